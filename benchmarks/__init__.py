@@ -1,0 +1,1 @@
+"""Benchmarks, with the data loaders and the CVXPY model that the tests use too."""

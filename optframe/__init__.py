@@ -1,0 +1,66 @@
+"""Minimise a loss of linear predictions plus a penalty, on real and complex data, with proof."""
+
+from optframe import linalg, registry, stop
+from optframe._algebra import Array, dot, inner, norm, per_row, ratio, row_dot, row_norm
+from optframe._curvature import Curvature, GroupCurvature, SecondDerivative
+from optframe._driver import ConvergenceWarning, Interrupted, iterate, solve
+from optframe._loss import Domain, Loss
+from optframe._majorizer import LocalModel, Majorizer, Quadratic, QuadraticMajorizer, Surrogate
+from optframe._part import MissingCapability, check_number, import_extra
+from optframe._penalty import Composed, Penalty, Sum, split
+from optframe._point import Point
+from optframe._problem import Problem
+from optframe._result import History, Result
+from optframe._state import State, Status
+from optframe._step import StepRule
+from optframe.registry import criterion, hookimpl, loss, majorizer, penalty, step
+from optframe.stop import StoppingCriterion
+
+__all__ = [
+    "Array",
+    "Composed",
+    "ConvergenceWarning",
+    "Curvature",
+    "Domain",
+    "GroupCurvature",
+    "History",
+    "Interrupted",
+    "LocalModel",
+    "Loss",
+    "Majorizer",
+    "MissingCapability",
+    "Penalty",
+    "Point",
+    "Problem",
+    "Quadratic",
+    "QuadraticMajorizer",
+    "Result",
+    "SecondDerivative",
+    "State",
+    "Status",
+    "StepRule",
+    "StoppingCriterion",
+    "Sum",
+    "Surrogate",
+    "check_number",
+    "criterion",
+    "dot",
+    "hookimpl",
+    "import_extra",
+    "inner",
+    "iterate",
+    "linalg",
+    "loss",
+    "majorizer",
+    "norm",
+    "penalty",
+    "per_row",
+    "ratio",
+    "registry",
+    "row_dot",
+    "row_norm",
+    "solve",
+    "split",
+    "step",
+    "stop",
+]

@@ -1,0 +1,81 @@
+"""The inner product, and helpers that treat real, complex and vector rows alike."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+EPS = float(np.finfo(np.float64).eps)
+
+
+def _inexact(a: ArrayLike) -> Array:
+    array = np.asarray(a)
+    return array if array.dtype.kind in "fc" else array.astype(np.float64)
+
+
+def inner(a: ArrayLike, b: ArrayLike) -> Any:
+    """Return `b^H a`: linear in `a`, conjugate-linear in `b`."""
+    a, b = _inexact(a), _inexact(b)
+    if a.shape != b.shape:
+        raise ValueError(f"inner needs arrays of one shape, not {a.shape} and {b.shape}")
+    return np.vdot(b, a)
+
+
+def norm(a: ArrayLike) -> Any:
+    """Return `sqrt(inner(a, a))` as a real number, without overflow or underflow on the way."""
+    size = np.abs(_inexact(a))
+    largest = size.max(initial=0)
+    if not 0 < largest < np.inf:
+        return largest
+    return largest * np.linalg.norm(size.ravel() / largest)
+
+
+def dot(a: Array, b: Array) -> float:
+    """Return `Re inner(a, b)`, the inner product of the real forms."""
+    return float(np.vdot(b, a).real)
+
+
+def per_row(values: Any, like: Array) -> Any:
+    """Shape one value per row so that it broadcasts against `like`."""
+    return values[:, None] if like.ndim == 2 and np.ndim(values) == 1 else values
+
+
+def row_dot(a: Array, b: Array) -> Array:
+    """Return `Re inner(a_i, b_i)` for each row."""
+    product: Array = a * b.conj() if a.ndim == 1 else np.einsum("ij,ij->i", a, b.conj())
+    return product.real
+
+
+def row_norm(a: Array) -> Array:
+    """Return each row's modulus or Euclidean norm."""
+    size: Array = np.abs(a) if a.ndim == 1 else np.sqrt(row_dot(a, a))
+    return size
+
+
+def ratio(top: Any, bottom: Any, otherwise: float = 0.0) -> Array:
+    """Return `top / bottom`, and `otherwise` where `bottom` is zero."""
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.where(bottom == 0, otherwise, np.divide(top, bottom))
+
+
+def flat_real(a: Array) -> Array:
+    """Return the real form of `a`: flat, with real and imaginary parts interleaved."""
+    return np.ascontiguousarray(a).reshape(-1).view(a.real.dtype)
+
+
+def from_real(flat: Array, like: Array) -> Array:
+    """Undo `flat_real`."""
+    return np.ascontiguousarray(flat).view(like.dtype).reshape(like.shape)
+
+
+def spread_rows(n: int, count: int) -> Array:
+    """Return at most `count` sorted row numbers, spread evenly but without a period."""
+    if n <= count:
+        return np.arange(n)
+    strata = np.arange(count)
+    golden = (strata * strata * 0.6180339887498949) % 1
+    edges = np.arange(count + 1) * n // count
+    rows: Array = edges[:-1] + (golden * np.diff(edges)).astype(np.intp)
+    return rows

@@ -1,0 +1,149 @@
+"""The `Loss` interface."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from optframe._algebra import Array, row_dot
+from optframe._curvature import Curvature
+from optframe._differences import differenced_curvature
+from optframe._part import Part
+
+if TYPE_CHECKING:
+    from optframe._majorizer import Majorizer
+
+TARGETS = ("numbers", "nonnegative", "positive", "binary", "classes")
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The data that a part accepts.
+
+    `complex` allows complex predictions, and `vector` a row of several. `target` says what y holds:
+    any `"numbers"`, `"nonnegative"` or `"positive"` ones, two labels (`"binary"`) or any number of
+    labels (`"classes"`).
+    """
+
+    complex: bool = False
+    vector: bool = False
+    target: Literal["numbers", "nonnegative", "positive", "binary", "classes"] = "numbers"
+
+    def __post_init__(self) -> None:
+        if self.target not in TARGETS:
+            raise ValueError(f"target must be one of {TARGETS}, not {self.target!r}")
+
+    @property
+    def labelled(self) -> bool:
+        """Whether y holds class labels."""
+        return self.target in ("binary", "classes")
+
+
+class Loss(Part, ABC):
+    """A real function of each row's prediction `p` and target `y`.
+
+    `p` and `y` have one shape, (n,) or (n, k), with n at least 1. Only `value` and `gradient` are
+    required; `provides` tells which of the other methods a loss overrides.
+    """
+
+    domain = Domain()
+    convex = True
+    quadratic = False
+    """Whether the curvature is the same everywhere, so that one Newton step is exact."""
+
+    @abstractmethod
+    def value(self, p: Array, y: Array) -> Array:
+        """Return one real number per row."""
+
+    @abstractmethod
+    def gradient(self, p: Array, y: Array) -> Array:
+        """Return `df/dRe p + i df/dIm p`, shaped like `p`; on a kink, any subgradient."""
+
+    def curvature(self, p: Array, y: Array) -> Curvature:
+        """Return the second derivative. The default takes differences of `gradient`."""
+        return differenced_curvature(self.gradient, p, y)
+
+    def prox(self, p: Array, y: Array, step: float) -> Array:
+        """Return the minimiser over q of `value(q, y) + |q - p|^2 / (2 step)`, row by row."""
+        self._lacks("prox")
+
+    def conjugate(self, u: Array, y: Array) -> Array:
+        """Return the supremum over p of `Re inner(p, u) - value(p, y)`, one per row, or `inf`."""
+        self._lacks("conjugate")
+
+    def majorizer(self) -> "Majorizer":
+        """Return the majorizer that `mm` uses by default."""
+        self._lacks("majorizer")
+
+    def start(self) -> "Loss":
+        """Return a convex loss whose fit is a better start than zero."""
+        self._lacks("start")
+
+    @property
+    def smooth(self) -> bool:
+        """Whether the gradient is continuous. A loss with `prox` and no `curvature` has kinks."""
+        return self.provides(Loss.curvature) or not self.provides(Loss.prox)
+
+    def envelope(self, width: float) -> "Loss":
+        """Return the Moreau envelope: the smooth loss `min over q of value + |q - p|^2 / 2 width`.
+
+        The default derives it from `prox`; a closed form is faster.
+        """
+        return _Envelope(self, width)
+
+    def codes(self, count: int) -> Array:
+        """Return the target that stands for each of `count` sorted class labels."""
+        return np.array([-1.0, 1.0]) if self.domain.target == "binary" else np.eye(count)
+
+    def classify(self, p: Array, count: int) -> Array:
+        """Return the number of the class that each prediction picks: that of the nearest code."""
+        codes = self.codes(count).reshape(count, -1)
+        closeness = p.real.reshape(len(p), -1) @ codes.T - row_dot(codes, codes) / 2
+        picked: Array = closeness.argmax(axis=1)
+        return picked
+
+    def probabilities(self, p: Array) -> Array:
+        """Return each class's probability, as (n, classes)."""
+        self._lacks("probabilities")
+
+    def mean(self, p: Array) -> Array:
+        """Return the target that a prediction stands for: the inverse link."""
+        return p
+
+    def recession(self, y: Array) -> Any:
+        """Describe where the loss falls for ever without reaching a minimum, or return None.
+
+        The answer is a sparse matrix M on the flattened real predictions: along d, no row's loss
+        rises if `M @ d >= 0`, and then some row's falls for ever if an entry is positive. The
+        default recognises two-class losses that still fall at a very large margin.
+        """
+        if self.domain.target != "binary":
+            return None
+        near, far = self.gradient(np.array([20.0, 1e6]), np.ones(2))
+        if not near < 0 or far > 0:
+            return None
+        from scipy import sparse
+
+        return sparse.diags_array(y.real, format="csr")
+
+
+@dataclass(frozen=True)
+class _Envelope(Loss):
+    loss: Loss
+    width: float
+
+    def value(self, p: Array, y: Array) -> Array:
+        q = self.loss.prox(p, y, self.width)
+        return self.loss.value(q, y) + row_dot(p - q, p - q) / (2 * self.width)
+
+    def gradient(self, p: Array, y: Array) -> Array:
+        gradient: Array = (p - self.loss.prox(p, y, self.width)) / self.width
+        return gradient
+
+    def curvature(self, p: Array, y: Array) -> Curvature:
+        # The gradient changes over a distance of width * |gradient|, which sets the difference.
+        gradient = self.gradient(p, y)
+        reach = self.width * (np.abs(gradient).max() or 1)
+        step = max(1e-5 * reach, 1e-13 * np.abs(p).max())
+        return Curvature.measured(lambda v: (self.gradient(p + step * v, y) - gradient) / step, p)

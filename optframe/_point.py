@@ -1,0 +1,137 @@
+"""`Point`: parameters, with what follows from them computed once."""
+
+import copy
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from optframe._algebra import Array
+from optframe._lazy import lazy
+
+if TYPE_CHECKING:
+    from optframe._problem import Problem
+
+
+class Point:
+    """A value of the parameters of a problem. Treat it, and its arrays, as immutable.
+
+    `theta` is W, with one more row if there is an intercept: the prediction at the mean of X.
+    Gradients are with respect to theta.
+    """
+
+    dual: Array | None = None
+    """A rule's estimate of the loss's optimal subgradients, shaped like the predictions."""
+    multipliers: tuple[Array, ...] | None = None
+    """The same for the outer function of each of `problem.kinked_terms`."""
+    promise: float | None = None
+    """A rule's guess at `objective - optimum`. It only tells the driver when to seek a proof."""
+
+    def __init__(self, problem: "Problem", theta: Array, prediction: Array | None = None) -> None:
+        self.problem, self.theta = problem, theta
+        self._travelled = 0.0
+        if prediction is not None:
+            vars(self)["prediction"] = prediction
+
+    @property
+    def coef(self) -> Array:
+        """W."""
+        return self.theta[: self.problem.design.d]
+
+    @property
+    def intercept(self) -> Any:
+        """b, in the user's coordinates."""
+        design = self.problem.design
+        if not design.intercept:
+            return np.zeros_like(self.theta[0])[()]
+        return self.theta[-1] - design.origin @ self.coef
+
+    @lazy
+    def prediction(self) -> Array:
+        """`X @ W + b + offset`."""
+        p, offset = self.problem.design.apply(self.theta), self.problem.offset
+        return p if offset is None else p + offset
+
+    @lazy
+    def mean_loss(self) -> float:
+        """The weighted mean of the loss."""
+        return self.problem.design.mean(self.problem.losses(self.prediction))
+
+    @lazy
+    def objective(self) -> float:
+        """The mean loss plus the penalty."""
+        return self.mean_loss + self.problem.penalty_value(self.coef)
+
+    @lazy
+    def derivative(self) -> Array:
+        """Each row's loss gradient."""
+        return self.problem.derivative(self.prediction)
+
+    @lazy
+    def loss_gradient(self) -> Array:
+        """The gradient of the mean loss."""
+        return self.problem.design.weighted_adjoint(self.derivative)
+
+    @lazy
+    def gradient(self) -> Array:
+        """The gradient of the mean loss and the smooth penalty terms."""
+        gradient: Array = self.loss_gradient + self.problem.penalty_gradient(self.theta)
+        return gradient
+
+    @property
+    def subgradient(self) -> Array:
+        """`derivative`, or on a loss with kinks the rule's `dual` if there is one."""
+        return self.derivative if self.dual is None or self.problem.loss.smooth else self.dual
+
+    @lazy
+    def subgradient_image(self) -> Array:
+        """`loss_gradient`, computed from `subgradient`."""
+        if self.dual is None or self.problem.loss.smooth:
+            return self.loss_gradient
+        return self.problem.design.weighted_adjoint(self.dual)
+
+    def moved(self, direction: Array, length: float = 1.0, change: Array | None = None) -> "Point":
+        """Return the point at `theta + length * direction`.
+
+        With `change = design.apply(direction)` the predictions are updated without touching X.
+        """
+        point = Point(self.problem, self.theta + length * direction)
+        if change is None:
+            return point
+        # Updates gather rounding error in proportion to the distance covered, so a point that has
+        # come from far away starts afresh.
+        scale = self.problem.design.scale
+        travelled = self._travelled + (np.abs(self.theta.T) @ scale).sum()
+        if travelled <= 32 * (np.abs(point.theta.T) @ scale).sum():
+            step = change if length == 1 else length * change
+            point._travelled, vars(point)["prediction"] = travelled, self.prediction + step
+        return point
+
+    def with_coef(self, W: Array) -> "Point":
+        """Return the point with other coefficients, and the same prediction at the mean of X."""
+        return Point(self.problem, np.concatenate([W, self.theta[len(W) :]]))
+
+    def with_estimates(
+        self,
+        dual: Array | None = None,
+        multipliers: tuple[Array, ...] | None = None,
+        promise: float | None = None,
+    ) -> "Point":
+        """Return this point, carrying these estimates instead of its own."""
+        point = copy.copy(self)
+        point.dual, point.multipliers, point.promise = dual, multipliers, promise
+        if dual is not self.dual:
+            vars(point).pop("subgradient_image", None)
+        return point
+
+    def on(self, problem: "Problem") -> "Point":
+        """Return the same parameters in a `replace`d problem, keeping whatever still holds."""
+        if problem is self.problem:
+            return self
+        point = Point(problem, self.theta)
+        point.dual = self.dual
+        if problem.design is self.problem.design and problem.offset is self.problem.offset:
+            point._travelled, known = self._travelled, ["prediction"]
+            if problem.loss is self.problem.loss:
+                known += ["mean_loss", "derivative", "loss_gradient", "subgradient_image"]
+            vars(point).update({name: vars(self)[name] for name in known if name in vars(self)})
+        return point

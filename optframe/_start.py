@@ -1,0 +1,67 @@
+"""Where a run begins."""
+
+from collections import deque
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from optframe import registry
+from optframe._curvature import Curvature
+from optframe._input import as_finite
+from optframe._loss import Loss
+from optframe._point import Point
+from optframe._problem import Problem
+from optframe._result import Result
+from optframe._state import State
+from optframe.linalg import LeastSquares
+
+
+def starting_point(problem: Problem, start: Any) -> Point:
+    """Return a point with a finite objective: the caller's if it has one, or else the default."""
+    point = problem.feasible(_default(problem) if start is None else _given(problem, start))
+    if point.objective < 1e100:
+        return point
+    for rescue in (problem.point, lambda: _without_offset(problem)):
+        other = problem.feasible(rescue())
+        if other.objective < point.objective or np.isnan(point.objective):
+            point = other
+    if np.isfinite(point.objective):
+        return point
+    at_fault = problem.penalty if np.isfinite(point.mean_loss) else problem.loss
+    assert at_fault is not None
+    raise ValueError(
+        f"{at_fault.label}.value is {'NaN' if np.isnan(point.objective) else 'infinite'} at the"
+        " start; pass a `start` where it is finite"
+    )
+
+
+def _default(problem: Problem) -> Point:
+    point = problem.point()
+    if not problem.loss.provides(Loss.start):
+        return point
+    relaxed = problem.convex_at(point).replace(loss=problem.loss.start())
+    point = relaxed.feasible(point.on(relaxed))
+    steps = islice(registry.step("newton").steps(relaxed, point), 100)
+    return deque(chain([point], steps), maxlen=1).pop().on(problem).with_estimates()
+
+
+def _given(problem: Problem, start: Any) -> Point:
+    point = start.point if isinstance(start, State) else start
+    if isinstance(point, Point) and point.problem.design is problem.design:
+        if point.theta.shape == problem.zeros().shape:
+            return point.on(problem)
+    fitted = isinstance(start, Point | State | Result)
+    coef = as_finite(start.coef if fitted else start, "start")
+    if coef.shape not in (problem.coef_shape, problem.zeros()[: problem.design.d].shape):
+        raise ValueError(f"start must have shape {problem.coef_shape}, not {coef.shape}")
+    if coef.dtype.kind == "c" and problem.dtype.kind != "c":
+        raise TypeError("start is complex, but the problem is real")
+    return problem.point(coef, start.intercept if fitted else None)
+
+
+def _without_offset(problem: Problem) -> Point:
+    """Return the point whose predictions are nearest zero, for an offset that overflows the loss."""
+    zero, design = problem.point(), problem.design
+    system = LeastSquares(design, zero.theta, Curvature(np.ones(design.n)))
+    return zero.moved(system.solve(-design.weighted_adjoint(zero.prediction)))

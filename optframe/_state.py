@@ -1,0 +1,108 @@
+"""What a run reports after each step."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from optframe._algebra import Array, norm, per_row
+from optframe._lazy import lazy
+from optframe._point import Point
+from optframe.proof import multipliers, rounding_floor, tolerance_scale
+
+
+class Status(StrEnum):
+    """How a run ended."""
+
+    OPTIMAL = "optimal"
+    STOPPED = "stopped"
+    STALLED = "stalled"
+    DIVERGED = "diverged"
+    NO_MINIMIZER = "no_minimizer"
+
+
+def default_tolerance(dtype: np.dtype[Any]) -> float:
+    """Return the tolerance of `Optimal()` for coefficients of this type."""
+    return 1e-5 if dtype in (np.float32, np.complex64) else 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """An immutable snapshot of a run."""
+
+    iteration: int
+    objective: float
+    gap: float | None
+    """A proven upper bound on `objective - optimum`, or None where there can be none."""
+    residual: float | None
+    """The optimality residual, where it stands in for the gap and was measured."""
+    time: float
+    """Seconds since the run began."""
+    point: Point = field(repr=False)
+    before: tuple[Array, float] | None = field(default=None, repr=False)
+    """The previous theta and objective, if the last step moved the reported point."""
+
+    @lazy
+    def coef(self) -> Array:
+        """W, read-only, in the problem's dtype."""
+        problem = self.point.problem
+        with np.errstate(over="ignore"):
+            coef = self.point.coef.astype(problem.dtype).reshape(problem.coef_shape)
+        coef.flags.writeable = False
+        return coef
+
+    @lazy
+    def intercept(self) -> Any:
+        """b: a scalar, or one number per column of `coef`."""
+        problem, point = self.point.problem, self.point
+        with np.errstate(over="ignore", invalid="ignore"):
+            # The intercept makes up for the rounding of single-precision coefficients.
+            rounded = point.with_coef(self.coef.reshape(point.coef.shape))
+            intercept = np.array(rounded.intercept, problem.dtype).reshape(problem.coef_shape[1:])
+        intercept.flags.writeable = False
+        return intercept[()]
+
+    @property
+    def default_tolerance(self) -> float:
+        """The tolerance of `Optimal()`."""
+        return default_tolerance(self.point.problem.dtype)
+
+    @lazy
+    def scale(self) -> float:
+        """What tolerances are relative to: `|objective|`, less what huge outliers add to it."""
+        return tolerance_scale(self.point)
+
+    @lazy
+    def floor(self) -> float:
+        """How far rounding the predictions can move the objective."""
+        return rounding_floor(self.point, self.scale)
+
+    @property
+    def objective_change(self) -> float | None:
+        """The last step's relative change in the objective, or None if it left the point."""
+        if self.before is None:
+            return None
+        size = max(abs(self.objective), abs(self.before[1]))
+        return abs(self.objective - self.before[1]) / size if size else 0.0
+
+    @property
+    def step_size(self) -> float | None:
+        """The last step's relative change in W and b, or None if it left the point."""
+        if self.before is None:
+            return None
+        now, then = (
+            np.append(point.coef, point.intercept)
+            for point in (self.point, Point(self.point.problem, self.before[0]))
+        )
+        return float(norm(now - then) / (max(norm(now), norm(then)) or 1))
+
+    @lazy
+    def gradient_norm(self) -> float:
+        """The norm of the gradient in W and b; at kinks, of the best subgradient at hand."""
+        design = self.point.problem.design
+        with np.errstate(all="ignore"):
+            gradient = multipliers(self.point).imbalance.copy()
+            if design.intercept:
+                gradient[:-1] += per_row(design.origin.conj(), gradient) * gradient[-1]
+            return float(norm(gradient))

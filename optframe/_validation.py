@@ -1,0 +1,89 @@
+"""Checks that a problem's parts suit its data, and that what plugins return suits the problem."""
+
+from typing import Any
+
+import numpy as np
+
+from optframe._algebra import Array
+from optframe._input import describe, name_column
+from optframe._loss import Loss
+from optframe._part import Part
+from optframe._penalty import Penalty
+from optframe.linalg import Matrix
+
+
+def check_classes(loss: Loss, classes: Array) -> None:
+    """Refuse a number of classes that the loss cannot take."""
+    if len(classes) < 2:
+        raise ValueError(f"{loss.label} needs at least two classes, but y has only one class")
+    if loss.domain.target == "binary" and len(classes) > 2:
+        raise ValueError(
+            f"{loss.label} needs exactly two classes, but y has {len(classes)}; 'multinomial' and"
+            " 'vda' take more"
+        )
+
+
+def check_targets(loss: Loss, y: Array, rows: Array | None) -> None:
+    """Refuse regression targets outside the loss's domain."""
+    if y.ndim == 2 and y.shape[1] > 1 and not loss.domain.vector:
+        raise ValueError(
+            f"{loss.label} takes one target per row, but y has shape {y.shape}; fit each column"
+            " alone, or use a loss that takes vector targets, such as 'squared' or 'huber'"
+        )
+    if loss.domain.target == "numbers":
+        return
+    outside = y.real < 0 if loss.domain.target == "nonnegative" else y.real <= 0
+    if outside.any():
+        row = np.argwhere(outside)[0, 0]
+        kind = "non-negative" if loss.domain.target == "nonnegative" else "positive"
+        raise ValueError(
+            f"{loss.label} needs {kind} targets, but y is {y[row]} at row"
+            f" {row if rows is None else rows[row]}"
+        )
+
+
+def check_domains(loss: Loss, penalty: Penalty | None, W: Array) -> None:
+    """Refuse coefficients of a type or shape that the loss or the penalty cannot take."""
+    for part, other in ((loss, "'squared' or 'huber'"), (penalty, "'ridge' or 'l1'")):
+        if part is not None and W.dtype.kind == "c" and not part.domain.complex:
+            raise TypeError(
+                f"{part.label} is real only, but the data are complex; {other} takes complex data"
+            )
+    if penalty is None:
+        return
+    if W.ndim == 2 and not penalty.domain.vector:
+        raise ValueError(
+            f"{penalty.label} takes one column of coefficients, but {loss.label} needs shape"
+            f" {W.shape} here; 'ridge', 'l1' and 'group' take several"
+        )
+    penalty.check(W.shape)
+
+
+def non_finite_entry(
+    matrix: Matrix, rows: Array | None, names: tuple[str, ...] | None
+) -> ValueError:
+    """Return the error for an X whose column sums are not finite."""
+    n, d = matrix.shape
+    row = int(np.isfinite(matrix.apply(np.full(d, 1 / d))).argmin()) if n else 0
+    entries = matrix.block(np.array([row]))[0]
+    column = int(np.isfinite(entries).argmin())
+    if np.isfinite(entries[column]):
+        return ValueError("X is so large that its sums overflow; rescale it")
+    return ValueError(
+        f"X has {describe(entries[column])} at row {row if rows is None else rows[row]},"
+        f" column {name_column(column, names)}"
+    )
+
+
+def returned(part: Part, method: str, result: Any, shape: tuple[int, ...], dtype: Any) -> Array:
+    """Return what a plugin's method gave as an array, or name the plugin if it does not fit."""
+    array: Array = np.asarray(result)
+    if array.shape != shape:
+        raise ValueError(f"{part.label}.{method} returned shape {array.shape}, not {shape}")
+    if array.dtype == dtype:
+        return array
+    if array.dtype.kind not in "biu" and array.dtype != np.float64:
+        raise TypeError(
+            f"{part.label}.{method} returned dtype {array.dtype}, not {np.dtype(dtype)}"
+        )
+    return array.astype(dtype)

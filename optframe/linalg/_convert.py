@@ -1,0 +1,59 @@
+"""From what users hold to a `Matrix`."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from optframe._input import as_numbers
+from optframe.linalg._dense import Dense, dense
+from optframe.linalg._matrix import SMALL_ENTRIES, Matrix
+from optframe.linalg._operator import Operator
+from optframe.linalg._sparse import Sparse
+
+
+def is_operator(X: Any) -> bool:
+    """Say whether X is known only through its products."""
+    return hasattr(X, "matvec") and not hasattr(X, "columns")
+
+
+def as_matrix(X: Any, name: str = "X") -> Matrix:
+    """Wrap an array, a frame, a sparse matrix or an operator, checking its shape."""
+    if isinstance(X, Matrix):
+        return X
+    if is_operator(X):
+        if not all(hasattr(X, needed) for needed in ("shape", "dtype", "rmatvec")):
+            raise TypeError(f"as an operator, {name} needs shape, dtype, matvec and rmatvec")
+        operator = Operator.checked(X, name)
+        n, d = operator.shape
+        # A small operator is tabulated: that takes fewer products than solving would.
+        if min(n, d) <= 512 and n * d <= SMALL_ENTRIES:
+            return Dense(operator.block(slice(None)), operator.dtype)
+        return operator
+    values = X if sparse.issparse(X) else as_numbers(X, name)
+    if values.ndim != 2:
+        hint = f"; for one feature, pass {name}.reshape(-1, 1)" if values.ndim == 1 else ""
+        raise ValueError(f"{name} must be 2-D, not of shape {values.shape}{hint}")
+    if 0 in values.shape:
+        raise ValueError(f"{name} is empty: its shape is {values.shape}")
+    return Sparse(values) if sparse.issparse(values) else dense(values)
+
+
+def as_penalty_operator(D: Any) -> Matrix:
+    """Wrap the operator of a penalty, as a sparse matrix if it is one in disguise."""
+    matrix = as_matrix(D, "operator")
+    if not np.isfinite(matrix.adjoint(np.ones(matrix.shape[0]))).all():
+        raise ValueError("operator contains NaN or infinity")
+    if not isinstance(matrix, Operator) or matrix.shape[0] * matrix.shape[1] > 2**31:
+        return matrix
+    # The entries of a difference operator give a preconditioner and a certificate.
+    places, entries = [], []
+    for j in range(matrix.shape[1]):
+        column = matrix.column(j)
+        places.append(np.flatnonzero(column != 0))
+        entries.append(column[places[-1]])
+        if len(places[-1]) > 64:
+            return matrix
+    starts = np.cumsum([0, *map(len, places)])
+    parts = np.concatenate(entries), np.concatenate(places), starts
+    return Sparse(sparse.csc_array(parts, shape=matrix.shape), matrix.dtype)

@@ -1,0 +1,115 @@
+"""Dense matrices: used in place when BLAS can read them, and block by block otherwise."""
+
+import numpy as np
+
+from optframe._algebra import Array
+from optframe.linalg._matrix import SMALL_ENTRIES, Matrix, double
+
+
+def dense(array: Array, shift: Array | None = None) -> Matrix:
+    """Wrap `array - shift` without ever copying a large array."""
+    mapped = isinstance(array, np.memmap)
+    array = np.asarray(array)
+    ready = array.dtype == double(array.dtype) and array.flags.forc and shift is None
+    if mapped or not (ready or array.size <= SMALL_ENTRIES):
+        return Blockwise(array, shift, in_memory=not mapped)
+    values = array if ready else _as_double(array, shift)
+    return Dense(values if values.flags.forc else np.ascontiguousarray(values), array.dtype)
+
+
+def _as_double(array: Array, shift: Array | None) -> Array:
+    if shift is None:
+        return array.astype(double(array.dtype), copy=False)
+    shifted: Array = np.subtract(array, shift, dtype=double(array.dtype))
+    return shifted
+
+
+def times(block: Array, W: Array) -> Array:
+    """Return `block @ W`."""
+    product: Array = block @ W
+    return product
+
+
+def adjoint_times(block: Array, U: Array) -> Array:
+    """Return `block^H @ U` without copying the block."""
+    product: Array = (U.conj().T @ block).conj().T
+    return product
+
+
+class Dense(Matrix):
+    """A contiguous array in double precision."""
+
+    def __init__(self, array: Array, dtype: np.dtype[np.generic] | None = None) -> None:
+        self._array = array
+        self.shape = array.shape[0], array.shape[1]
+        self.dtype = array.dtype if dtype is None else dtype
+
+    def _apply(self, W: Array) -> Array:
+        return times(self._array, W)
+
+    def _adjoint(self, U: Array) -> Array:
+        return adjoint_times(self._array, U)
+
+    def block(self, rows: Array | slice) -> Array:
+        return self._array[rows]
+
+    def rows(self, rows: Array) -> Matrix:
+        return Dense(self._array[rows], self.dtype)
+
+    def columns(self, columns: Array) -> Matrix:
+        array = self._array
+        taken = array.take(columns, axis=1) if array.flags.c_contiguous else array[:, columns]
+        return Dense(taken, self.dtype)
+
+    def shifted(self, shift: Array) -> Matrix:
+        matrix = dense(self._array, shift)
+        matrix.dtype = self.dtype
+        return matrix
+
+
+class Blockwise(Matrix):
+    """Some rows and columns of an array of any type or a memory map, read a block at a time."""
+
+    def __init__(
+        self,
+        array: Array,
+        shift: Array | None,
+        rows: Array | None = None,
+        columns: Array | None = None,
+        *,
+        in_memory: bool,
+    ) -> None:
+        self._array, self._shift, self._rows, self._columns = array, shift, rows, columns
+        self.in_memory = in_memory
+        self.dtype = array.dtype
+        self.shape = (
+            array.shape[0] if rows is None else len(rows),
+            array.shape[1] if columns is None else len(columns),
+        )
+
+    def block(self, rows: Array | slice) -> Array:
+        block = self._array[rows if self._rows is None else self._rows[rows]]
+        return _as_double(block if self._columns is None else block[:, self._columns], self._shift)
+
+    def _apply(self, W: Array) -> Array:
+        return np.concatenate([times(self.block(span), W) for span in self.spans(self.shape[0])])
+
+    def _adjoint(self, U: Array) -> Array:
+        product: Array = self.reduce(adjoint_times, U)
+        return product
+
+    def rows(self, rows: Array) -> Matrix:
+        rows = rows if self._rows is None else self._rows[rows]
+        return Blockwise(self._array, self._shift, rows, self._columns, in_memory=self.in_memory)
+
+    def columns(self, columns: Array) -> Matrix:
+        shift = None if self._shift is None else self._shift[columns]
+        columns = columns if self._columns is None else self._columns[columns]
+        if self.in_memory:
+            array = self._array.take(columns, axis=1)
+            return Blockwise(array, shift, self._rows, in_memory=True)
+        return Blockwise(self._array, shift, self._rows, columns, in_memory=False)
+
+    def shifted(self, shift: Array) -> Matrix:
+        shift = shift if self._shift is None else shift + self._shift
+        return Blockwise(self._array, shift, self._rows, self._columns, in_memory=self.in_memory)

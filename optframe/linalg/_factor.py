@@ -1,0 +1,118 @@
+"""Factorisations of positive semidefinite matrices, blind to the units of each unknown."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
+
+from optframe._algebra import EPS, Array, per_row, ratio
+
+
+class Cholesky:
+    """The factor of a matrix scaled to a unit diagonal. An unknown with a zero row stays zero.
+
+    NumPy factorises. SciPy has a BLAS thread pool of its own, so it is used only for routines that
+    run on one thread.
+    """
+
+    def __init__(self, matrix: Array, jitter: float = 0.0, diagonal: Array | None = None) -> None:
+        diagonal = matrix.diagonal().real if diagonal is None else diagonal
+        if not np.isfinite(diagonal).all():
+            raise FloatingPointError("the curvature is not finite")
+        self._unit = ratio(1, np.sqrt(np.maximum(diagonal, 0)))
+        scaled = matrix * self._unit
+        scaled *= self._unit[:, None]
+        scaled.flat[:: len(scaled) + 1] += (self._unit == 0) + jitter
+        # The transpose of a C-ordered factor is an upper triangle that BLAS reads in place.
+        self._upper = np.linalg.cholesky(scaled).T
+
+    @classmethod
+    def jittered(cls, matrix: Array, jitter: float, diagonal: Array | None = None) -> "Cholesky":
+        """Factorise a matrix that may be singular, raising `jitter` until that works."""
+        while jitter < 1:
+            try:
+                return cls(matrix, jitter, diagonal)
+            except np.linalg.LinAlgError:
+                jitter *= 100
+        raise FloatingPointError("the curvature is not positive semidefinite")
+
+    @classmethod
+    def attempt(cls, matrix: Array, worst: float) -> "Cholesky | None":
+        """Factorise a matrix unless its condition number exceeds `worst`."""
+        try:
+            factor = cls(matrix)
+        except np.linalg.LinAlgError:
+            return None
+        return factor if factor.condition() <= worst else None
+
+    def condition(self) -> float:
+        """Estimate the norm of the scaled matrix's inverse."""
+        reciprocal, _ = get_lapack_funcs("pocon", (self._upper,))(self._upper, 1.0)
+        return 1 / float(reciprocal) if reciprocal > 0 else np.inf
+
+    def lower(self) -> Array:
+        """Return L, with `L L^H` the matrix."""
+        return self._upper.T * ratio(1, self._unit)[:, None]
+
+    def forward(self, rhs: Array) -> Array:
+        """Return `L^-1 rhs`."""
+        return self._triangular(rhs * per_row(self._unit, rhs), 1)
+
+    def backward(self, rhs: Array) -> Array:
+        """Return `L^-H rhs`."""
+        solved: Array = self._triangular(rhs.conj(), 0).conj() * per_row(self._unit, rhs)
+        return solved
+
+    def solve(self, rhs: Array) -> Array:
+        """Return the matrix's inverse times `rhs`."""
+        return self.backward(self.forward(rhs))
+
+    def _triangular(self, rhs: Array, transpose: int) -> Array:
+        if rhs.ndim == 2:
+            return np.stack([self._triangular(column, transpose) for column in rhs.T], axis=1)
+        solved: Array
+        if rhs.dtype.kind == "c" and self._upper.dtype.kind != "c":
+            solved = self._triangular(np.stack([rhs.real, rhs.imag], axis=1), transpose) @ [1, 1j]
+        else:
+            solved = get_blas_funcs("trsv", (self._upper,))(self._upper, rhs, trans=transpose)
+        return solved
+
+
+@dataclass(frozen=True, eq=False)
+class Whitening:
+    """A basis in which a Gram matrix is the identity, and the null space that it leaves out."""
+
+    basis: Array
+    null: Array
+    """Orthonormal after dividing each unknown by `unit`."""
+    unit: Array
+    condition: float
+
+    def project(self, theta: Array) -> Array:
+        """Remove the part of `theta` in the null space, which leaves the least scaled norm."""
+        unit = per_row(self.unit, theta)
+        scaled = ratio(theta, unit)
+        projected: Array = (scaled - self.null @ (self.null.conj().T @ scaled)) * unit
+        return projected
+
+
+def whiten(gram: Array, gram_in: Callable[[Array], Array], noise: Array) -> Whitening:
+    """Decide the rank as accurately as an SVD would, from two Gram matrices.
+
+    A Gram matrix squares the condition number, so its small eigenvalues are noise. But they give a
+    basis in which the rows are well conditioned, and `gram_in(basis)` recomputes it there. `noise`
+    is each column's rounding error, relative to its size; a direction that is no larger is null.
+    """
+    unit = ratio(1, np.sqrt(gram.diagonal().real))
+    values, vectors = np.linalg.eigh(gram * unit * unit[:, None])
+    scaled = vectors / np.sqrt(np.maximum(values, EPS * max(values[-1], 1)))
+    values, vectors = np.linalg.eigh(gram_in(scaled * unit[:, None]))
+    scaled = scaled @ vectors
+    threshold = np.linalg.norm(scaled * noise[:, None], axis=0)
+    kept = values > np.maximum(threshold**2, 4 * len(values) * EPS * values[-1])
+    null = np.linalg.qr(scaled[:, ~kept])[0]
+    scaled = scaled[:, kept] / np.sqrt(values[kept])
+    scaled -= null @ (null.conj().T @ scaled)
+    condition = float((np.abs(scaled) ** 2).sum())
+    return Whitening(scaled * unit[:, None], null, unit, condition)

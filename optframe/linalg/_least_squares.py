@@ -1,0 +1,317 @@
+"""The weighted least-squares engine under Newton, MM and the certificates."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from optframe._algebra import Array, flat_real, from_real, per_row, ratio
+from optframe._curvature import Curvature, SecondDerivative
+from optframe._lazy import lazy
+from optframe.linalg._conjugate_gradients import Map, conjugate_gradients
+from optframe.linalg._dense import Dense
+from optframe.linalg._design import Design
+from optframe.linalg._factor import Cholesky, whiten
+from optframe.linalg._gram import real_form
+from optframe.linalg._pullback import Pullback
+
+# The most real unknowns for which a curvature that couples the outputs is factorised whole.
+_MOST_COUPLED = 2000
+# Past these condition numbers a Gram matrix is recomputed in a basis that whitens it.
+_WORST_ISOTROPIC, _WORST_COUPLED = 1e11, 1e8
+# Coupled curvature is often singular by nature: softmax ignores a shift, and Re p ignores Im p.
+_JITTER = 1e-11
+
+
+class LeastSquares:
+    """The normal equations of a quadratic model: `H = A^H diag(weights * curvature) A + penalties`.
+
+    `like` is an array shaped and typed as theta. `penalties` act on its W rows. `damping` adds
+    about that much curvature to every row, so that flat directions get a finite step. With `rows`,
+    `curvature` belongs to those rows and the others count for nothing.
+
+    `solve` picks its route from the sizes: a Cholesky factor, shared by all outputs if the
+    curvature is isotropic; a whitened basis that drops null directions if that is ill conditioned;
+    or preconditioned conjugate gradients when a d x d matrix would dwarf the data.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        like: Array,
+        curvature: Curvature,
+        penalties: Sequence[SecondDerivative] = (),
+        *,
+        damping: float = 0.0,
+        rows: Array | None = None,
+    ) -> None:
+        self.design, self._like, self._penalties = design, like, penalties
+        self._W = like[: design.d]
+        self.isotropic = curvature.isotropic and all(p.isotropic for p in penalties)
+        self.direct = self.is_direct(design, like, self.isotropic)
+        """Whether `solve` factorises H, rather than iterating."""
+        if damping and rows is None and self.direct and not design.well_conditioned:
+            # Damping each column alone would swamp the weak directions of such a design.
+            curvature, damping = Curvature(curvature.diagonal + damping, curvature.axes), 0
+        scale = (design.scale if self.direct else design.exact_scale) if damping else 0
+        self._damping = np.zeros(design.size) + damping * scale**2
+        level = curvature.level(like)
+        self._constant = level[0] if rows is None and level.min() == level.max() else None
+        if rows is None and self.direct and np.count_nonzero(level) < 0.7 * len(level):
+            rows = np.flatnonzero(level)
+            curvature, level = curvature.take(rows), level[rows]
+        self._rows, self._unweighted, self._unweighted_level = rows, curvature, level
+        self._weights = design.weights if rows is None else design.weights[rows]
+        self._condition = 1.0
+
+    @staticmethod
+    def is_direct(design: Design, like: Array, isotropic: bool) -> bool:
+        """Say whether a system of this kind would be factorised."""
+        return design.affords_gram and (isotropic or flat_real(like).size <= _MOST_COUPLED)
+
+    @lazy
+    def _curvature(self) -> Curvature:
+        return self._unweighted.scaled(self._weights)
+
+    @lazy
+    def _level(self) -> Array:
+        level: Array = self._unweighted_level * self._weights
+        return level
+
+    @lazy
+    def _shared_penalty(self) -> Array:
+        """The Hermitian matrix that the penalties and damping apply to each column of theta."""
+        d, parts = self.design.d, [penalty.shared(self._W) for penalty in self._penalties]
+        matrix = np.diag(self._damping).astype(np.result_type(float, *parts), copy=False)
+        for part in parts:
+            matrix[:d, :d] += part
+        return matrix
+
+    @lazy
+    def _shared(self) -> Array:
+        """H if it is isotropic; otherwise the same with each row's mean curvature."""
+        if self._constant is None:
+            gram = self.design.gram(self._level, self._rows)
+        else:
+            gram = self._constant * self.design.full_gram if self._constant else 0
+        shared: Array = gram + self._shared_penalty
+        return shared
+
+    def _real(self, basis: Array | None = None) -> Array:
+        """H on `flat_real(theta)`, or on the coordinates of theta in `basis`."""
+        damping = np.repeat(self._damping, flat_real(self._like[:1]).size)
+        extra, size = np.diag(damping), flat_real(self._W).size
+        for penalty in self._penalties:
+            isotropic = penalty.isotropic and isinstance(penalty, Pullback)
+            extra[:size, :size] += (
+                real_form(penalty.shared(self._W), self._W)
+                if isotropic
+                else penalty.real_matrix(self._W)
+            )
+        like = self._like
+        if basis is not None:
+            like = like[: basis.shape[1]]
+            square = np.pad(basis, ((0, 0), (0, len(basis) - len(like))))
+            change = real_form(square, self._like)[:, : flat_real(like).size]
+            extra = change.T @ extra @ change
+        matrix: Array = self.design.real_gram(self._curvature, self._rows, like, basis) + extra
+        return matrix
+
+    @lazy
+    def _coupled(self) -> Array:
+        return self._real()
+
+    def apply(self, V: Array) -> Array:
+        """Return `H @ V`."""
+        if self.direct and self.isotropic:
+            product: Array = self._shared @ V
+            return product
+        if self.direct:
+            return from_real(self._coupled @ flat_real(V), V)
+        design, change = self.design, self.design.apply(V)
+        if self._rows is None:
+            change = self._curvature.apply(change)
+        else:
+            bent = self._curvature.apply(change[self._rows])
+            change.fill(0)
+            change[self._rows] = bent
+        product = design.adjoint(change)
+        if self._damping.any():
+            product += per_row(self._damping, V) * V
+        for penalty in self._penalties:
+            product[: design.d] += penalty.apply(V[: design.d])
+        return product
+
+    def _penalty_level(self, penalties: Sequence[SecondDerivative]) -> Array:
+        level = self._damping.copy()
+        for penalty in penalties:
+            level[: self.design.d] += penalty.level(self._W)
+        return level
+
+    @lazy
+    def _data_diagonal(self) -> Array:
+        if self._constant is not None or not self.design.matrix.has_entries:
+            diagonal: Array = self._level.sum() * self.design.exact_scale**2
+            return diagonal
+        return self.design.squares(self._level, self._rows)
+
+    @lazy
+    def diagonal(self) -> Array:
+        """The mean diagonal entry of H for each row of theta."""
+        if not self.direct:
+            return self._data_diagonal + self._penalty_level(self._penalties)
+        if self.isotropic:
+            return self._shared.diagonal().real
+        diagonal: Array = self._coupled.diagonal().reshape(self.design.size, -1).mean(axis=1)
+        return diagonal
+
+    @property
+    def condition(self) -> float:
+        """An estimate of H's condition number once scaled; `inf` if directions were dropped."""
+        _ = self._inverse
+        return self._condition
+
+    def solve(self, rhs: Array, tolerance: float = 1e-10) -> Array:
+        """Return theta with `H @ theta = rhs`. Only an iterative route uses `tolerance`."""
+        if self.direct:
+            return self._inverse(rhs)
+        return conjugate_gradients(self.apply, self._inverse, rhs, tolerance, 1000)
+
+    def solve_on(
+        self, free: Array, rhs: Array, extra: SecondDerivative, tolerance: float = 1e-10
+    ) -> Array:
+        """Solve for the `free` entries of theta alone, with `extra` added to the curvature of W."""
+        d = self.design.d
+        if not self.direct:
+
+            def apply(V: Array) -> Array:
+                product = self.apply(V)
+                product[:d] += extra.apply(V[:d])
+                return product * free
+
+            diagonal = self.diagonal.copy()
+            diagonal[:d] += extra.level(self._W)
+            inverse = per_row(ratio(1, diagonal), rhs) * free
+            return conjugate_gradients(apply, lambda V: V * inverse, rhs * free, tolerance, 200)
+        if self.isotropic and extra.isotropic and rhs.size == len(rhs):
+            matrix, vector, chosen = self._shared, rhs.reshape(-1), np.flatnonzero(free)
+            block = matrix.take(chosen, 0).take(chosen, 1)
+            block.flat[:: len(block) + 1] += np.append(extra.level(self._W), 0)[chosen]
+        else:
+            vector, size = flat_real(rhs), flat_real(self._W).size
+            matrix = real_form(self._shared, rhs) if self.isotropic else self._coupled.copy()
+            matrix[:size, :size] += extra.real_matrix(self._W)
+            chosen = np.flatnonzero(np.repeat(free.ravel(), vector.size // free.size))
+            block = matrix.take(chosen, 0).take(chosen, 1)
+        solution = np.zeros_like(vector)
+        if len(chosen):
+            solution[chosen] = Cholesky.jittered(block, 1e-14).solve(vector[chosen])
+        return solution.view(rhs.dtype).reshape(rhs.shape)
+
+    @lazy
+    def _inverse(self) -> Map:
+        """H's inverse on the direct route, and a preconditioner on the iterative one."""
+        if self.direct and not self.isotropic:
+            return self._coupled_inverse()
+        if self.design.affords_gram:
+            return self._shared_inverse()
+        banded = [p.as_sparse(self._W) for p in self._penalties if isinstance(p, Pullback)]
+        if banded and all(part is not None for part in banded):
+            return self._banded_inverse(sum(banded))
+        design = self.design
+        if design.n <= min(design.d, 4000) and design.n**2 <= design.matrix.cost:
+            if design.matrix.has_entries and design.matrix.in_memory and self._rows is None:
+                return self._wide_inverse()
+        # Without a penalty, the design's own scales keep the solution at the least scaled norm.
+        inverse = ratio(1, self.diagonal if self._penalties else design.exact_scale**2)
+        return lambda V: V * per_row(inverse, V)
+
+    def _whitened_basis(self) -> Array:
+        def gram_in(basis: Array) -> Array:
+            gram: Array = self.design.gram(self._level, self._rows, basis)
+            return gram + basis.conj().T @ self._shared_penalty @ basis
+
+        # A penalty is exact, so a column's noise shrinks with the data's share of its curvature.
+        share = 1 - ratio(self._shared_penalty.diagonal().real, self._shared.diagonal().real)
+        noise = self.design.noise * np.sqrt(np.maximum(share, 0))
+        whitening = whiten(self._shared, gram_in, noise)
+        self._condition = whitening.condition
+        return whitening.basis
+
+    def _shared_inverse(self) -> Map:
+        if factor := Cholesky.attempt(self._shared, _WORST_ISOTROPIC):
+            self._condition = factor.condition()
+            return factor.solve
+        basis = self._whitened_basis()
+        return lambda V: basis @ (basis.conj().T @ V)
+
+    def _coupled_inverse(self) -> Map:
+        m, width = self.design.size, flat_real(self._like[:1]).size
+        if self._like.dtype.kind == "c":
+            shared = self._shared
+        else:
+            shared = np.trace(self._coupled.reshape(m, width, m, width), axis1=1, axis2=3)
+        if check := Cholesky.attempt(shared, _WORST_COUPLED):
+            self._condition = check.condition()
+            factor = Cholesky.jittered(self._coupled, _JITTER, np.repeat(self.diagonal, width))
+            return lambda V: from_real(factor.solve(flat_real(V)), V)
+        basis = self._whitened_basis()
+        if not basis.size:
+            return np.zeros_like
+        matrix = self._real(basis)
+        factor = Cholesky.jittered(matrix, _JITTER, np.ones(len(matrix)))
+
+        def inverse(V: Array) -> Array:
+            coordinates = basis.conj().T @ V
+            theta: Array = basis @ from_real(factor.solve(flat_real(coordinates)), coordinates)
+            return theta
+
+        return inverse
+
+    def _banded_inverse(self, banded: sparse.sparray) -> Map:
+        """Treat the data as diagonal and the penalties' sparse operators exactly."""
+        from scipy.sparse.linalg import splu
+
+        plain = [penalty for penalty in self._penalties if not isinstance(penalty, Pullback)]
+        diagonal = self._data_diagonal + self._penalty_level(plain)
+        diagonal = np.maximum(diagonal, 1e-12 * self.diagonal) + (self.diagonal == 0)
+        matrix = sparse.csc_array(banded, dtype=self._like.dtype, copy=True)
+        matrix.resize((self.design.size,) * 2)
+        matrix = sparse.csc_array(matrix + sparse.diags_array(diagonal))
+        options = {"SymmetricMode": True}
+        solve: Map = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
+        return solve
+
+    def _wide_inverse(self) -> Map:
+        """Solve in the span of the n rows, where the problem is n x n, and diagonally outside."""
+        design, d = self.design, self.design.d
+        squares = design.exact_scale[:d] ** 2
+        if self._penalties:
+            level = self._penalty_level(self._penalties)[:d] - self._damping[:d]
+            metric = np.where(level > 0, level, 1e-6 * self.diagonal[:d])
+        else:
+            metric = squares
+        size = float(metric.max()) or 1.0
+        compliance = ratio(size, metric)
+        key, factor, reduced = design.cache.get("wide", (None, None, None))
+        if key is None or not np.allclose(key, compliance, rtol=1e-9, atol=0):
+            factor = Cholesky.jittered(design.matrix.outer_gram(compliance, design.centre), 1e-13)
+            zero = np.zeros(design.n, design.centre.dtype)
+            reduced = Design(Dense(factor.lower()), design.weights, design.intercept, zero, zero)
+            design.cache["wide"] = compliance, factor, reduced
+        stiffness = size * (1 if self._penalties else ratio(self._damping[:d], squares).max())
+        like = np.zeros((reduced.size, *self._like.shape[1:]), self._like.dtype)
+        ridge = [Curvature(np.full(design.n, stiffness))]
+        inner = LeastSquares(reduced, like, self._unweighted, ridge)
+
+        def inverse(V: Array) -> Array:
+            yielding = np.concatenate([V[:d] * per_row(compliance, V), 0 * V[d:]])
+            coordinates = factor.forward(design.apply(yielding))
+            solved = inner._inverse(np.concatenate([coordinates, V[d:]]))
+            inside, outside = solved[: design.n], 0
+            if self._penalties:
+                inside, outside = inside - coordinates / size, yielding[:d] / size
+            W = design.adjoint(factor.backward(inside))[:d] * per_row(compliance, V) + outside
+            return np.concatenate([W, solved[design.n :]])
+
+        return inverse

@@ -1,0 +1,124 @@
+"""The interface through which everything reaches X."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from optframe._algebra import Array
+
+# Entries in a block of rows: small enough to stay in cache, large enough to keep BLAS busy.
+BLOCK_ENTRIES = 2**17
+# A matrix with no more entries than this may be copied in whatever form is fastest.
+SMALL_ENTRIES = 2**21
+
+
+def double(dtype: Any) -> np.dtype[Any]:
+    """Return the type in which data of this type are computed."""
+    return np.dtype(np.complex128 if np.dtype(dtype).kind == "c" else np.float64)
+
+
+def block_rows(d: int) -> int:
+    """Return how many rows of d entries make a block."""
+    return max(BLOCK_ENTRIES // max(d, 1), min(2 * d, SMALL_ENTRIES // max(d, 1)), 1)
+
+
+class Matrix(ABC):
+    """An n x d matrix. Products take and return double precision, whatever is stored."""
+
+    shape: tuple[int, int]
+    dtype: np.dtype[Any]
+    """The stored type."""
+    has_entries = True
+    """Whether `block` and `reduce` cost less than a product for each row."""
+    in_memory = True
+    """Whether a subset of columns may be copied, which makes its products cheaper."""
+
+    @abstractmethod
+    def _apply(self, W: Array) -> Array: ...
+
+    @abstractmethod
+    def _adjoint(self, U: Array) -> Array: ...
+
+    @abstractmethod
+    def block(self, rows: Array | slice) -> Array:
+        """Return a few rows as a dense array in double precision, not to be written to."""
+
+    @abstractmethod
+    def rows(self, rows: Array) -> "Matrix":
+        """Return the matrix of some rows, given in increasing order."""
+
+    @abstractmethod
+    def columns(self, columns: Array) -> "Matrix":
+        """Return the matrix of some columns, given in increasing order."""
+
+    @abstractmethod
+    def shifted(self, shift: Array) -> "Matrix":
+        """Return the matrix with `shift` taken from every row, entry by entry."""
+
+    @property
+    def cost(self) -> float:
+        """The cost of a product, counted in entries of a dense matrix."""
+        return self.shape[0] * self.shape[1]
+
+    def apply(self, W: Array) -> Array:
+        """Return `X @ W`."""
+        return self._product(self._apply, W)
+
+    def adjoint(self, U: Array) -> Array:
+        """Return `X^H @ U`."""
+        return self._product(self._adjoint, U)
+
+    def _product(self, multiply: Callable[[Array], Array], V: Array) -> Array:
+        if V.dtype.kind != "c" or self.dtype.kind == "c":
+            return multiply(V)
+        # Multiplying both parts as real columns spares a complex copy of X.
+        parts = multiply(np.ascontiguousarray(V).reshape(len(V), -1).view(V.real.dtype))
+        return np.ascontiguousarray(parts).view(V.dtype).reshape(len(parts), *V.shape[1:])
+
+    def spans(self, count: int) -> Iterator[slice]:
+        """Cut `count` rows into blocks."""
+        size = block_rows(self.shape[1])
+        return (slice(first, first + size) for first in range(0, count, size))
+
+    def reduce(self, kernel: Callable[..., Array], *per_row: Any, rows: Array | None = None) -> Any:
+        """Sum `kernel(block, *parts)` over dense blocks of all rows, or of the sorted `rows`.
+
+        Each of `per_row` has one item for each of those rows, and is sliced to match the block.
+        """
+        total: Any = 0
+        for span in self.spans(self.shape[0] if rows is None else len(rows)):
+            block = self.block(span if rows is None else rows[span])
+            total += kernel(block, *(values[span] for values in per_row))
+        return total
+
+    def column_squares(self, weights: Array, centre: Array, rows: Array | None = None) -> Array:
+        """Return `sum_i weights_i |x_ij - centre_j|^2` for each column."""
+
+        def kernel(block: Array, weights: Array) -> Array:
+            deviation = block - centre
+            squares: Array = weights @ (deviation * deviation.conj()).real
+            return squares
+
+        return np.zeros(self.shape[1]) + self.reduce(kernel, weights, rows=rows)
+
+    def row_squares(self, weights: Array) -> Array:
+        """Return `sum_j weights_j |x_ij|^2` for each row."""
+        spans = self.spans(self.shape[0])
+        return np.concatenate([np.abs(self.block(span)) ** 2 @ weights for span in spans])
+
+    def outer_gram(self, weights: Array, centre: Array) -> Array:
+        """Return the n x n matrix `(X - centre) diag(weights) (X - centre)^H`."""
+        n, d = self.shape
+        gram, width = np.zeros((n, n), double(self.dtype)), max(SMALL_ENTRIES // n, 1)
+        for first in range(0, d, width):
+            some = np.arange(first, min(first + width, d))
+            part = self.columns(some).block(slice(None)) - centre[some]
+            part *= np.sqrt(weights[some])
+            gram += part @ part.conj().T
+        return gram
+
+    def as_sparse(self) -> Any:
+        """Return the matrix as SciPy's CSR array if that is how it is stored, or else None."""
+        return None

@@ -1,0 +1,45 @@
+"""The curvature of a function of `D @ W`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from optframe._algebra import Array
+from optframe._curvature import SecondDerivative
+from optframe.linalg._gram import hermitian_gram
+from optframe.linalg._matrix import Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Pullback(SecondDerivative):
+    """`D^H outer D`."""
+
+    operator: Matrix
+    outer: SecondDerivative
+
+    def _outer_level(self, like: Array) -> Array:
+        return self.outer.level(np.zeros((self.operator.shape[0], *like.shape[1:]), like.dtype))
+
+    def apply(self, v: Array) -> Array:
+        return self.operator.adjoint(self.outer.apply(self.operator.apply(v)))
+
+    def level(self, like: Array) -> Array:
+        return self.operator.column_squares(self._outer_level(like), np.zeros(len(like)))
+
+    @property
+    def isotropic(self) -> bool:
+        return self.outer.isotropic
+
+    def shared(self, like: Array) -> Array:
+        if (banded := self.as_sparse(like)) is not None:
+            return np.asarray(banded.toarray())
+        roots = np.sqrt(self._outer_level(like))[:, None]
+        matrix: Array = self.operator.reduce(lambda block, r: hermitian_gram(block * r), roots)
+        return matrix
+
+    def as_sparse(self, like: Array) -> Any:
+        """Return `shared` as a sparse matrix if the operator is one, or else None."""
+        D = self.operator.as_sparse()
+        return None if D is None else D.conj().T @ sparse.diags_array(self._outer_level(like)) @ D

@@ -1,0 +1,169 @@
+"""The optimality residual: a unit-free measure on the objective's scale, for want of a gap.
+
+It adds the slack of each kink's subgradient to the size of the subgradients' imbalance r. For a
+smooth loss that size is the squared Newton decrement `r^H H^-1 r`. A loss with kinks may be flat
+for a long way, so there r counts to first order.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from optframe._algebra import EPS, Array, dot, per_row, ratio, row_dot, spread_rows
+from optframe._curvature import Curvature, SecondDerivative
+from optframe._differences import differenced_curvature
+from optframe._loss import Loss
+from optframe._penalty import Penalty
+from optframe._point import Point
+from optframe.linalg import Design, LeastSquares
+from optframe.proof._multipliers import Multipliers, multipliers
+
+
+@dataclass(frozen=True)
+class Residual:
+    """A residual, and whether it also shows that a minimiser is near."""
+
+    value: float
+    settled: bool = True
+
+
+def optimality_residual(point: Point, scale: float, enough: float) -> Residual:
+    """Measure the residual, as cheaply as still shows whether it is below `enough`."""
+    convex = point.problem.convex_at(point)
+    if convex is not point.problem:
+        given = point.multipliers or ()
+        point = point.on(convex).with_estimates(point.dual, given)
+    if any(not term.smooth and not _has_prox(term) for term in convex.terms):
+        return Residual(np.inf)
+    residual = (_smooth if convex.loss.smooth else _kinked)(point, scale, enough)
+    return residual if residual.value >= 0 else Residual(np.inf, settled=False)
+
+
+def _has_prox(term: Penalty) -> bool:
+    return getattr(term, "outer", term).provides(Penalty.prox)
+
+
+class _Imbalance:
+    """The imbalance on the features that no kink holds in place."""
+
+    def __init__(self, point: Point, found: Multipliers) -> None:
+        problem, whole = point.problem, point.problem.design
+        self._features = np.flatnonzero(~found.pinned.reshape(whole.d, -1).all(axis=1))
+        if not all(term.provides(Penalty.restrict) for term in problem.smooth_terms):
+            self._features = np.arange(whole.d)
+        self.design: Design = whole.columns(self._features)
+        self.size = found.imbalance[whole.parameters(self._features)]
+        self._theta, self._kinks = (
+            point.theta[whole.parameters(self._features)],
+            problem.kinked_terms,
+        )
+        self._bends: list[SecondDerivative] = [
+            (term if self.design is whole else term.restrict(self._features)).curvature(
+                point.coef[self._features]
+            )
+            for term in problem.smooth_terms
+        ]
+
+    def sample(self) -> Array | None:
+        """Return some of the rows, if that is much cheaper. They overstate the decrement."""
+        count = max(40 * self.design.size, self.design.n // 12, 4000)
+        direct = LeastSquares.is_direct(self.design, self.size, isotropic=False)
+        return spread_rows(self.design.n, count) if direct and 3 * count < self.design.n else None
+
+    def decrement(
+        self, curvature: Curvature, rows: Array | None, least: float
+    ) -> tuple[float, Array, float]:
+        """Return `r^H H^-1 r`, the Newton step, and H's condition number."""
+        if not self.size.any():
+            return 0.0, self.size, 1.0
+        system = LeastSquares(
+            self.design, self.size, curvature, self._bends, damping=least, rows=rows
+        )
+        if rows is not None and (system.condition > 1e12 or self._unseen(system)):
+            return np.inf, self.size, np.inf
+        step = system.solve(-self.size, 1e-6)
+        decrement = -dot(step, self.size)
+        if self._kinks or not system.direct:
+            # Along a direction without curvature, what the solve left counts to first order.
+            scale = per_row(self.design.scale, step)
+            left = np.linalg.norm(ratio(system.apply(step) + self.size, scale))
+            decrement += float(left * np.linalg.norm(self._theta * scale))
+        return abs(decrement), step, system.condition
+
+    def _unseen(self, system: LeastSquares) -> bool:
+        return bool(((system.diagonal == 0) & (self.design.scale > 0)).any())
+
+
+def _smooth(point: Point, scale: float, enough: float) -> Residual:
+    found = multipliers(point)
+    imbalance = _Imbalance(point, found)
+    if (rows := imbalance.sample()) is not None and not point.problem.loss.quadratic:
+        residual = _newton_residual(point, imbalance, rows, enough)
+        if residual.value + found.slack <= enough and residual.settled:
+            return Residual(residual.value + found.slack)
+    residual = _newton_residual(point, imbalance, None, enough)
+    return Residual(residual.value + found.slack, residual.settled)
+
+
+def _newton_residual(
+    point: Point, imbalance: _Imbalance, rows: Array | None, enough: float
+) -> Residual:
+    """Return the squared Newton decrement, trusting only curvature that lasts the whole step.
+
+    One row can supply nearly all the curvature in some direction and lose it a short way on: an
+    outlier far on the right side of a logistic loss, or a row on an undeclared kink.
+    """
+    problem, chosen = point.problem, slice(None) if rows is None else rows
+    p, y = point.prediction[chosen], problem.y[chosen]
+    curvature = problem.curvature(point.prediction, rows)
+    if problem.loss.quadratic:
+        return Residual(imbalance.decrement(curvature, rows, 0)[0])
+    level = curvature.level(p)
+    if not problem.loss.provides(Loss.curvature):
+        broad = differenced_curvature(problem.loss.gradient, p, y, stretch=16).level(p)
+        curvature = curvature.scaled(level <= 4 * broad)
+        level = curvature.level(p)
+    force = float(np.abs(point.derivative).max())
+    reach = float(np.abs(p).max()) or 1.0
+    least = 1e-15 * min(float(level.mean()) or np.inf, force / reach)
+    settled = True
+    for _ in range(4):
+        decrement, step, condition = imbalance.decrement(curvature, rows, least)
+        if decrement > enough or not step.any():
+            break
+        # The sample's step overshoots, which only makes this test stricter.
+        ahead = problem.curvature(point.prediction + imbalance.design.apply(step), rows)
+        fading = ahead.level(p) < 0.6 * level
+        if not fading.any():
+            # Rows whose curvature has all but vanished may hide a direction that is still falling.
+            hidden = condition > 1e10 or not imbalance.design.affords_gram
+            return Residual(
+                decrement, settled and not (hidden and level.min() < 1e-9 * level.max())
+            )
+        settled, curvature, level = False, curvature.scaled(~fading), level * ~fading
+    return Residual(decrement, settled=False)
+
+
+def _kinked(point: Point, scale: float, enough: float) -> Residual:
+    problem, design, p = point.problem, point.problem.design, point.prediction
+    u = point.subgradient
+    force = np.sqrt(design.mean(row_dot(u, u))) or np.abs(point.derivative).max() or 1.0
+    width = 1e-3 * (max(np.sqrt(design.mean(row_dot(p, p))), scale / force) or 1.0) / force
+    # One proximal step turns any guess into true subgradients, at nearby predictions.
+    probe = p + width * u
+    u = problem.loss.envelope(width).gradient(probe, problem.y)
+    near = probe - width * u
+    here, there = problem.losses(p), problem.losses(near)
+    slack = here - there - row_dot(u, p - near) - 4 * EPS * (np.abs(here) + np.abs(there))
+    found = multipliers(point, design.weighted_adjoint(u))
+    total = design.mean(np.maximum(slack, 0)) + found.slack
+    imbalance = _Imbalance(point, found)
+    # This curvature makes a move that changes the loss by its own size cost as much.
+    stiffness = force**2 / scale if scale else 1.0
+    for rows in (imbalance.sample(), None):
+        count = design.n if rows is None else len(rows)
+        decrement = imbalance.decrement(Curvature(np.full(count, stiffness)), rows, 0)[0]
+        residual = total + decrement + np.sqrt(decrement * scale)
+        if rows is None or residual <= enough or (decrement < np.inf and residual > 30 * enough):
+            break
+    return Residual(float(residual))

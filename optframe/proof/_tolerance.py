@@ -1,0 +1,55 @@
+"""The two yardsticks of `Optimal`: the objective's robust scale, and its rounding floor."""
+
+import numpy as np
+
+from optframe._algebra import EPS, Array, row_norm, spread_rows
+from optframe._point import Point
+
+
+def _typical(values: Array) -> float:
+    """Return the lower median of the positive values, or zero."""
+    positive = np.sort(values[values > 0])
+    return float(positive[(len(positive) - 1) // 2]) if len(positive) else 0.0
+
+
+@np.errstate(all="ignore")
+def tolerance_scale(point: Point) -> float:
+    """Return `|objective|`, with each row's loss capped at 100 times a typical row's.
+
+    Typical is the median now or under a constant prediction, whichever is larger, so the cap bites
+    only on wild outliers. Without it, one of them would let any fit pass.
+    """
+    problem, whole = point.problem, abs(point.objective)
+    if problem.classifies:
+        return whole
+    losses, rows = problem.losses(point.prediction), spread_rows(problem.design.n, 255)
+    cap = 100 * _typical(losses[rows])
+    if losses.max() <= cap:
+        return whole
+    y = problem.y[rows]
+    middle = np.sort(y, axis=0)[(len(y) - 1) // 2]
+    blank = (_typical(problem.loss.value(np.zeros_like(y) + p, y)) for p in (0, middle))
+    cap = max(cap, 100 * min(filter(None, blank), default=0))
+    if cap == 0:
+        return whole
+    capped = problem.design.mean(np.minimum(losses, cap)) + problem.penalty_value(point.coef)
+    return min(whole, abs(capped))
+
+
+def prediction_rounding(point: Point) -> Array:
+    """Return the rounding error of each row's prediction, cancellation included."""
+    design = point.problem.design
+    sizes = row_norm(point.theta)
+    summands = sizes @ design.scale + sizes[: design.d] @ np.abs(design.centre)
+    error: Array = EPS * (summands + row_norm(point.prediction))
+    return error
+
+
+@np.errstate(all="ignore")
+def rounding_floor(point: Point, scale: float) -> float:
+    """Return how far a few rounding errors in each prediction can move the objective."""
+    slope = row_norm(point.derivative)
+    if point.subgradient is not point.derivative:
+        slope = np.maximum(slope, row_norm(point.subgradient))
+    floor = 8 * point.problem.design.mean(slope * prediction_rounding(point)) + 64 * EPS * scale
+    return floor if np.isfinite(floor) else 0.0

@@ -1,0 +1,64 @@
+"""The built-in losses, penalties and step rules. They use optframe's public names only."""
+
+from optframe_plugins.losses.deviance import Gamma, Poisson, Tweedie
+from optframe_plugins.losses.margin import (
+    Exponential,
+    Hinge,
+    Logistic,
+    MarginLoss,
+    SmoothMarginLoss,
+    SquaredHinge,
+)
+from optframe_plugins.losses.multinomial import Multinomial
+from optframe_plugins.losses.quantile import Quantile
+from optframe_plugins.losses.radial import (
+    Absolute,
+    Cauchy,
+    EpsilonInsensitive,
+    Huber,
+    RadialLoss,
+    SmoothRadialLoss,
+    Squared,
+    SquaredEpsilonInsensitive,
+    Tukey,
+)
+from optframe_plugins.losses.vda import VDA
+from optframe_plugins.penalties.box import Box
+from optframe_plugins.penalties.mcp import MCP
+from optframe_plugins.penalties.norms import L1, Group
+from optframe_plugins.penalties.ridge import Ridge
+from optframe_plugins.steps.gradient_descent import GradientDescent
+from optframe_plugins.steps.mm import MM
+from optframe_plugins.steps.newton import Newton
+
+__all__ = [
+    "L1",
+    "MCP",
+    "MM",
+    "VDA",
+    "Absolute",
+    "Box",
+    "Cauchy",
+    "EpsilonInsensitive",
+    "Exponential",
+    "Gamma",
+    "GradientDescent",
+    "Group",
+    "Hinge",
+    "Huber",
+    "Logistic",
+    "MarginLoss",
+    "Multinomial",
+    "Newton",
+    "Poisson",
+    "Quantile",
+    "RadialLoss",
+    "Ridge",
+    "SmoothMarginLoss",
+    "SmoothRadialLoss",
+    "Squared",
+    "SquaredEpsilonInsensitive",
+    "SquaredHinge",
+    "Tukey",
+    "Tweedie",
+]

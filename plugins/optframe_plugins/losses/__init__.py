@@ -1,0 +1,42 @@
+"""The built-in losses."""
+
+from collections.abc import Callable
+
+import optframe as of
+from optframe_plugins.losses.deviance import Gamma, Poisson, Tweedie
+from optframe_plugins.losses.margin import Exponential, Hinge, Logistic, SquaredHinge
+from optframe_plugins.losses.multinomial import Multinomial
+from optframe_plugins.losses.quantile import Quantile
+from optframe_plugins.losses.radial import (
+    Absolute,
+    Cauchy,
+    EpsilonInsensitive,
+    Huber,
+    Squared,
+    SquaredEpsilonInsensitive,
+    Tukey,
+)
+from optframe_plugins.losses.vda import VDA
+
+
+@of.hookimpl
+def optframe_losses() -> dict[str, Callable[..., of.Loss]]:
+    return {
+        "absolute": Absolute,
+        "cauchy": Cauchy,
+        "epsilon_insensitive": EpsilonInsensitive,
+        "exponential": Exponential,
+        "gamma": Gamma,
+        "hinge": Hinge,
+        "huber": Huber,
+        "logistic": Logistic,
+        "multinomial": Multinomial,
+        "poisson": Poisson,
+        "quantile": Quantile,
+        "squared": Squared,
+        "squared_epsilon_insensitive": SquaredEpsilonInsensitive,
+        "squared_hinge": SquaredHinge,
+        "tukey": Tukey,
+        "tweedie": Tweedie,
+        "vda": VDA,
+    }

@@ -1,0 +1,35 @@
+"""The majorizer of every built-in loss: its tangent, plus a quadratic of the loss's choosing."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+import optframe as of
+from optframe import Array
+
+
+class BoundedLoss(of.Loss):
+    """A loss that knows a quadratic bound at each point."""
+
+    radius = np.inf
+    """How far from the point of contact the bound holds."""
+
+    @abstractmethod
+    def bound_weight(self, p: Array, y: Array) -> Array | float:
+        """Return the weight of `|q - p|^2` that lifts the tangent at p above the loss."""
+
+    def majorizer(self) -> of.Majorizer:
+        return TangentBound(self)
+
+
+@dataclass(frozen=True)
+class TangentBound(of.QuadraticMajorizer):
+    """`loss(p) + Re inner(d, gradient(p)) + loss.bound_weight(p) |d|^2`."""
+
+    loss: BoundedLoss
+
+    def majorize(self, p: Array, y: Array) -> of.Quadratic:
+        loss = self.loss
+        weight = np.zeros(len(p), p.real.dtype) + loss.bound_weight(p, y)
+        return of.Quadratic(p, loss.value(p, y), loss.gradient(p, y), weight, loss.radius)

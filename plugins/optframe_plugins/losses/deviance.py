@@ -1,0 +1,138 @@
+"""Half the Tweedie deviance with a log link, of which Poisson and gamma are cases."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+import optframe as of
+from optframe import Array
+from optframe_plugins.losses._bound import BoundedLoss
+from optframe_plugins.losses._ramp import where_allowed, x_log_x
+
+
+def _growth(rate: float, t: Array) -> Array:
+    """Return `(exp(rate t) - 1) / rate`, which is t at a rate of zero."""
+    return np.expm1(rate * t) / rate if rate else t
+
+
+def _exp(rate: float, p: Array) -> Array | float:
+    return np.exp(p if rate == 1 else rate * p) if rate else 1.0
+
+
+@dataclass(frozen=True)
+class Tweedie(BoundedLoss):
+    """With `mu = exp(p)`, the loss that is zero at `mu = y` and has slope `(mu - y) mu^(1-power)`.
+
+    It is convex for a power from 1 to 2, and takes no power between 0 and 1.
+    """
+
+    power: float = 1.5
+
+    radius = 1.0
+
+    def __post_init__(self) -> None:
+        of.check_number("power", self.power, -math.inf)
+        if 0 < self.power < 1:
+            raise ValueError(f"power must not lie between 0 and 1, not {self.power!r}")
+        vars(self)["convex"] = 1 <= self.power <= 2
+        vars(self)["domain"] = of.Domain(target="positive" if self.power >= 2 else "nonnegative")
+
+    @property
+    def _rates(self) -> tuple[float, float]:
+        """a and b in the gradient, `exp(a p) - y exp(b p)`."""
+        return 2 - float(self.power), 1 - float(self.power)
+
+    def value(self, p: Array, y: Array) -> Array:
+        # Working from p - log y keeps the digits of a close fit.
+        (a, b), empty = self._rates, y == 0
+        filled = y + empty
+        t = p - np.log(filled)
+        value = (_growth(a, t) - _growth(b, t)) * filled**a
+        return np.where(empty, _exp(a, p) / a, value) if empty.any() else value
+
+    def _terms(self, p: Array, y: Array) -> tuple[Array | float, Array]:
+        a, b = self._rates
+        return _exp(a, p), y * _exp(b, np.where(y == 0, 0, p)) if b else y
+
+    def gradient(self, p: Array, y: Array) -> Array:
+        rising, falling = self._terms(p, y)
+        return rising - falling
+
+    def curvature(self, p: Array, y: Array) -> of.Curvature:
+        (a, b), (rising, falling) = self._rates, self._terms(p, y)
+        return of.Curvature(a * rising - b * falling)
+
+    def bound_weight(self, p: Array, y: Array) -> Array:
+        a, b = (math.expm1(abs(rate)) / abs(rate) - 1 if rate else 0 for rate in self._rates)
+        rising, falling = self._terms(p, y)
+        return a * rising + b * falling
+
+    def provides(self, capability: Any) -> bool:
+        if capability in (of.Loss.conjugate, of.Loss.start):
+            return self.convex == (capability is of.Loss.conjugate)
+        return super().provides(capability)
+
+    def start(self) -> of.Loss:
+        return Gamma() if self.power > 2 else Poisson()
+
+    def conjugate(self, u: Array, y: Array) -> Array:
+        empty = y == 0
+        filled = y + empty
+        with np.errstate(all="ignore"):
+            if self.power == 1:
+                change = u / filled
+                inside, kernel = change >= -1, filled * _entropy_gain(change)
+            elif self.power == 2:
+                inside, kernel = u <= 1, _entropy_gain(-u)
+            else:
+                inside, kernel = np.isfinite(u), self._conjugate_kernel(u, filled)
+            value = u * np.log(filled) + kernel
+            if empty.any():
+                inside = np.where(empty, u >= 0, inside)
+                value = np.where(empty, (x_log_x(u) - u) / self._rates[0], value)
+        return where_allowed(inside, value)
+
+    def _conjugate_kernel(self, u: Array, y: Array) -> Array:
+        """Return `conjugate - u log y` by Newton's method, on an equation that is nearly linear."""
+        a, b = self._rates
+        wanted, t = u / y**a, np.zeros_like(u)
+        above, below = np.log(np.maximum(wanted, 0)), np.log(np.maximum(-wanted, 0))
+        for _ in range(60):
+            left, right = np.logaddexp(a * t, below), np.logaddexp(b * t, above)
+            step = (left - right) / (a * np.exp(a * t - left) - b * np.exp(b * t - right))
+            t = t - step
+            if not np.abs(step).max() > 1e-9:
+                break
+        return u * t - (_growth(a, t) - _growth(b, t)) * y**a
+
+    def mean(self, p: Array) -> Array:
+        return np.exp(p)
+
+    def recession(self, y: Array) -> Any:
+        if self.power >= 2:
+            return None
+        # Where y is zero the prediction may fall for ever; elsewhere it may not move.
+        identity = sparse.eye_array(len(y), format="csr")
+        return sparse.vstack([-identity, identity[y > 0]], format="csr")
+
+
+def _entropy_gain(x: Array) -> Array:
+    """Return `(1 + x) log(1 + x) - x`."""
+    return (1 + x) * np.log1p(np.maximum(x, np.finfo(x.dtype).epsneg - 1)) - x
+
+
+@dataclass(frozen=True)
+class Poisson(Tweedie):
+    """`y log(y / mu) - y + mu`, with `mu = exp(p)`."""
+
+    power: float = field(default=1.0, init=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Gamma(Tweedie):
+    """`log(mu / y) + y / mu - 1`, with `mu = exp(p)`."""
+
+    power: float = field(default=2.0, init=False, repr=False)

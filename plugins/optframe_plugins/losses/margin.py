@@ -1,0 +1,176 @@
+"""Two-class losses of the margin `m = y Re p`, with labels coded as -1 and +1."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+import optframe as of
+from optframe import Array
+from optframe_plugins.losses._bound import BoundedLoss
+from optframe_plugins.losses._ramp import RoundedRamp, where_allowed, x_log_x
+
+
+class MarginLoss(BoundedLoss):
+    """`profile(m)`, which falls at the rate `pull(m)`."""
+
+    domain = of.Domain(complex=True, target="binary")
+
+    @abstractmethod
+    def profile(self, m: Array) -> Array: ...
+
+    @abstractmethod
+    def pull(self, m: Array) -> Array: ...
+
+    def value(self, p: Array, y: Array) -> Array:
+        return self.profile(_margin(p, y))
+
+    def gradient(self, p: Array, y: Array) -> Array:
+        gradient = self.pull(_margin(p, y))
+        gradient *= y.real
+        return np.negative(gradient, out=gradient).astype(p.dtype, copy=False)
+
+
+class SmoothMarginLoss(MarginLoss):
+    """A margin loss with a second derivative, `bend(m)`."""
+
+    @abstractmethod
+    def bend(self, m: Array) -> Array: ...
+
+    def curvature(self, p: Array, y: Array) -> of.Curvature:
+        bend = self.bend(_margin(p, y))
+        if p.dtype.kind != "c":
+            return of.Curvature(bend)
+        return of.Curvature(np.zeros_like(bend), ((bend, np.ones_like(p)),))
+
+
+def _margin(p: Array, y: Array) -> Array:
+    return y.real * p.real
+
+
+def _pull_of(u: Array, y: Array, most: float) -> tuple[Array, Array]:
+    """Return the pull that a dual point stands for, clipped to `[0, most]`, and where it was so."""
+    pull = -_margin(u, y)
+    clipped = pull.clip(0, most)
+    return clipped, (pull == clipped) & (u.imag == 0 if u.dtype.kind == "c" else True)
+
+
+def _logistic(m: Array) -> Array:
+    """Return `1 / (1 + exp(m))`."""
+    with np.errstate(over="ignore"):
+        share: Array = np.exp(m)
+    share += 1
+    return np.reciprocal(share, out=share)
+
+
+@dataclass(frozen=True)
+class Exponential(SmoothMarginLoss):
+    """`exp(-m)`. It has no global quadratic bound, so its majorizer holds within a radius of 1."""
+
+    radius = 1.0
+
+    def profile(self, m: Array) -> Array:
+        return np.exp(-m)
+
+    pull = bend = profile
+
+    def conjugate(self, u: Array, y: Array) -> Array:
+        pull, allowed = _pull_of(u, y, np.inf)
+        return where_allowed(allowed, x_log_x(pull) - pull)
+
+    def bound_weight(self, p: Array, y: Array) -> Array:
+        return self.value(p, y) * (math.e - 2)
+
+    def probabilities(self, p: Array) -> Array:
+        return Logistic().probabilities(2 * p)
+
+
+@dataclass(frozen=True)
+class Logistic(SmoothMarginLoss):
+    """`log(1 + exp(-m))`."""
+
+    def profile(self, m: Array) -> Array:
+        return np.log1p(np.exp(-np.abs(m))) - np.minimum(m, 0)
+
+    def pull(self, m: Array) -> Array:
+        return _logistic(m)
+
+    def bend(self, m: Array) -> Array:
+        smaller = _logistic(np.abs(m))
+        return smaller * (1 - smaller)
+
+    def conjugate(self, u: Array, y: Array) -> Array:
+        pull, allowed = _pull_of(u, y, 1)
+        rest = (1 - pull) * np.log1p(-np.minimum(pull, 1 - np.finfo(pull.dtype).epsneg))
+        return where_allowed(allowed, x_log_x(pull) + rest)
+
+    def bound_weight(self, p: Array, y: Array) -> Array:
+        # The tightest quadratic bound (Jaakkola and Jordan); it touches at m and at -m.
+        size = np.maximum(np.abs(p.real), 1e-8)
+        return np.tanh(size / 2) / (4 * size)
+
+    def probabilities(self, p: Array) -> Array:
+        return np.stack([_logistic(p.real), _logistic(-p.real)], axis=1)
+
+
+@dataclass(frozen=True)
+class SquaredHinge(SmoothMarginLoss):
+    """`max(1 - m, 0)^2`."""
+
+    def profile(self, m: Array) -> Array:
+        return np.maximum(1 - m, 0) ** 2
+
+    def pull(self, m: Array) -> Array:
+        return 2 * np.maximum(1 - m, 0)
+
+    def bend(self, m: Array) -> Array:
+        return 2 * (m < 1).astype(m.dtype)
+
+    def conjugate(self, u: Array, y: Array) -> Array:
+        pull, allowed = _pull_of(u, y, np.inf)
+        return where_allowed(allowed, pull * (pull / 4 - 1))
+
+    def bound_weight(self, p: Array, y: Array) -> float:
+        return 1.0
+
+
+@dataclass(frozen=True)
+class Hinge(MarginLoss):
+    """`max(1 - m, 0)`."""
+
+    def profile(self, m: Array) -> Array:
+        return np.maximum(1 - m, 0)
+
+    def pull(self, m: Array) -> Array:
+        return (m < 1).astype(m.dtype)
+
+    def envelope(self, width: float) -> of.Loss:
+        return _RoundedHinge(RoundedRamp(width))
+
+    def prox(self, p: Array, y: Array, step: float) -> Array:
+        return p - step * self.envelope(step).gradient(p, y)
+
+    def conjugate(self, u: Array, y: Array) -> Array:
+        pull, allowed = _pull_of(u, y, 1)
+        return where_allowed(allowed, -pull)
+
+    def bound_weight(self, p: Array, y: Array) -> Array:
+        return of.ratio(1, 4 * np.abs(1 - _margin(p, y)), np.inf)
+
+
+@dataclass(frozen=True)
+class _RoundedHinge(SmoothMarginLoss):
+    ramp: RoundedRamp
+
+    def profile(self, m: Array) -> Array:
+        return self.ramp.value(1 - m)
+
+    def pull(self, m: Array) -> Array:
+        return self.ramp.slope(1 - m)
+
+    def bend(self, m: Array) -> Array:
+        return self.ramp.bend(1 - m)
+
+    def bound_weight(self, p: Array, y: Array) -> float:
+        return 1 / (2 * self.ramp.width)

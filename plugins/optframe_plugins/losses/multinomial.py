@@ -1,0 +1,71 @@
+"""The multinomial (softmax) loss."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+import optframe as of
+from optframe import Array
+from optframe_plugins.losses._bound import BoundedLoss
+from optframe_plugins.losses._ramp import where_allowed, x_log_x
+
+
+def _row_sums(a: Array) -> Array:
+    # For short rows, a product is several times faster than `sum(axis=1)`.
+    return a @ np.ones(a.shape[1], a.dtype)
+
+
+def _tamed(p: Array) -> Array:
+    """Shift each row so that its exponential cannot overflow. Most predictions need no shift."""
+    return p if p.max() < 40 and p.min() > -40 else p - p.max(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Multinomial(BoundedLoss):
+    """`logsumexp(p) - p[class]`, with each class coded as a unit vector."""
+
+    domain = of.Domain(vector=True, target="classes")
+
+    def value(self, p: Array, y: Array) -> Array:
+        p = _tamed(p)
+        odds = np.exp(p)
+        own, others = of.row_dot(odds, y), of.row_dot(odds, 1 - y)
+        # log1p keeps the digits of a confident, correct row.
+        confident = np.log1p(others / np.maximum(own, others))
+        return np.where(own > others, confident, np.log(own + others) - of.row_dot(p, y))
+
+    def gradient(self, p: Array, y: Array) -> Array:
+        others = self.probabilities(p)
+        others -= others * y
+        others -= _row_sums(others)[:, None] * y
+        return others
+
+    def curvature(self, p: Array, y: Array) -> of.Curvature:
+        shares = self.probabilities(p)
+        return of.Curvature(shares, ((np.full(len(p), -1, p.dtype), shares),))
+
+    def conjugate(self, u: Array, y: Array) -> Array:
+        shares = u + y
+        balanced = np.abs(_row_sums(u)) <= 1e3 * np.finfo(u.dtype).eps
+        allowed = balanced if shares.min() >= 0 else balanced & (shares >= 0).all(axis=1)
+        own = np.maximum(of.row_dot(u, y), np.finfo(u.dtype).epsneg - 1)
+        entropy = _row_sums(x_log_x(shares - shares * y)) + (1 + own) * np.log1p(own)
+        return where_allowed(allowed, entropy)
+
+    def bound_weight(self, p: Array, y: Array) -> float:
+        return 0.25  # no eigenvalue of the curvature exceeds 1/2
+
+    def probabilities(self, p: Array) -> Array:
+        odds: Array = np.exp(_tamed(p))
+        odds *= (1 / _row_sums(odds))[:, None]
+        return odds
+
+    def recession(self, y: Array) -> Any:
+        # One constraint for each wrong class: the right one must not lose ground to it.
+        wrong = np.flatnonzero(y == 0)
+        right = np.repeat(np.flatnonzero(y), y.shape[1] - 1)
+        entries, places = np.tile([1.0, -1.0], len(wrong)), np.c_[right, wrong].ravel()
+        starts = 2 * np.arange(len(wrong) + 1)
+        return sparse.csr_array((entries, places, starts), shape=(len(wrong), y.size))

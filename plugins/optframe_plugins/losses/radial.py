@@ -1,0 +1,262 @@
+"""Losses of a residual's size, for real, complex and vector residuals alike."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+import optframe as of
+from optframe import Array
+from optframe_plugins.losses._bound import BoundedLoss
+from optframe_plugins.losses._ramp import RoundedRamp, where_allowed
+
+
+class RadialLoss(BoundedLoss):
+    """`profile(s)`, where `s = |p - y| - tube` is how far the residual sticks out of a tube."""
+
+    domain = of.Domain(complex=True, vector=True)
+
+    def tube(self, y: Array) -> float:
+        """Return the radius of the tube."""
+        return 0.0
+
+    @abstractmethod
+    def profile(self, s: Array) -> Array: ...
+
+    @abstractmethod
+    def slope(self, s: Array) -> Array: ...
+
+    def _excess(self, size: Array, y: Array) -> Array:
+        return size - tube if (tube := self.tube(y)) else size
+
+    def value(self, p: Array, y: Array) -> Array:
+        return self.profile(self._excess(of.row_norm(p - y), y))
+
+    def gradient(self, p: Array, y: Array) -> Array:
+        r = p - y
+        size = of.row_norm(r)
+        slope = self.slope(self._excess(size, y))
+        if r.ndim == 1 and r.dtype.kind != "c":
+            return np.copysign(slope, r, out=r)
+        size += size == 0
+        r *= of.per_row(slope / size, r)
+        return r
+
+
+class SmoothRadialLoss(RadialLoss):
+    """A radial loss with a second derivative: `bend` along the residual, `slope / |r|` across."""
+
+    @abstractmethod
+    def bend(self, s: Array) -> Array: ...
+
+    def curvature(self, p: Array, y: Array) -> of.Curvature:
+        r = p - y
+        size = of.row_norm(r)
+        s = self._excess(size, y)
+        bend = self.bend(s)
+        if r.size == len(r) and r.dtype.kind != "c":
+            return of.Curvature(bend)
+        centred = size == 0
+        size = size + centred
+        across = np.where(centred, bend, self.slope(s) / size)
+        r /= of.per_row(size, r)
+        along = bend - across
+        # Where the loss is a parabola the two agree but for rounding, and the row is isotropic.
+        along[np.abs(along) < 1e-14 * across] = 0
+        return of.Curvature(across, ((along, r),))
+
+    def bound_weight(self, p: Array, y: Array) -> Array | float:
+        # The classical reweighting, valid for a loss that is concave in |r|^2.
+        size = of.row_norm(p - y)
+        return np.where(size > 0, of.ratio(self.slope(size), size), self.bend(size)) / 2
+
+
+@dataclass(frozen=True)
+class Squared(BoundedLoss):
+    """`|r|^2`."""
+
+    domain = of.Domain(complex=True, vector=True)
+    quadratic = True
+
+    def value(self, p: Array, y: Array) -> Array:
+        r = p - y
+        return of.row_dot(r, r)
+
+    def gradient(self, p: Array, y: Array) -> Array:
+        return 2 * (p - y)
+
+    def curvature(self, p: Array, y: Array) -> of.Curvature:
+        return of.Curvature(np.full(len(p), 2, p.real.dtype))
+
+    def prox(self, p: Array, y: Array, step: float) -> Array:
+        return y + (p - y) / (1 + 2 * step)
+
+    def conjugate(self, u: Array, y: Array) -> Array:
+        return of.row_dot(u, y + u / 4)
+
+    def bound_weight(self, p: Array, y: Array) -> float:
+        return 1.0
+
+
+class TubeLoss(RadialLoss):
+    """`max(|r| - tube, 0)`."""
+
+    def profile(self, s: Array) -> Array:
+        return np.maximum(s, 0)
+
+    def slope(self, s: Array) -> Array:
+        return (s > 0).astype(s.dtype)
+
+    def envelope(self, width: float) -> of.Loss:
+        return _RoundedTube(self, RoundedRamp(width))
+
+    def prox(self, p: Array, y: Array, step: float) -> Array:
+        return p - step * self.envelope(step).gradient(p, y)
+
+    def conjugate(self, u: Array, y: Array) -> Array:
+        size = of.row_norm(u)
+        return where_allowed(size <= 1, of.row_dot(u, y) + self.tube(y) * size)
+
+    def bound_weight(self, p: Array, y: Array) -> Array:
+        size, tube = of.row_norm(p - y), self.tube(y)
+        return of.ratio(1, np.where(size >= 2 * tube, 2 * size, 4 * np.abs(size - tube)), np.inf)
+
+
+@dataclass(frozen=True)
+class _RoundedTube(SmoothRadialLoss):
+    sharp: TubeLoss
+    ramp: RoundedRamp
+
+    def tube(self, y: Array) -> float:
+        return self.sharp.tube(y)
+
+    def profile(self, s: Array) -> Array:
+        return self.ramp.value(s)
+
+    def slope(self, s: Array) -> Array:
+        return self.ramp.slope(s)
+
+    def bend(self, s: Array) -> Array:
+        return self.ramp.bend(s)
+
+    def bound_weight(self, p: Array, y: Array) -> float:
+        return 1 / (2 * self.ramp.width)
+
+
+@dataclass(frozen=True)
+class Absolute(TubeLoss):
+    """`|r|`."""
+
+
+@dataclass(frozen=True)
+class EpsilonInsensitive(TubeLoss):
+    """`max(|r| - epsilon, 0)`."""
+
+    epsilon: float
+
+    def __post_init__(self) -> None:
+        of.check_number("epsilon", self.epsilon)
+
+    def tube(self, y: Array) -> float:
+        return float(self.epsilon)
+
+
+@dataclass(frozen=True)
+class SquaredEpsilonInsensitive(SmoothRadialLoss):
+    """`max(|r| - epsilon, 0)^2`."""
+
+    epsilon: float
+
+    def __post_init__(self) -> None:
+        of.check_number("epsilon", self.epsilon)
+
+    def tube(self, y: Array) -> float:
+        return float(self.epsilon)
+
+    def profile(self, s: Array) -> Array:
+        return np.maximum(s, 0) ** 2
+
+    def slope(self, s: Array) -> Array:
+        return 2 * np.maximum(s, 0)
+
+    def bend(self, s: Array) -> Array:
+        return 2 * (s >= 0).astype(s.dtype)
+
+    def conjugate(self, u: Array, y: Array) -> Array:
+        return of.row_dot(u, y + u / 4) + self.tube(y) * of.row_norm(u)
+
+    def bound_weight(self, p: Array, y: Array) -> float:
+        return 1.0
+
+
+@dataclass(frozen=True)
+class Huber(SmoothRadialLoss):
+    """`|r|^2 / 2` up to `delta`, then `delta (|r| - delta / 2)`."""
+
+    delta: float = 1.0
+
+    def __post_init__(self) -> None:
+        of.check_number("delta", self.delta, strict=True)
+
+    def profile(self, s: Array) -> Array:
+        slope = self.slope(s)
+        return slope * (s - slope / 2)
+
+    def slope(self, s: Array) -> Array:
+        return np.minimum(s, float(self.delta))
+
+    def bend(self, s: Array) -> Array:
+        return (s <= self.delta).astype(s.dtype)
+
+    def conjugate(self, u: Array, y: Array) -> Array:
+        return where_allowed(of.row_norm(u) <= self.delta, of.row_dot(u, y + u / 2))
+
+
+@dataclass(frozen=True)
+class _Redescending(SmoothRadialLoss):
+    """A loss that gives up on residuals much larger than `scale`. It starts from a Huber fit."""
+
+    scale: float = 1.0
+
+    convex = False
+
+    def __post_init__(self) -> None:
+        of.check_number("scale", self.scale, strict=True)
+
+    def _squared(self, s: Array) -> Array:
+        return (s / float(self.scale)) ** 2
+
+    def start(self) -> of.Loss:
+        return Huber(self.scale / 3)
+
+
+class Cauchy(_Redescending):
+    """`c^2 log(1 + |r|^2 / c^2) / 2`, with `c = scale`. Not convex."""
+
+    def profile(self, s: Array) -> Array:
+        return float(self.scale) ** 2 / 2 * np.log1p(self._squared(s))
+
+    def slope(self, s: Array) -> Array:
+        return s / (1 + self._squared(s))
+
+    def bend(self, s: Array) -> Array:
+        share = 1 / (1 + self._squared(s))
+        return share * (2 * share - 1)
+
+
+class Tukey(_Redescending):
+    """`c^2 (1 - max(1 - |r|^2 / c^2, 0)^3) / 6`, with `c = scale`. Not convex."""
+
+    def _squared(self, s: Array) -> Array:
+        return super()._squared(np.minimum(s, float(self.scale)))
+
+    def profile(self, s: Array) -> Array:
+        q = self._squared(s)
+        return float(self.scale) ** 2 / 6 * q * (3 - q * (3 - q))
+
+    def slope(self, s: Array) -> Array:
+        return s * (1 - self._squared(s)) ** 2
+
+    def bend(self, s: Array) -> Array:
+        q = self._squared(s)
+        return (1 - q) * (1 - 5 * q)

@@ -1,0 +1,100 @@
+"""What penalties with a strength share: `factors`, and for some an `operator`."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import optframe as of
+from optframe import Array
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedPenalty(of.Penalty):
+    """A penalty whose `strength` is multiplied by one of `factors` for each feature."""
+
+    strength: float = 1.0
+    _: KW_ONLY
+    factors: Any = None
+
+    def __post_init__(self) -> None:
+        of.check_number("strength", self.strength)
+        if self.factors is None:
+            return
+        factors = np.array(self.factors)
+        if factors.dtype.kind not in "biuf" or factors.ndim not in (1, 2):
+            raise TypeError("factors must be a sequence of real numbers, one per feature or group")
+        if not (np.isfinite(factors) & (factors >= 0)).all():
+            raise ValueError("factors must be finite and not negative")
+        vars(self)["factors"] = factors.astype(float)
+
+    def _strengths(self, W: Array) -> Any:
+        """Return the strength of each entry, in a shape that broadcasts against W."""
+        if self.factors is None:
+            return float(self.strength)
+        return of.per_row(self.strength * self.factors, W).astype(W.real.dtype, copy=False)
+
+    def check(self, shape: tuple[int, ...]) -> None:
+        if self.factors is not None and self.factors.shape not in (shape, shape[:1]):
+            raise ValueError(
+                f"{self.label} needs {shape[0]} factors, not an array of shape {self.factors.shape}"
+            )
+
+    def blocks(self, d: int) -> Array:
+        return np.arange(d)
+
+    def restrict(self, features: Array) -> of.Penalty:
+        return self if self.factors is None else replace(self, factors=self.factors[features])
+
+    def recession(self, d: int) -> tuple[Array, Array]:
+        if self.factors is None or self.strength == 0:
+            free = np.full(d, self.strength == 0)
+        else:
+            free = ~self.factors.reshape(d, -1).any(axis=1)
+        return free, free
+
+
+@dataclass(frozen=True, eq=False)
+class OperatorPenalty(WeightedPenalty):
+    """A penalty that may act on `operator @ W`, with a factor for each row of the operator.
+
+    With an operator it supplies only its value; `terms` gives step rules the rest.
+    """
+
+    _: KW_ONLY
+    operator: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.operator is not None:
+            vars(self)["operator"] = of.linalg.as_penalty_operator(self.operator)
+
+    @abstractmethod
+    def _sizes(self, W: Array) -> Array:
+        """Return each entry's penalty at a strength of one."""
+
+    def value(self, W: Array) -> float:
+        W = W if self.operator is None else self.operator.apply(W)
+        return float((super()._strengths(W) * self._sizes(W)).sum())
+
+    def _strengths(self, W: Array) -> Any:
+        if self.operator is not None:
+            raise of.MissingCapability(f"{self.label} has an operator; work with its terms()")
+        return super()._strengths(W)
+
+    def provides(self, capability: Callable[..., Any]) -> bool:
+        return self.operator is None and super().provides(capability)
+
+    def terms(self) -> tuple[of.Penalty, ...]:
+        if self.operator is None:
+            return (self,)
+        return (of.Composed(replace(self, operator=None), self.operator),)
+
+    def check(self, shape: tuple[int, ...]) -> None:
+        if self.operator is not None and self.operator.shape[1] != shape[0]:
+            raise ValueError(
+                f"{self.label}'s operator has {self.operator.shape[1]} columns, but X has {shape[0]}"
+            )
+        super().check(shape if self.operator is None else (self.operator.shape[0], *shape[1:]))

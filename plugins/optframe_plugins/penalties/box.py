@@ -1,0 +1,73 @@
+"""Bounds on the coefficients."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import optframe as of
+from optframe import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Box(of.Penalty):
+    """Zero where `lower <= W <= upper`, and infinite elsewhere.
+
+    Each bound is a number, or has one per feature or per coefficient. None or infinity is no bound.
+    """
+
+    lower: Any = None
+    upper: Any = None
+
+    domain = of.Domain(vector=True)
+
+    def __post_init__(self) -> None:
+        for name, absent in (("lower", -np.inf), ("upper", np.inf)):
+            bound = np.array(absent if vars(self)[name] is None else vars(self)[name])
+            if bound.dtype.kind not in "biuf":
+                raise TypeError(f"{name} must be real numbers, not {vars(self)[name]!r}")
+            if np.isnan(bound).any() or (bound == -absent).any():
+                raise ValueError(f"{name} must not be NaN or {-absent}")
+            vars(self)[name] = bound.astype(float)
+        if np.any(self.lower.T > self.upper.T):
+            raise ValueError("lower must not exceed upper")
+
+    def _bounds(self, W: Array) -> tuple[Array, Array]:
+        return of.per_row(self.lower, W).astype(W.dtype), of.per_row(self.upper, W).astype(W.dtype)
+
+    def value(self, W: Array) -> float:
+        lower, upper = self._bounds(W)
+        return 0.0 if ((lower <= W) & (upper >= W)).all() else np.inf
+
+    def gradient(self, W: Array) -> Array:
+        return np.zeros_like(W)
+
+    def curvature(self, W: Array) -> of.GroupCurvature:
+        lower, upper = self._bounds(W)
+        return of.GroupCurvature(np.where((lower >= W) | (upper <= W), np.inf, 0))
+
+    def prox(self, W: Array, step: Any) -> Array:
+        return W.clip(*self._bounds(W))
+
+    def conjugate(self, Z: Array) -> float:
+        lower, upper = self._bounds(Z)
+        return float((Z * np.where(Z > 0, upper, np.where(Z < 0, lower, 0))).sum())
+
+    def check(self, shape: tuple[int, ...]) -> None:
+        for bound in (self.lower, self.upper):
+            if bound.shape not in ((), shape[:1], shape):
+                raise ValueError(f"a bound of shape {bound.shape} does not suit coef of {shape}")
+
+    def blocks(self, d: int) -> Array:
+        return np.arange(d)
+
+    def restrict(self, features: Array) -> of.Penalty:
+        return Box(*(b[features] if b.ndim else b for b in (self.lower, self.upper)))
+
+    def recession(self, d: int) -> tuple[Array, Array]:
+        down, up = (np.isinf(b).all(axis=1) if b.ndim == 2 else np.isinf(b) for b in self._sides)
+        return np.broadcast_to(down, d), np.broadcast_to(up, d)
+
+    @property
+    def _sides(self) -> tuple[Array, Array]:
+        return self.lower, self.upper

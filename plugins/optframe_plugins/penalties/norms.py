@@ -1,0 +1,115 @@
+"""Penalties that make exact zeros: sums of moduli, or of groups' norms."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import optframe as of
+from optframe import Array
+from optframe_plugins.penalties._weighted import OperatorPenalty, WeightedPenalty
+
+
+class _SumOfNorms(WeightedPenalty):
+    """The calculus of a norm, given each entry's group norm by `_norms`."""
+
+    def _norms(self, W: Array) -> Array:
+        return np.abs(W)
+
+    def _entry_groups(self, W: Array) -> Array:
+        return np.arange(W.size).reshape(W.shape)
+
+    def _direction(self, W: Array, norms: Array) -> Array:
+        return W / (norms + (norms == 0))
+
+    def gradient(self, W: Array) -> Array:
+        return self._strengths(W) * self._direction(W, self._norms(W))
+
+    def curvature(self, W: Array) -> of.GroupCurvature:
+        norms, strengths = self._norms(W), self._strengths(W)
+        across = np.where(strengths > 0, of.ratio(strengths, norms, np.inf), 0) + np.zeros(W.shape)
+        groups = self._entry_groups(W)
+        if W.dtype.kind != "c" and groups.max() + 1 == W.size:
+            return of.GroupCurvature(np.where(norms == 0, across, 0))
+        return of.GroupCurvature(across, groups, self._direction(W, norms))
+
+    def prox(self, W: Array, step: Any) -> Array:
+        norms = self._norms(W)
+        shrunk = np.maximum(norms - of.per_row(step, W) * self._strengths(W), 0)
+        return self._direction(W, norms) * shrunk
+
+    def conjugate(self, Z: Array) -> float:
+        return 0.0 if (self._norms(Z) <= self._strengths(Z)).all() else np.inf
+
+
+class L1(OperatorPenalty, _SumOfNorms):
+    """`strength * sum |W|`, by modulus."""
+
+    def _sizes(self, W: Array) -> Array:
+        return np.abs(W)
+
+    def _direction(self, W: Array, norms: Array) -> Array:
+        return np.sign(W)
+
+
+@dataclass(frozen=True, eq=False)
+class Group(_SumOfNorms):
+    """`strength *` the sum of the groups' Euclidean norms.
+
+    `groups` has one label per feature; by default each feature's row of W is a group. `factors` has
+    one number per group, in the sorted order of the labels.
+    """
+
+    groups: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.groups is None:
+            return
+        try:
+            labels = np.array(self.groups)
+        except ValueError:
+            labels = np.empty((0, 0))
+        if labels.ndim != 1 or not labels.size or (labels != labels).any():
+            raise ValueError("groups must have one label per feature, such as [0, 0, 1, 1, 1]")
+        vars(self)["groups"] = np.unique(labels, return_inverse=True)[1]
+
+    def blocks(self, d: int) -> Array:
+        return np.arange(d) if self.groups is None else self.groups
+
+    def _group_norms(self, W: Array) -> Array:
+        if self.groups is None:
+            return of.row_norm(W)
+        return np.sqrt(np.bincount(self.groups, of.row_dot(W, W))).astype(W.real.dtype, copy=False)
+
+    def _norms(self, W: Array) -> Array:
+        norms = self._group_norms(W)
+        return of.per_row(norms if self.groups is None else norms[self.groups], W)
+
+    def _entry_groups(self, W: Array) -> Array:
+        return np.broadcast_to(of.per_row(self.blocks(len(W)), W), W.shape)
+
+    def _strengths(self, W: Array) -> Any:
+        strengths = super()._strengths(W)
+        return strengths if self.factors is None else strengths[self.blocks(len(W))]
+
+    def value(self, W: Array) -> float:
+        norms = self._group_norms(W)
+        return float((super()._strengths(norms) * norms).sum())
+
+    def check(self, shape: tuple[int, ...]) -> None:
+        if self.groups is not None and len(self.groups) != shape[0]:
+            raise ValueError(f"groups has {len(self.groups)} labels, but X has {shape[0]} columns")
+        super().check((int(self.blocks(shape[0]).max()) + 1,))
+
+    def restrict(self, features: Array) -> of.Penalty:
+        if self.groups is None:
+            return super().restrict(features)
+        groups = self.groups[features]
+        factors = None if self.factors is None else self.factors[np.unique(groups)]
+        return replace(self, groups=groups, factors=factors)
+
+    def recession(self, d: int) -> tuple[Array, Array]:
+        blocks = self.blocks(d)
+        free = super().recession(blocks.max() + 1)[0][blocks]
+        return free, free

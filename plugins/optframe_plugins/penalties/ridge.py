@@ -1,0 +1,42 @@
+"""The ridge penalty."""
+
+from typing import Any
+
+import numpy as np
+
+import optframe as of
+from optframe import Array
+from optframe_plugins.penalties._weighted import OperatorPenalty
+
+
+class Ridge(OperatorPenalty):
+    """`strength * sum |W|^2`."""
+
+    quadratic = True
+
+    @property
+    def smooth(self) -> bool:
+        return True
+
+    def _sizes(self, W: Array) -> Array:
+        return (W * W.conj()).real
+
+    def gradient(self, W: Array) -> Array:
+        return 2 * self._strengths(W) * W
+
+    def curvature(self, W: Array) -> of.Curvature:
+        bend = 2 * self._strengths(W)
+        if np.size(bend) > len(W):
+            return of.Curvature(bend)
+        return of.Curvature(np.zeros(len(W)) + np.ravel(bend))
+
+    def prox(self, W: Array, step: Any) -> Array:
+        return W / (1 + 2 * of.per_row(step, W) * self._strengths(W))
+
+    def conjugate(self, Z: Array) -> float:
+        sizes, strengths = self._sizes(Z), self._strengths(Z)
+        if np.all(strengths):
+            return float((sizes / (4 * strengths)).sum())
+        if (Z * (strengths == 0)).any():
+            return np.inf
+        return float(of.ratio(sizes, 4 * strengths).sum())

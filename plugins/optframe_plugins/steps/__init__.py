@@ -1,0 +1,13 @@
+"""The built-in step rules."""
+
+from collections.abc import Callable
+
+import optframe as of
+from optframe_plugins.steps.gradient_descent import GradientDescent
+from optframe_plugins.steps.mm import MM
+from optframe_plugins.steps.newton import Newton
+
+
+@of.hookimpl
+def optframe_steps() -> dict[str, Callable[..., of.StepRule]]:
+    return {"gd": GradientDescent, "mm": MM, "newton": Newton}

@@ -1,0 +1,62 @@
+"""Descent on a smooth objective: a preconditioner, limited-memory BFGS and a line search."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Protocol
+
+import optframe as of
+from optframe import Array
+from optframe_plugins.steps._common import negligible
+from optframe_plugins.steps._line_search import line_search
+
+_MEMORY = 12
+
+
+class Preconditioner(Protocol):
+    """An approximate inverse Hessian that follows a run."""
+
+    def update(self, point: of.Point) -> bool:
+        """Adapt to a point. Return whether what earlier steps revealed is now of no use."""
+
+    def solve(self, gradient: Array) -> Array:
+        """Apply the approximate inverse."""
+
+    def record(self, before: of.Point, after: of.Point, length: float) -> float:
+        """Learn from a step, and return a guess at how far `after` is above the optimum."""
+
+
+def descend(point: of.Point, preconditioner: Preconditioner) -> Iterator[of.Point]:
+    """Yield ever lower points until the steps are lost in rounding."""
+    memory: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
+    while True:
+        if preconditioner.update(point):
+            memory.clear()
+        direction = -_two_loops(point.gradient, memory, preconditioner)
+        found = None if negligible(direction, point, 0.5) else line_search(point, direction)
+        if found is None:
+            if not memory:
+                return
+            memory.clear()
+            continue
+        before, (point, length) = point, found
+        step, change = length * direction, point.gradient - before.gradient
+        if (bend := of.dot(step, change)) > 0:
+            memory.append((step, change, bend))
+        point.promise = preconditioner.record(before, point, length)
+        del before, found
+        yield point
+        if negligible(step, point):
+            return
+
+
+def _two_loops(
+    gradient: Array, memory: deque[tuple[Array, Array, float]], preconditioner: Preconditioner
+) -> Array:
+    shares = []
+    for step, change, bend in reversed(memory):
+        shares.append(of.dot(step, gradient) / bend)
+        gradient = gradient - shares[-1] * change
+    direction = preconditioner.solve(gradient)
+    for (step, change, bend), share in zip(memory, reversed(shares), strict=True):
+        direction = direction + (share - of.dot(change, direction) / bend) * step
+    return direction

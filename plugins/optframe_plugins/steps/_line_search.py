@@ -1,0 +1,82 @@
+"""A line search that never touches X.
+
+It looks for a zero of the slope rather than comparing values, whose digits an outlier can swamp.
+"""
+
+import math
+
+import numpy as np
+
+import optframe as of
+from optframe import Array
+from optframe_plugins.steps._common import no_higher
+
+
+def line_search(
+    point: of.Point, direction: Array, flatness: float = 0.2
+) -> tuple[of.Point, float] | None:
+    """Return a lower point, with a slope of at most `flatness` times the first, and its length."""
+    problem, design = point.problem, point.problem.design
+    change = design.apply(direction)
+    weighted = change / design.n if design.uniform else change * of.per_row(design.weights, change)
+
+    def slope_at(trial: of.Point) -> float:
+        penalty = of.dot(problem.penalty_gradient(trial.theta), direction) if problem.terms else 0
+        slope = of.dot(trial.derivative, weighted) + penalty
+        return slope if math.isfinite(slope) else math.inf
+
+    first = slope_at(point)
+    if not first < 0:
+        return None
+    bracket, length, best = _Bracket(first), 1.0, None
+    for _ in range(80):
+        trial = point.moved(direction, length, change)
+        slope = slope_at(trial)
+        flat = abs(slope) <= flatness * -first
+        # On a convex function, a slope that is still negative proves descent.
+        if (slope <= 0 and problem.convex) or (
+            (flat or slope <= 0) and no_higher(trial.objective, point.objective)
+        ):
+            best = trial, length
+            if flat:
+                break
+        elif slope <= 0:
+            slope = math.inf
+        if (following := bracket.narrow(length, slope)) is None:
+            break
+        length = following
+    return best
+
+
+class _Bracket:
+    """Lengths on either side of the slope's zero."""
+
+    def __init__(self, slope: float) -> None:
+        self._low, self._high = (0.0, slope), (math.inf, math.inf)
+        self._streak = 0
+
+    def narrow(self, length: float, slope: float) -> float | None:
+        """Record a slope, and return the next length to try."""
+        before, side = self._low, -1 if slope <= 0 else 1
+        self._streak = self._streak + side if self._streak * side > 0 else side
+        if slope <= 0:
+            self._low = length, slope
+        else:
+            self._high = length, slope
+        (low, falling), (high, rising), repeats = self._low, self._high, abs(self._streak)
+        if high == math.inf:
+            flattening = falling - before[1]
+            secant = low - falling * (low - before[0]) / flattening if flattening > 0 else math.inf
+            return float(np.clip(secant, 1.2 * low, 4.0**repeats * low)) if low < 1e100 else None
+        if high - low <= 1e-9 * high or high < 1e-100:
+            return None
+        # The end that keeps being retained counts for less and less (the Illinois rule).
+        lean = 0.5 ** (repeats - 1)
+        falling, rising = (falling * lean, rising) if side > 0 else (falling, rising * lean)
+        secant = low + (high - low) * falling / (falling - rising)
+        if low == 0:
+            return float(np.clip(secant, high * 0.1**repeats, high * 0.9 * lean**2))
+        if high > 20 * low:
+            return math.sqrt(low * high)
+        margin = (high - low) * (0.5 if rising == math.inf else 0.1)
+        return float(np.clip(secant, low + margin, high - margin))

@@ -1,0 +1,36 @@
+"""Nesterov's momentum, with restarts, around any step that descends."""
+
+from collections.abc import Callable, Iterator
+
+import optframe as of
+from optframe_plugins.steps._common import negligible, no_higher
+
+Update = Callable[[of.Point], of.Point]
+
+
+def with_momentum(point: of.Point, update: Update) -> Iterator[of.Point]:
+    """Apply `update` ahead of each point, and at the point itself whenever that would climb."""
+    problem, ahead, run = point.problem, point, 0
+    squares = of.per_row(problem.design.scale**2, point.theta)
+    while True:
+        new = update(ahead)
+        if not no_higher(new.objective, point.objective):
+            if ahead is not point:
+                ahead, run = point, 0
+                continue
+            # A plain step cannot climb, except by rounding in the predictions.
+            if not new.objective <= point.objective + 1e-12 * abs(point.objective):
+                return
+        advance = new.theta - point.theta
+        run = run + 1 if of.dot(new.theta - ahead.theta, squares * advance) >= 0 else 1
+        new.promise = run * abs(point.objective - new.objective)
+        yield new
+        if ahead is point and negligible(advance, new):
+            return
+        ahead, momentum = new, (run - 1) / (run + 2)
+        if momentum and not negligible(advance, new):
+            # Extrapolated predictions amplify their rounding error, so they are often renewed.
+            change = new.prediction - point.prediction if run % 4 else None
+            ahead = problem.feasible(new.moved(advance, momentum, change))
+            ahead = ahead if ahead.objective < float("inf") else new
+        point = new

@@ -1,0 +1,50 @@
+"""Proximal Newton: a smooth loss with one penalty that has kinks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+import optframe as of
+from optframe_plugins.steps._common import negligible, no_higher, scaled_norm
+from optframe_plugins.steps._hessians import Hessians
+from optframe_plugins.steps._proximal_model import ProximalModel
+
+
+def proximal_newton(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
+    """Minimise each local quadratic with the penalty, and backtrack towards that minimiser."""
+    (term,), hessians, last = problem.kinked_terms, Hessians(problem), np.inf
+    while True:
+        hessians.update(point)
+        model = ProximalModel(point, hessians.system, term)
+        exact = problem.loss.quadratic and hessians.system.direct
+        target = model.minimize(1e-20 if exact else 1e-4)
+        direction = target - point.theta
+        if negligible(direction, point) or not (found := _backtrack(point, target)):
+            return
+        before, (point, length) = point, found
+        point.promise = model.violation(point.theta, point.gradient) / 2
+        hessians.learn(length * scaled_norm(problem, direction), length, point.promise / last)
+        yield point
+        if point.promise == 0 or (point.promise >= last and point.objective >= before.objective):
+            return
+        last = point.promise
+
+
+def _backtrack(point: of.Point, target: of.Array) -> tuple[of.Point, float] | None:
+    problem, direction = point.problem, target - point.theta
+    (term,), change = problem.kinked_terms, problem.design.apply(direction)
+    rise = term.value(target[: len(point.coef)]) - term.value(point.coef)
+    expected = min(of.dot(point.gradient, direction) + rise, 0)
+    # The whole step lands on the target itself, so that zeros and bounds are met exactly.
+    trial, length = point.moved(direction, 1, change), 1.0
+    trial.theta = target
+    for cuts in range(60):
+        # Near the optimum the values drown in rounding, and a slope that has flattened decides.
+        if no_higher(trial.objective - 0.01 * length * expected, point.objective) or (
+            -expected <= 1e-10 * abs(point.objective)
+            and abs(trial.objective - point.objective) <= 1e-12 * abs(point.objective)
+        ):
+            return trial, length
+        length *= 0.5 if cuts < 3 else 0.1
+        trial = problem.feasible(point.moved(direction, length, change))
+    return None

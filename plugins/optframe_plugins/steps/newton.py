@@ -1,0 +1,92 @@
+"""Newton's method as least squares."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import optframe as of
+from optframe_plugins.steps._augmented import Schedule, augmented_lagrangian, needs_multipliers
+from optframe_plugins.steps._common import check_penalty, negligible
+from optframe_plugins.steps._descent import descend
+from optframe_plugins.steps._hessians import Hessians
+from optframe_plugins.steps._proximal_newton import proximal_newton
+from optframe_plugins.steps._refinement import refine
+from optframe_plugins.steps._reweighting import reweighted
+from optframe_plugins.steps._working_set import suits_working_sets, working_sets
+
+_SCHEDULE = Schedule(shrink=0.2, quick=25, limit=200, report=10, keeps_prox=False)
+
+
+@dataclass(frozen=True)
+class Newton(of.StepRule):
+    """Minimise the local quadratic, which is a weighted least-squares problem.
+
+    With a `rate`, each step is exactly `w <- (1 - rate) w + rate w~`, where `w~` minimises the
+    loss's quadratic plus the penalty. Without one, it searches the line, samples the Hessian of
+    large problems, and goes through kinks by an augmented Lagrangian.
+    """
+
+    rate: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.rate is not None:
+            of.check_number("rate", self.rate, strict=True)
+
+    @property
+    def textbook(self) -> bool:
+        return self.rate is not None
+
+    def check(self, problem: of.Problem) -> None:
+        check_penalty(self, problem)
+        if self.textbook and not problem.loss.smooth:
+            raise of.MissingCapability(
+                f"{self.label} with a rate needs curvature, but {problem.loss.label} has kinks;"
+                ' step="newton" without a rate handles them'
+            )
+
+    def steps(self, problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
+        if self.rate is None:
+            return reweighted(problem, start, _convex_penalty)
+        return _textbook(start, self.rate)
+
+
+def _textbook(point: of.Point, rate: float) -> Iterator[of.Point]:
+    while True:
+        p = point.prediction
+        target = of.LocalModel(p, point.derivative, point.problem.curvature(p)).minimize(point)
+        step = target.theta - point.theta
+        point = target if rate == 1 else point.moved(step, rate)
+        yield point
+        if negligible(step, point):
+            return
+
+
+def _convex_penalty(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
+    if suits_working_sets(problem):
+        return working_sets(problem, point, _all_features)
+    return _all_features(problem, point)
+
+
+def _all_features(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
+    if needs_multipliers(problem):
+        return augmented_lagrangian(point, lambda p, at, _: descend(at, Hessians(p)), _SCHEDULE)
+    return proximal_newton(problem, point) if problem.kinked_terms else _smooth(problem, point)
+
+
+def _smooth(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
+    """Descend, and give the coefficients their last digits where that comes cheap."""
+    hessians, held = Hessians(problem), None
+    quadratic = problem.loss.quadratic and all(term.quadratic for term in problem.terms)
+    for point in descend(start, hessians):
+        assert point.promise is not None
+        if quadratic and hessians.system.direct:
+            yield refine(point, hessians.system).with_estimates(promise=0.0)
+            return
+        # An objective good to 1e-8 leaves the coefficients good to 1e-4; one exact step squares that.
+        close = 1e-18 < point.promise / (abs(point.objective) or 1) < 1e-7
+        if close and held is None and hessians.system.direct and not hessians.sampled:
+            held = point
+            continue
+        held = None
+        yield point
+    if held is not None:
+        yield held
