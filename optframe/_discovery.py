@@ -42,6 +42,13 @@ class Plugin:
         """`distribution/name`, or the name under which it was registered."""
         return f"{self.distribution}/{self.name}" if self.distribution else self.name
 
+    @property
+    def absence(self) -> str | None:
+        """A sentence on why its parts are missing, if they are."""
+        if self.error:
+            return f"Plugin {self.label} failed to load: {self.error}"
+        return f"Plugin {self.label} is blocked." if self.blocked else None
+
     @cached_property
     def aliases(self) -> frozenset[str]:
         """The canonical names that pick this plugin out."""
@@ -60,7 +67,10 @@ class Entry:
     @property
     def parameters(self) -> list[inspect.Parameter]:
         """The factory's parameters, without annotations."""
-        found = inspect.signature(self.factory).parameters.values()
+        try:
+            found = inspect.signature(self.factory).parameters.values()
+        except ValueError:  # a compiled factory may not describe itself
+            return [inspect.Parameter("params", inspect.Parameter.VAR_KEYWORD)]
         return [parameter.replace(annotation=parameter.empty) for parameter in found]
 
     @property

@@ -75,23 +75,26 @@ def read_offers(plugin: object) -> dict[str, Offer]:
     manager.add_hookspecs(Hooks)
     manager.register(plugin, "plugin")
     marked = {caller.name for caller in manager.get_hookcallers(plugin) or ()}
-    for hook in sorted(marked - set(HOOKS.values())):
-        hint = suggestion(hook, HOOKS.values())
-        raise ValueError(f"{hook} is not a hook. The hooks are {', '.join(HOOKS.values())}.{hint}")
+    if unknown := min(marked - set(HOOKS.values()), default=None):
+        hint = suggestion(unknown, HOOKS.values())
+        raise ValueError(f"{unknown} is not a hook.{hint} Known: {', '.join(HOOKS.values())}.")
     for hook in HOOKS.values():
         if hook not in marked and hasattr(plugin, hook):
             raise ValueError(f"{hook} needs the decorator @optframe.hookimpl")
     if not marked:
         raise ValueError("it has no function marked with @optframe.hookimpl")
     return {
-        kind: _checked(kind, offer)
+        kind: _checked(kind, getattr(manager.hook, hook)())
         for kind, hook in HOOKS.items()
-        for offer in getattr(manager.hook, hook)() or [None] * (hook in marked)
+        if hook in marked
     }
 
 
-def _checked(kind: str, offer: object) -> Offer:
+def _checked(kind: str, results: list[object]) -> Offer:
     hook, base = HOOKS[kind], interfaces()[kind]
+    if len(results) > 1:
+        raise ValueError(f"{hook} is implemented {len(results)} times; merge them into one")
+    offer = results[0] if results else None  # pluggy drops a result of None
     if not isinstance(offer, Mapping):
         raise TypeError(f"{hook} must return a dict from names to classes, not {offer!r}")
     for name, factory in offer.items():

@@ -158,10 +158,8 @@ def _not_found(table: Table, kind: str, wanted: str, name: str) -> str:
     else:
         others = [other for other in KINDS if name in table.entries[other]]
         hint = f" {name!r} is a {others[0]}." if others else suggestion(name, known)
-    lines = [f"no {kind} is called {wanted!r}.{hint} Known: {', '.join(sorted(known)) or 'none'}."]
-    lines += [f"Plugin {p.label} failed to load: {p.error}" for p in table.plugins if p.error]
-    lines += [f"Plugin {p.label} is blocked." for p in table.plugins if p.blocked]
-    return "\n".join(lines)
+    head = f"no {kind} is called {wanted!r}.{hint} Known: {', '.join(sorted(known)) or 'none'}."
+    return "\n".join([head, *(plugin.absence for plugin in table.plugins if plugin.absence)])
 
 
 def _build(entry: Entry, params: dict[str, Any]) -> Any:

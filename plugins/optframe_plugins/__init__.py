@@ -1,5 +1,6 @@
 """The built-in losses, penalties and step rules. They use optframe's public names only."""
 
+from optframe_plugins.losses.autodiff import Autodiff
 from optframe_plugins.losses.deviance import Gamma, Poisson, Tweedie
 from optframe_plugins.losses.margin import (
     Exponential,
@@ -37,6 +38,7 @@ __all__ = [
     "MM",
     "VDA",
     "Absolute",
+    "Autodiff",
     "Box",
     "Cauchy",
     "EpsilonInsensitive",

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import optframe as of
+from optframe_plugins.losses.autodiff import Autodiff
 from optframe_plugins.losses.deviance import Gamma, Poisson, Tweedie
 from optframe_plugins.losses.margin import Exponential, Hinge, Logistic, SquaredHinge
 from optframe_plugins.losses.multinomial import Multinomial
@@ -23,6 +24,7 @@ from optframe_plugins.losses.vda import VDA
 def optframe_losses() -> dict[str, Callable[..., of.Loss]]:
     return {
         "absolute": Absolute,
+        "autodiff": Autodiff,
         "cauchy": Cauchy,
         "epsilon_insensitive": EpsilonInsensitive,
         "exponential": Exponential,
