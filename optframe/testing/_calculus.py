@@ -1,0 +1,307 @@
+"""The laws that tie a function's derivatives, proximal map and conjugate to its value.
+
+Comparisons are written so that NaN passes: the law `finite` alone judges that.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from hypothesis.strategies import SearchStrategy
+
+from optframe._algebra import Array, dot, norm
+from optframe._curvature import GroupCurvature
+from optframe.testing._function import Function, along, dots, norms, supplies
+from optframe.testing._law import Law, Rule, Violation, require, rule, show
+from optframe.testing._segment import GRID, ZOOMS, Segment
+
+INEXACT = 100
+"""How many times its rounding an iterated or safeguarded answer may be off."""
+
+
+def require_below(
+    f: Function, points: Array, low: Array, high: Array, slack: Array, names: tuple[str, str]
+) -> None:
+    """Require `low <= high + slack` at each point."""
+    broken = low > high + np.where(np.isfinite(slack), slack, 0)
+    if broken.any():
+        i = int(np.where(broken, low - high, -np.inf).argmax())
+        raise Violation(
+            f"at {f.describe(points[i])}, {names[0]} is {low[i]:.10g},"
+            f" which is above {names[1]}, {high[i]:.10g}"
+        )
+
+
+@dataclass
+class _Window:
+    """Value against gradient in each cell of a grid between two points."""
+
+    points: Array
+    values: Array
+    slopes: Array
+    """The rise over the whole window that the gradient at each point predicts."""
+    rounding: Array
+
+    @staticmethod
+    def between(f: Function, ends: Array) -> "_Window":
+        way = ends[1] - ends[0]
+        points = along(ends[0], way, GRID)
+        values, gradients = f.each("value", points), f.each("gradient", points)
+        rounding = f.rounding(points, values) + 1e-14 * norms(gradients) * norms(points)
+        return _Window(points, values, dots(gradients, way[None]), rounding[1:] + rounding[:-1])
+
+    @property
+    def errors(self) -> Array:
+        """Each cell's rise less the trapezoid rule's, or zero if rounding explains that."""
+        errors = np.diff(self.values) - np.diff(GRID) * (self.slopes[1:] + self.slopes[:-1]) / 2
+        return np.where(np.isfinite(errors) & (np.abs(errors) > self.rounding), errors, 0)
+
+
+def _zoom(case: Segment) -> Iterator[tuple[_Window, int]]:
+    """Magnify the cell where value and gradient agree least, until they agree.
+
+    Curvature and kinks make an error that fades faster than the cell, or with it in one cell. A
+    wrong gradient makes one in every cell, and a jump makes one that never fades.
+    """
+    ends = np.array([case.a, case.b])
+    for _ in range(ZOOMS):
+        if case.unresolved(ends):
+            return
+        window = _Window.between(case.function, ends)
+        errors = np.abs(window.errors)
+        if not errors.any():
+            return
+        cell = int(errors.argmax())
+        yield window, cell
+        ends = window.points[cell : cell + 2]
+
+
+@rule(
+    "gradient",
+    "look for a lost factor or sign, or a branch that differs from `value`'s. For complex input"
+    " the gradient is df/dRe + i df/dIm: that of |r|^2 is 2 r, with no conjugate.",
+)
+def gradient(case: Segment) -> None:
+    for window, cell in _zoom(case):
+        errors = window.errors / np.diff(GRID)
+        alike = (errors > 0).all() or (errors < 0).all()
+        if alike and np.abs(errors).min() > 2 * np.ptp(window.slopes):
+            way = window.points[-1] - window.points[0]
+            raise Violation(
+                f"at {case.function.describe(window.points[cell])}, along {show(way / norm(way))},"
+                f" the value has slope {(window.values[-1] - window.values[0]) / norm(way):.6g}"
+                f" but the gradient gives {window.slopes[cell] / norm(way):.6g}"
+            )
+
+
+@rule(
+    "continuity",
+    "the branches of `value` must meet; one has probably lost a constant, as in Huber's tail,"
+    " delta (|r| - delta / 2).",
+)
+def continuity(case: Segment) -> None:
+    zooms = list(_zoom(case))
+    if len(zooms) < 3:
+        return
+    (wide, wide_cell), _, (window, cell) = zooms[-3:]
+    ends, jump = window.points[cell : cell + 2], abs(window.errors[cell])
+    steady = 0.8 < jump / abs(wide.errors[wide_cell]) < 1.25
+    if case.unresolved(ends) and steady and jump > INEXACT * window.rounding[cell]:
+        raise Violation(
+            f"at {case.function.describe(ends[0])} the value jumps from"
+            f" {window.values[cell]:.10g} to {window.values[cell + 1]:.10g}"
+        )
+
+
+@rule("convexity", "if the function is meant to bend down, declare `convex = False`.")
+def convexity(case: Segment) -> None:
+    f, points = case.function, along(case.a, case.b - case.a, GRID)
+    values = f.each("value", points)
+    # Rounding can put a point between two on a constraint's boundary just outside it.
+    values = np.where(np.isfinite(values), values, np.nan)
+    rounding = f.rounding(points, values)
+    for reach in (8, 3, 1):
+        left, middle, right = slice(-2 * reach), slice(reach, -reach), slice(2 * reach, None)
+        share = (GRID[middle] - GRID[left]) / (GRID[right] - GRID[left])
+        chord = (1 - share) * values[left] + share * values[right]
+        slack = rounding[left] + rounding[middle] + rounding[right]
+        require_below(f, points[middle], values[middle], chord, slack, ("the value", "a chord"))
+
+
+@rule(
+    "subgradient",
+    "on a kink, return a slope between those of the two sides; check which branch takes equality.",
+)
+def subgradient(case: Segment) -> None:
+    f, a = case.function, case.a
+    here, slope, points = f.at("value", a), f.at("gradient", a), case.around(a)
+    if not np.isfinite(here) or not np.isfinite(slope).all():
+        return
+    values, tangent = f.each("value", points), here + dots(points - a, slope[None])
+    slack = f.rounding(points, np.abs(values) + abs(here) + norm(slope) * norms(points - a))
+    require_below(f, points, tangent, values, INEXACT * slack, ("the tangent", "the value"))
+
+
+@rule(
+    "smoothness",
+    "a loss with `curvature`, or a penalty with `curvature` and no `prox`, is taken to be smooth."
+    " Give a function with kinks a `prox` and make `smooth` false.",
+)
+def smoothness(case: Segment) -> None:
+    f = case.function
+    if (sides := case.kink()) is not None and np.isfinite(f.each("value", sides)).all():
+        before, after = map(show, f.each("gradient", sides))
+        raise Violation(f"at {f.describe(sides[0])} the gradient jumps from {before} to {after}")
+
+
+@rule(
+    "curvature",
+    "look for a lost factor. A function of |r| bends by f'' along r and by f' / |r| across it, so"
+    " complex and vector rows need an axis in their curvature.",
+)
+def curvature(case: Segment) -> None:
+    f, a = case.function, case.a
+    if not np.isfinite(f.at("value", a)):
+        return
+    bend, free = f.curvature(a), np.ones(a.shape, bool)
+    if isinstance(bend, GroupCurvature):
+        bend, free = bend.on_face(), ~bend.pinned
+    steps = np.array([1e-4, -1e-4, 1e-5, -1e-5]) * max(1, case.size / 1e3)
+    here = f.at("gradient", a)
+    rounding = 1e-13 * (f.unit + norm(here)) / steps[2]
+    for way in case.directions(a):
+        if not norm(way * free) > 1e-6:
+            continue
+        v = np.asarray(way * free / norm(way * free), a.dtype)
+        changes = ((f.each("gradient", along(a, v, steps)) - here).T / steps).T * free
+        measured = (changes[2] + changes[3]) / 2
+        tolerance = 1e-3 * norm(measured) + rounding
+        # Differences that disagree with each other straddle a break, where either side will do.
+        if not norms(changes - measured).max() <= tolerance < np.inf:
+            continue
+        claimed = bend.apply(v) * free
+        require(
+            norm(claimed - measured) <= 5 * tolerance,
+            f"along {show(v)} the gradient changes at the rate {show(measured)}, but the curvature"
+            f" gives {show(claimed)}",
+        )
+
+
+@rule("quadratic", "declare `quadratic = True` only if the curvature is the same everywhere.")
+def quadratic(case: Segment) -> None:
+    f, points = case.function, along(case.start, case.end - case.start, np.arange(4) / 3)
+    values = f.each("value", points)
+    third = float(np.diff(values, 3)[0])
+    require(
+        abs(third) <= 8 * f.rounding(points, values).max() < np.inf,
+        f"the values {show(values)}, at equal distances, lie on no parabola",
+    )
+
+
+def require_proximal(case: Segment, x: Array, q: Array) -> None:
+    """Require that nothing near or far beats q as the proximal point of x."""
+    f = case.function
+    points = np.concatenate([q[None], case.around(q)])
+    costs = f.each("value", points) + norms(points - x) ** 2 / (2 * case.step)
+    require(
+        np.isfinite(costs[0]),
+        f"with step {case.step}, {show(x)} maps to {show(q)}, where the value is not finite",
+    )
+    best = int(np.nanargmin(costs))
+    require(
+        costs[0] <= costs[best] + INEXACT * f.rounding(points, costs)[0],
+        f"with step {case.step}, {show(x)} maps to {show(q)} at a cost of {costs[0]:.10g}, but"
+        f" {show(points[best])} costs {costs[best]:.10g}",
+    )
+
+
+@rule(
+    "prox",
+    "it minimises value(q) + |q - p|^2 / (2 step), so thresholds scale with `step`. Shrink a"
+    " complex number or a vector by its modulus, and let no rounding leave a constraint.",
+)
+def prox(case: Segment) -> None:
+    require_proximal(case, case.start, case.function.at("prox", case.start, case.step))
+
+
+def _slope_at(case: Segment) -> tuple[Array, Array] | None:
+    """Return a point and a subgradient there."""
+    f = case.function
+    if f.provides("gradient"):
+        return case.a, np.asarray(f.at("gradient", case.a), case.a.dtype)
+    if f.provides("prox") and not case.extreme:
+        q = f.at("prox", case.start, case.step)
+        return q, (case.start - q) / case.step
+    return None
+
+
+@rule(
+    "conjugate",
+    "it is the supremum of Re inner(p, u) - value(p): keep the term in y and the constants, and"
+    " return inf wherever u is a slope that the function never has.",
+)
+def conjugate(case: Segment) -> None:
+    f, duals = case.function, [case.end]
+    if (pair := _slope_at(case)) and np.isfinite(pair[1]).all():
+        x, slope = pair
+        duals += [slope, 1.05 * slope, -slope]
+        if f.part.convex:
+            _require_attained(f, x, slope)
+    near = case.around(case.a)[::3]
+    for u in map(np.asarray, duals):
+        claimed = f.at("conjugate", u)
+        require(not np.isnan(claimed), f"the conjugate of {show(u)} is NaN")
+        if claimed == np.inf:
+            continue
+        points = np.concatenate([near, along(case.a, u / (norm(u) or 1), 10.0 ** np.arange(5))])
+        values = f.each("value", points)
+        slack = INEXACT * f.rounding(points, np.abs(values) + norm(u) * norms(points))
+        gains = np.where(np.isfinite(values), dots(points, u[None]) - values, -np.inf)
+        names = f"inner(p, u) - value for u = {show(u)}", "the conjugate"
+        require_below(f, points, gains, np.full(len(points), claimed), slack, names)
+
+
+def _require_attained(f: Function, x: Array, slope: Array) -> None:
+    value = f.at("value", x)
+    expected = dot(x, slope) - value
+    # As the solver does, pull a slope that rounding left outside the domain back in.
+    claims = f.each("conjugate", along(slope, -slope, [0, 1e-15, 1e-12, 1e-9]))
+    slack = INEXACT * f.rounding(x[None], abs(value) + norm(x) * norm(slope))[0]
+    require(
+        not np.isfinite(expected) or (np.abs(claims - expected) <= slack).any(),
+        f"the slope at {f.describe(x)} is u = {show(slope)}, so the conjugate of u is"
+        f" {expected:.10g}, not {claims[0]:.10g}",
+    )
+
+
+def _declares_smooth(part: Any) -> bool:
+    # `smooth` is also true by default of a part that has said nothing either way.
+    declared = supplies(part, "curvature") or any(
+        "smooth" in vars(base) for base in type(part).__mro__ if base.__module__ not in _INTERFACES
+    )
+    return bool(declared and part.smooth and supplies(part, "gradient"))
+
+
+_INTERFACES = ("optframe._loss", "optframe._penalty")
+
+_APPLIES: list[tuple[Rule, Callable[[Any], bool]]] = [
+    (continuity, lambda part: supplies(part, "gradient")),
+    (gradient, lambda part: supplies(part, "gradient")),
+    (convexity, lambda part: part.convex),
+    (subgradient, lambda part: part.convex and supplies(part, "gradient")),
+    (smoothness, _declares_smooth),
+    (curvature, lambda part: supplies(part, "curvature") and supplies(part, "gradient")),
+    (quadratic, lambda part: part.quadratic),
+    (prox, lambda part: supplies(part, "prox")),
+    (conjugate, lambda part: supplies(part, "conjugate")),
+]
+
+
+def calculus_laws(
+    parts: list[Any], cases: Callable[[list[Any]], SearchStrategy[Segment]]
+) -> Iterator[Law]:
+    """Yield each law that applies to some of the parts, over segments of those."""
+    for law, applies in _APPLIES:
+        if subjects := [part for part in parts if applies(part)]:
+            yield law.over(cases(subjects), 60 * len(subjects))

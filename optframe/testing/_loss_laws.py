@@ -1,0 +1,139 @@
+"""The laws of a loss."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from hypothesis import strategies as st
+
+from optframe._algebra import Array, dot, norm
+from optframe._curvature import Curvature
+from optframe._loss import Loss
+from optframe.testing import _calculus, strategies
+from optframe.testing._contract import Calls, Method, contract_laws, rowwise
+from optframe.testing._function import LossFunction, along, dots, supplies
+from optframe.testing._law import Law, require, rule, show
+from optframe.testing._majorizer_laws import majorizer_laws
+from optframe.testing._segment import Segment, loss_segments
+
+
+def _methods(loss: Loss) -> list[Method]:
+    def bend(p: Array, y: Array) -> Array:
+        found = loss.curvature(p, y)
+        require(isinstance(found, Curvature), "curvature must return an optframe.Curvature")
+        shape = np.shape(found.diagonal)
+        require(shape in (p.shape, p.shape[:1]), f"curvature's diagonal has shape {shape}")
+        return found.apply(np.ones_like(p))
+
+    methods = [
+        Method("value", loss.value, real=True),
+        Method("gradient", loss.gradient),
+        Method("curvature", bend),
+        Method("prox", lambda p, y: loss.prox(p, y, 0.5)),
+        Method("conjugate", loss.conjugate, real=True),
+    ]
+    return [method for method in methods if supplies(loss, method.name)]
+
+
+def _calls(loss: Loss, bits: tuple[int, ...]) -> st.SearchStrategy[Calls]:
+    dtypes = strategies.dtypes(loss.domain, bits=bits)
+    rows = dtypes.flatmap(lambda dtype: strategies.rows(loss, dtype))
+    return rows.map(lambda pair: Calls(_methods(loss), {"p": pair[0], "y": pair[1]}))
+
+
+def _row(case: Segment) -> LossFunction:
+    assert isinstance(case.function, LossFunction)
+    return case.function
+
+
+@rule(
+    "envelope",
+    "with q = prox(p, y, width), its value is value(q) + |p - q|^2 / (2 width) and its gradient"
+    " (p - q) / width.",
+)
+def envelope(case: Segment) -> None:
+    sharp, p, width = _row(case), case.start, case.step
+    rounded = replace(sharp, part=sharp.part.envelope(width))
+    slope = rounded.at("gradient", p)
+    q = np.asarray(p - width * slope)
+    _calculus.require_proximal(case, p, q)
+    expected, claimed = sharp.at("value", q) + width * dot(slope, slope) / 2, rounded.at("value", p)
+    require(
+        abs(claimed - expected) <= _calculus.INEXACT * sharp.rounding(p[None], expected)[0],
+        f"with width {width} the envelope's value at {show(p)} is {claimed}, not {expected}",
+    )
+    if rounded.provides("curvature") and sharp.part.convex:
+        _calculus.curvature.test(replace(case, function=rounded))
+
+
+@rule(
+    "recession",
+    "M @ d >= 0 must admit only directions in which the loss never rises, and a positive entry"
+    " only those in which it falls for ever. Return None for a loss that reaches its minimum.",
+)
+def recession(case: Segment) -> None:
+    f, a = _row(case), case.start
+    if (cone := f.part.recession(f.targets(1))) is None:
+        return
+    require(cone.shape[1] == a.size, f"the matrix has {cone.shape[1]} columns, not {a.size}")
+    for way in (sign * way.real for way in (f.y, *case.directions(a)) for sign in (1, -1)):
+        image = cone @ np.ravel(way)
+        if not norm(way) > 1e-6 or (image < 0).any():
+            continue
+        points = along(a, way / norm(way), [0.0, 1.0, 2.0, 4.0, 8.0])
+        values = f.each("value", points)
+        slack = f.rounding(points, values)[1:]
+        names = "the value", f"the one before it along {show(way)}"
+        _calculus.require_below(f, points[1:], values[1:], values[:-1], slack, names)
+        if (image > 1e-6).any():
+            slopes = dots(f.each("gradient", points), np.asarray(way)[None])
+            require(slopes.any() and slopes[-1] != 0, f"the loss stops falling along {show(way)}")
+
+
+@rule(
+    "labels",
+    "`codes` gives one distinct target per class, `classify` a class number per row, and"
+    " `probabilities` a row that sums to one.",
+)
+def labels(case: Segment) -> None:
+    f = _row(case)
+    loss, p = f.part, np.array([case.start, case.end])
+    for count in (2,) if loss.domain.target == "binary" else (2, 3, 4):
+        codes = np.asarray(loss.codes(count))
+        distinct = len(np.unique(codes, axis=0))
+        require(len(codes) == distinct == count, f"{count} classes have the codes {show(codes)}")
+        if codes.shape[1:] != f.y.shape:
+            continue
+        picked = np.asarray(loss.classify(p.copy(), count))
+        valid = picked.shape == (2,) and picked.dtype.kind in "iu"
+        require(valid and set(picked) <= set(range(count)), f"classify gives {show(picked)}")
+        if f.provides("probabilities"):
+            shares = f.part.probabilities(p.copy())
+            valid = shares.ndim == 2 and len(shares) == 2 and shares.min() >= 0
+            require(valid and np.allclose(shares.sum(1), 1), f"probabilities are {show(shares)}")
+
+
+@rule("start", "`start` names a convex loss that takes the same data.")
+def start(loss: Loss) -> None:
+    first = loss.start()
+    require(isinstance(first, Loss) and first.convex, f"{first!r} is not a convex loss")
+    for form in ("complex", "vector"):
+        narrower = getattr(loss.domain, form) and not getattr(first.domain, form)
+        require(not narrower, f"{first.label} takes no {form} data")
+
+
+def loss_laws(loss: Loss) -> Iterator[Law]:
+    """Yield the laws that follow from what a loss declares and supplies."""
+    yield from contract_laws(lambda bits: _calls(loss, bits))
+    yield rowwise.over(_calls(loss, (64,)), 20)
+    yield from _calculus.calculus_laws([loss], lambda _: loss_segments(loss))
+    if loss.provides(Loss.envelope):
+        yield envelope.over(loss_segments(loss))
+    if loss.provides(Loss.recession):
+        yield recession.over(loss_segments(loss, extreme=False), 30)
+    if loss.domain.labelled:
+        yield labels.over(loss_segments(loss, extreme=False), 15)
+    if loss.provides(Loss.start):
+        yield start.over(st.just(loss))
+    if loss.provides(Loss.majorizer):
+        yield from majorizer_laws(loss.majorizer(), loss)

@@ -1,0 +1,121 @@
+"""Segments to test a function along, and the search for its kinks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from hypothesis import strategies as st
+
+from optframe._algebra import Array
+from optframe._lazy import lazy
+from optframe._loss import Loss
+from optframe.testing import strategies
+from optframe.testing._function import Function, LossFunction, along, norms
+from optframe.testing._law import show
+
+# Uneven cells, so that no periodic function looks constant.
+GRID = (np.arange(17) + 0.3 * np.sin(np.arange(17) ** 2) * (np.arange(17) < 16)) / 16
+ZOOMS = 14
+"""This many sixteenfold magnifications exhaust double precision."""
+
+_DISTANCES = np.outer(3.0 ** -np.arange(-1, 10), [1, -1]).ravel()
+
+
+@dataclass
+class Segment:
+    """Two points of a function, and a proximal step."""
+
+    function: Function
+    start: Array
+    end: Array
+    step: float
+    seek_kink: bool
+
+    @lazy
+    def a(self) -> Array:
+        """The point under test: `start`, or a kink near it."""
+        f = self.function
+        if self.seek_kink and f.provides("prox"):
+            landed = np.asarray(f.at("prox", self.start, self.step), self.start.dtype)
+            return landed if np.isfinite(landed).all() else self.start
+        if self.seek_kink and f.provides("gradient") and (sides := self.kink()) is not None:
+            return np.asarray(sides[0])
+        return self._feasible(self.start)
+
+    @lazy
+    def b(self) -> Array:
+        """The other end."""
+        return self._feasible(self.end)
+
+    def _feasible(self, x: Array) -> Array:
+        f = self.function
+        if f.provides("prox") and f.at("value", x) == np.inf:
+            return np.asarray(f.at("prox", x, 1e-300), x.dtype)
+        return x
+
+    @property
+    def size(self) -> float:
+        """The largest entry involved."""
+        return float(np.abs([self.start, self.end, self.function.centre]).max())
+
+    @property
+    def extreme(self) -> bool:
+        """Whether a formula may overflow here without being wrong."""
+        return self.size > 20
+
+    def __str__(self) -> str:
+        a, b = vars(self).get("a", self.start), vars(self).get("b", self.end)
+        return f"{self.function.describe(a)}, towards {show(b)}, in {a.dtype}"
+
+    def kink(self) -> Array | None:
+        """Return two neighbouring points between which the gradient jumps, if there are any."""
+        f, ends, jumps = self.function, np.array([self.start, self.end]), []
+        for _ in range(ZOOMS):
+            points = along(ends[0], ends[1] - ends[0], GRID)
+            gradients = f.each("gradient", points)
+            changes = norms(np.diff(gradients, axis=0))
+            cell = int(changes.argmax())
+            ends = points[cell : cell + 2]
+            jumps.append(changes[cell])
+            if not 1e-6 * (f.unit + norms(gradients)[cell]) < changes[cell] < np.inf:
+                return None
+            if self.unresolved(ends):
+                break
+        steady = len(jumps) > 3 and 0.8 * jumps[-3] < 2 * jumps[-1] and jumps[-1] > 0.8 * jumps[-2]
+        return ends if steady else None
+
+    def unresolved(self, ends: Array) -> bool:
+        """Say whether two points are nearly as close as rounding allows."""
+        return bool(np.abs(ends[1] - ends[0]).max() <= 1e-13 * max(self.size, 1))
+
+    def directions(self, x: Array) -> Iterator[Array]:
+        """Yield the ways from x to the segment's ends, then some real and imaginary axes."""
+        yield from (self.end - x, self.start - x)
+        for axis in np.eye(min(x.size, 3), x.size):
+            for phase in (1, 1j) if x.dtype.kind == "c" else (1,):
+                yield (phase * axis).reshape(x.shape)
+
+    def around(self, x: Array) -> Array:
+        """Return points near to x and far from it, on both sides in several directions."""
+        return np.concatenate([along(x, way, _DISTANCES) for way in self.directions(x)])
+
+
+@st.composite
+def segments(draw: st.DrawFn, function: Function, extreme: bool = True) -> Segment:
+    """Draw a segment that may start at the function's centre, cross it, or start on a kink."""
+    centre = function.centre
+    offsets = strategies.arrays(centre.shape, centre.dtype, extreme=extreme)
+    origin = centre if draw(st.booleans()) else 0
+    out = draw(offsets)
+    back = -0.75 * out if draw(st.integers(0, 4)) == 4 else draw(offsets)
+    step = draw(st.sampled_from([1.0, 0.3, 2.5, 0.01, 40.0]))
+    seek_kink = draw(st.integers(0, 3)) == 3
+    return Segment(function, np.asarray(origin + out), np.asarray(origin + back), step, seek_kink)
+
+
+@st.composite
+def loss_segments(draw: st.DrawFn, loss: Loss, extreme: bool = True) -> Segment:
+    """Draw a target, and a segment of one row's predictions."""
+    dtype = draw(strategies.dtypes(loss.domain, bits=(64,)))
+    y = np.asarray(draw(strategies.targets(loss, 1, dtype, extreme=extreme))[0])
+    return draw(segments(LossFunction(loss, y, y.astype(dtype)), extreme))

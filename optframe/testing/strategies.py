@@ -1,0 +1,184 @@
+"""Hypothesis strategies for arrays and problems. They shrink towards small, round, real cases."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+from optframe import registry
+from optframe._algebra import Array
+from optframe._loss import Domain, Loss
+from optframe._penalty import Penalty
+from optframe._problem import Problem
+
+__all__ = ["arrays", "coefficient_shapes", "dtypes", "points", "problems", "rows", "targets"]
+
+# Round numbers land on kinks; the others are in general position.
+_SIZES = (1.0, 2.0, 0.5, 3.0, 0.25, 1.5, 0.13, 0.37, 0.71, 0.93, 1.19, 1.83, 2.57, 3.41)
+_ENTRIES = st.sampled_from([0.0] * 4 + [sign * size for size in _SIZES for sign in (1, -1)])
+_SCALES = st.sampled_from([1.0] * 6 + [3.0, 0.1, 1e-3, 1e-8, 1e3, 1e6])
+_MOST_DRAWS = 23
+
+_EVERYTHING = Domain(complex=True, vector=True)
+
+
+def dtypes(
+    domain: Domain = _EVERYTHING, *, bits: tuple[int, ...] = (64, 32)
+) -> st.SearchStrategy[Any]:
+    """Draw one of the four floating types that the domain allows, of a precision in `bits`."""
+    names = [f"float{size}" for size in bits]
+    names += [f"complex{2 * size}" for size in bits if domain.complex]
+    return st.sampled_from([np.dtype(name) for name in names])
+
+
+@st.composite
+def arrays(
+    draw: st.DrawFn, shape: int | tuple[int, ...], dtype: Any = None, *, extreme: bool = False
+) -> Array:
+    """Draw an array with entries of size up to 4, or if `extreme` from 1e-9 to 1e6 as well."""
+    dtype = draw(dtypes()) if dtype is None else np.dtype(dtype)
+    count = int(np.prod(shape)) * (2 if dtype.kind == "c" else 1)
+    entries = np.resize([draw(_ENTRIES) for _ in range(min(count, _MOST_DRAWS))], count)
+    entries = entries * (draw(_SCALES) if extreme else 1.0)
+    return (entries.view(complex) if dtype.kind == "c" else entries).reshape(shape).astype(dtype)
+
+
+@st.composite
+def targets(
+    draw: st.DrawFn, loss: str | Loss, n: int, dtype: Any, *, extreme: bool = False
+) -> Array:
+    """Draw n targets as the loss receives them, with class labels replaced by its real codes."""
+    loss = registry.loss(loss)
+    if loss.domain.labelled:
+        count = draw(_class_counts(loss))
+        labels = [draw(st.integers(0, count - 1)) for _ in range(n)]
+        return np.asarray(loss.codes(count), np.finfo(dtype).dtype)[labels]
+    y = draw(arrays((n, *draw(_columns(loss.domain.vector))), dtype, extreme=extreme))
+    return _allowed(y, loss.domain)
+
+
+@st.composite
+def rows(
+    draw: st.DrawFn, loss: str | Loss, dtype: Any = None, *, extreme: bool = False
+) -> tuple[Array, Array]:
+    """Draw predictions and targets `(p, y)` of one to four rows, within the loss's domain."""
+    loss = registry.loss(loss)
+    dtype = draw(dtypes(loss.domain)) if dtype is None else dtype
+    y = draw(targets(loss, draw(st.integers(1, 4)), dtype, extreme=extreme))
+    p = draw(arrays(y.shape, dtype, extreme=extreme))
+    return (p + y if draw(st.booleans()) else p), y
+
+
+def coefficient_shapes(penalty: str | Penalty) -> list[tuple[int, ...]]:
+    """Return some small shapes of W that the penalty's `check` and `value` accept."""
+    penalty = registry.penalty(penalty)
+    columns = _column_shapes(penalty.domain.vector)
+    for d in (4, 3, 2, *range(5, 1025), 1):
+        if shapes := [(d, *k) for k in columns if not _objection(penalty, (d, *k))]:
+            checked = penalty.provides(Penalty.check)
+            # Unless the penalty can say which it takes, every declared form is expected of it.
+            return shapes if checked else [(d, *k) for k in columns]
+    raise ValueError(
+        f"{penalty.label} takes no coefficients of up to 1024 features; give `shape=`"
+    ) from _objection(penalty, (4,))
+
+
+def _objection(penalty: Penalty, shape: tuple[int, ...]) -> Exception | None:
+    try:
+        penalty.check(shape)
+        with np.errstate(all="ignore"):
+            penalty.value(np.ones(shape))
+    except (ValueError, IndexError) as error:
+        return error
+    return None
+
+
+@st.composite
+def problems(
+    draw: st.DrawFn,
+    loss: str | Loss = "squared",
+    penalty: str | Penalty | None = None,
+    dtype: Any = None,
+) -> Problem:
+    """Draw a small, well-conditioned problem whose classes, if it has any, are not separable.
+
+    The type, the number of targets, the intercept, the weights and the offset all vary, within the
+    domains of the parts.
+    """
+    loss = registry.loss(loss)
+    penalty = None if penalty is None else registry.penalty(penalty)
+    shared = _EVERYTHING if penalty is None else penalty.domain
+    if dtype is None:
+        dtype = draw(dtypes(Domain(complex=loss.domain.complex and shared.complex)))
+    forms = _forms(loss)
+    if penalty is None:
+        shapes = [(d, *k) for d in (1, 2, 3) for k in forms]
+    else:
+        shapes = [shape for shape in coefficient_shapes(penalty) if shape[1:] in forms]
+        if not shapes:
+            raise ValueError(f"{penalty.label} takes no coefficients that suit {loss.label}")
+    shape = draw(st.sampled_from(shapes))
+    rng = np.random.default_rng(draw(st.integers(0, 999)))
+    n = 2 * shape[0] + 2
+
+    def normal(*size: int) -> Array:
+        values = rng.normal(size=size)
+        if np.dtype(dtype).kind == "c":
+            values = (values + 1j * rng.normal(size=size)) / math.sqrt(2)
+        return values
+
+    # Orthogonal columns, moved off centre, keep the curvature near 1 in every direction.
+    basis = np.linalg.qr(np.c_[np.ones(n), normal(n, shape[0])])[0][:, 1:]
+    X = (0.7 * math.sqrt(n) * basis + 0.25 / math.sqrt(shape[0])).round(2).astype(dtype)
+    if loss.domain.labelled:
+        count = forms[shape[1:]]
+        y = np.r_[np.repeat(np.arange(count), n), rng.integers(count, size=n)]
+        X = np.tile(X, (count + 1, 1))
+    else:
+        y = (X @ normal(*shape) + normal(n, *shape[1:])).round(3).astype(dtype)
+        y = _allowed(y, loss.domain)
+    intercept, weighted, shifted = (draw(st.booleans()) for _ in range(3))
+    weights = rng.integers(1, 4, len(X)) if weighted else None
+    offset = rng.uniform(-0.5, 0.5, (len(X), *shape[1:])).round(2) if shifted else None
+    return Problem(X, y, loss, penalty, intercept=intercept, weights=weights, offset=offset)
+
+
+@st.composite
+def points(draw: st.DrawFn, problem: Problem) -> Any:
+    """Draw a point of a problem, with small coefficients that meet its constraints."""
+    zeros, d = problem.zeros(), problem.design.d
+    theta = draw(arrays(zeros.shape, zeros.dtype)) / 4
+    intercept = theta[d] if problem.design.intercept else None
+    return problem.feasible(problem.point(theta[:d], intercept))
+
+
+def _columns(vector: bool) -> st.SearchStrategy[tuple[int, ...]]:
+    return st.sampled_from(_column_shapes(vector))
+
+
+def _column_shapes(vector: bool) -> Sequence[tuple[int, ...]]:
+    return [(), (2,), (1,), (3,)] if vector else [()]
+
+
+def _counts(loss: Loss) -> Sequence[int]:
+    return [2] if loss.domain.target == "binary" else [2, 3, 4]
+
+
+def _class_counts(loss: Loss) -> st.SearchStrategy[int]:
+    return st.sampled_from(_counts(loss))
+
+
+def _forms(loss: Loss) -> dict[tuple[int, ...], int]:
+    """Return the shapes of one row's prediction, each with its number of classes."""
+    if loss.domain.labelled:
+        return {np.shape(loss.codes(count))[1:]: count for count in _counts(loss)}
+    return dict.fromkeys(_column_shapes(loss.domain.vector), 0)
+
+
+def _allowed(y: Array, domain: Domain) -> Array:
+    if domain.target == "numbers":
+        return y
+    size: Array = np.abs(y) + (y == 0) * (domain.target == "positive")
+    return size.astype(y.dtype)
