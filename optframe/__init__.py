@@ -1,12 +1,18 @@
 """Minimise a loss of linear predictions plus a penalty, on real and complex data, with proof."""
 
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
 from optframe import linalg, registry, stop
 from optframe._algebra import Array, dot, inner, norm, per_row, ratio, row_dot, row_norm
+from optframe._cross_validation import CrossValidation, cross_validate
 from optframe._curvature import Curvature, GroupCurvature, SecondDerivative
 from optframe._driver import ConvergenceWarning, Interrupted, iterate, solve
 from optframe._loss import Domain, Loss
 from optframe._majorizer import LocalModel, Majorizer, Quadratic, QuadraticMajorizer, Surrogate
 from optframe._part import MissingCapability, check_number, import_extra
+from optframe._path import Path, path
 from optframe._penalty import Composed, Penalty, Sum, split
 from optframe._point import Point
 from optframe._problem import Problem
@@ -20,6 +26,7 @@ __all__ = [
     "Array",
     "Composed",
     "ConvergenceWarning",
+    "CrossValidation",
     "Curvature",
     "Domain",
     "GroupCurvature",
@@ -29,6 +36,7 @@ __all__ = [
     "Loss",
     "Majorizer",
     "MissingCapability",
+    "Path",
     "Penalty",
     "Point",
     "Problem",
@@ -44,6 +52,7 @@ __all__ = [
     "Surrogate",
     "check_number",
     "criterion",
+    "cross_validate",
     "dot",
     "hookimpl",
     "import_extra",
@@ -53,6 +62,7 @@ __all__ = [
     "loss",
     "majorizer",
     "norm",
+    "path",
     "penalty",
     "per_row",
     "ratio",
@@ -64,3 +74,15 @@ __all__ = [
     "step",
     "stop",
 ]
+
+# These need optional libraries, so they load on first use and stay out of `import *`.
+if TYPE_CHECKING:
+    from optframe import estimators as estimators
+    from optframe import plot as plot
+    from optframe import testing as testing
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        if name in ("estimators", "plot", "testing"):
+            return importlib.import_module(f"optframe.{name}")
+        raise AttributeError(f"module 'optframe' has no attribute {name!r}")
