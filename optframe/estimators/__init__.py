@@ -1,0 +1,10 @@
+"""scikit-learn estimators: thin layers over `solve`."""
+
+from optframe._part import import_extra
+
+import_extra("sklearn", "scikit-learn", "optframe.estimators")
+
+from optframe.estimators._linear import Classifier, Regressor  # noqa: E402
+from optframe.estimators._vda import VDA  # noqa: E402
+
+__all__ = ["VDA", "Classifier", "Regressor"]
