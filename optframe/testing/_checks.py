@@ -41,7 +41,12 @@ def laws(part: Any, *, seed: int = 0, shrink: bool = True, **options: Any) -> li
 
 
 def _named(name: str) -> Any:
-    raise NotImplementedError
+    bare = name.rpartition(":")[2]
+    kinds = [kind for kind in registry.KINDS if bare in registry.names(kind)]
+    if len(kinds) > 1:
+        raise ValueError(f"{name!r} is both a {kinds[0]} and a {kinds[1]}; give the object")
+    # For an unknown name, the registry's error suggests near ones and lists failed plugins.
+    return registry.resolve(kinds[0] if kinds else "loss", name)
 
 
 def _find(part: Any, options: dict[str, Any]) -> tuple[str, Iterable[Law]]:
