@@ -6,10 +6,13 @@ import sys
 import traceback
 from collections.abc import Sequence
 from textwrap import indent
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from optframe import registry
 from optframe._hooks import HOOKS, suggestion
+
+if TYPE_CHECKING:
+    from optframe.testing import Law
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -22,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         part = _requested_part(options)
         from optframe.testing import laws  # only this command needs hypothesis
 
-        to_check = list(laws(part))
+        to_check = laws(part, seed=options.seed)
     except (ImportError, TypeError, ValueError) as error:
         print(f"optframe check: {error}", file=sys.stderr)
         return 2
@@ -38,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
     check = commands.add_parser(
         "check",
         help="test a part against the laws of its interface",
-        usage="%(prog)s NAME [KEY=VALUE ...] [--kind KIND] [--loss NAME [KEY=VALUE ...]]",
+        usage="%(prog)s NAME [KEY=VALUE ...] [--loss NAME [KEY=VALUE ...]] [options]",
         epilog="example: optframe check epsilon_insensitive epsilon=0.5",
     )
     check.add_argument("name", metavar="NAME", help="the part, as `optframe plugins` lists it")
@@ -47,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     check.add_argument("--kind", choices=registry.KINDS, help="if several kinds have this name")
     check.add_argument("--loss", nargs="+", help="the loss that a majorizer bounds")
+    check.add_argument("--seed", type=int, default=0, help="of the search for counterexamples")
     return parser
 
 
@@ -115,16 +119,13 @@ def _keywords(pairs: Sequence[str]) -> dict[str, Any]:
     return keywords
 
 
-def _holds(law: Any) -> bool:
+def _holds(law: "Law") -> bool:
     """Run one law and print its outcome."""
     try:
         law()
     except AssertionError as error:
-        report = "\n".join([str(error), *getattr(error, "__notes__", ())])
-    except Exception:
-        report = traceback.format_exc()
-    else:
-        print(f"ok      {law.name}", flush=True)
-        return True
-    print(f"FAILED  {law.name}\n{indent(report.rstrip(), ' ' * 8)}", flush=True)
-    return False
+        crash = traceback.format_exception(error.__cause__) if error.__cause__ else []
+        print(f"FAILED  {law.name}", indent("".join([*crash, str(error)]), " " * 8), sep="\n")
+        return False
+    print(f"ok      {law.name}", flush=True)
+    return True

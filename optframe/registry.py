@@ -172,8 +172,8 @@ def _build(entry: Entry, params: dict[str, Any]) -> Any:
     base = interfaces()[entry.kind]
     if not isinstance(part, base):
         raise TypeError(
-            f"plugin {entry.plugin.label} built a {type(part).__name__} for the {entry.kind}"
-            f" {entry.name!r}, not an optframe.{base.__name__}"
+            f"plugin {entry.plugin.label} built {part!r} for the {entry.kind} {entry.name!r},"
+            f" not an optframe.{base.__name__}"
         )
     return part
 

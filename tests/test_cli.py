@@ -120,7 +120,8 @@ def test_a_correct_part_passes(run, line):
     [
         ("square slope=1", "gradient"),
         ("bound weight=0.5 --loss square", "majoriz"),
-        ("crashes", "forgotten"),
+        ("square slope=1 --seed 7", "seed=7"),
+        ("crashes", 'raise KeyError("forgotten")'),
     ],
 )
 def test_a_broken_part_exits_with_one(run, line, reason):

@@ -218,7 +218,7 @@ def test_an_object_registers_under_its_class_name():
 
     of.registry.register(Notebook())
     assert of.loss("Notebook:double") == Scaled(2)
-    with pytest.raises(TypeError, match="plugin Notebook built a int for the loss 'junk'"):
+    with pytest.raises(TypeError, match="plugin Notebook built 3 for the loss 'junk'"):
         of.loss("junk")
 
 

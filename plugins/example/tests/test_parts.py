@@ -62,7 +62,8 @@ def test_jensen_refuses_another_loss(data):
 
 def test_objective_below_stops_at_the_first_state_that_is(data):
     X, y = data
-    stop = of.criterion("objective_below", level=0.8)
+    level = 1.01 * least(X, lambda p: np.exp(-np.sign(y) * p))
+    stop = of.criterion("objective_below", level=level)
     result = of.solve(of.Problem(X, y > 0, "exponential"), step=JENSEN_MM, stop=stop)
     assert result.status == "stopped"
-    assert result.history.objective[-1] <= 0.8 < result.history.objective[-2]
+    assert result.history.objective[-1] <= level < result.history.objective[-2]
