@@ -1,0 +1,33 @@
+site_name: optframe
+theme:
+  name: readthedocs
+  highlightjs: false
+exclude_docs: |
+  __pycache__/
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+nav:
+  - Getting started: index.md
+  - Using it:
+      - Composing solvers: composing.md
+      - Statuses and gaps: statuses.md
+      - Complex data: complex.md
+      - Vertex discriminant analysis: vda.md
+      - Paths and cross-validation: paths.md
+      - Estimators: estimators.md
+      - Coming from scikit-learn: from-scikit-learn.md
+      - Plots: plots.md
+      - Large data: large-data.md
+      - Examples: examples.md
+  - Extending it:
+      - Writing plugins: plugins.md
+      - Interfaces: interfaces.md
+      - Testing plugins: testing.md
+      - Architecture: architecture.md
+  - Reference:
+      - API: api.md
+      - What works with what: catalogue.md
+      - Mathematics: mathematics.md
+      - Benchmarks: benchmarks.md
