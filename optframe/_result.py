@@ -1,5 +1,6 @@
 """`Result`: a fitted model and what is proven of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,9 @@ from optframe._input import as_offset, column_names, name_column
 from optframe._loss import Loss
 from optframe._state import Status
 from optframe._validation import non_finite_entry
-from optframe.linalg import as_matrix
+from optframe.linalg import Matrix, as_matrix
+from optframe.linalg._convert import check_shape
+from optframe.linalg._dask import as_dask_array, is_dask, map_rows, measured
 from optframe.linalg._matrix import double
 
 
@@ -50,29 +53,43 @@ class Result:
         return self.status is Status.OPTIMAL
 
     def decision(self, X: Any, offset: Any = None) -> Any:
-        """Return the raw predictions `X @ coef + intercept + offset`."""
-        if self.needs_offset and offset is None:
-            raise ValueError("this model was fitted with an offset, so predicting needs one too")
-        matrix, names = as_matrix(X), column_names(X)
-        coef = self.coef[self._order(names)] if names and self.feature_names else self.coef
-        if matrix.shape[1] != len(coef):
-            raise ValueError(f"X has {matrix.shape[1]} columns, but the fit had {len(coef)}")
-        dtype = np.result_type(coef, matrix.dtype if matrix.dtype.kind in "fc" else np.float64)
-        with np.errstate(all="ignore"):
-            p = matrix.apply(coef.astype(double(dtype)))
-            if not np.isfinite(p).all():
-                raise non_finite_entry(matrix, None, names)
-        p += self.intercept
-        if offset is not None:
-            p = p + as_offset(offset, p.shape)
-        return p.astype(dtype if p.dtype == double(dtype) else p.dtype, copy=False)
+        """Return the raw predictions `X @ coef + intercept + offset`. For Dask they are lazy."""
+        return self._evaluate(X, offset, lambda p: p)
 
     def predict(self, X: Any, offset: Any = None) -> Any:
-        """Return labels for a classifier, means for a generalised linear model, or else `decision`."""
-        p = self.decision(X, offset)
+        """Return a classifier's labels, a generalised linear model's means, or else `decision`."""
+        return self._evaluate(X, offset, self._targets)
+
+    def _targets(self, p: Array) -> Array:
         if self.classes is None:
             return self.loss.mean(p)
         return self.classes[self.loss.classify(p, len(self.classes))]
+
+    def _evaluate(self, X: Any, offset: Any, finish: Callable[[Array], Array]) -> Any:
+        if self.needs_offset and offset is None:
+            raise ValueError("this model was fitted with an offset, so predicting needs one too")
+        names = column_names(X)
+        if is_dask(X):
+            X = check_shape(as_dask_array(X, "X"), "X")
+            X = measured(X) if np.isnan(X.shape[1]) else X
+        else:
+            X = as_matrix(X)
+        coef = self.coef[self._order(names)] if names and self.feature_names else self.coef
+        if X.shape[1] != len(coef):
+            raise ValueError(f"X has {X.shape[1]} columns, but the fit had {len(coef)}")
+
+        def of_rows(matrix: Matrix, offset: Any, first: int) -> Array:
+            dtype = np.result_type(coef, matrix.dtype if matrix.dtype.kind in "fc" else np.float64)
+            with np.errstate(all="ignore"):
+                p = matrix.apply(coef.astype(double(dtype)))
+                if not np.isfinite(p).all():
+                    raise non_finite_entry(matrix, first + np.arange(len(p)), names)
+            p += self.intercept
+            if offset is not None:
+                p = p + as_offset(offset, p.shape)
+            return finish(p.astype(dtype if p.dtype == double(dtype) else p.dtype, copy=False))
+
+        return map_rows(of_rows, X, offset, coef.shape[1:]) if is_dask(X) else of_rows(X, offset, 0)
 
     def _order(self, names: tuple[str, ...]) -> Array:
         """Match a frame's columns to the fitted ones by name."""

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from optframe._input import as_numbers
+from optframe.linalg._dask import Chunked, as_dask_array, is_dask, measured
 from optframe.linalg._dense import Dense, dense
 from optframe.linalg._matrix import SMALL_ENTRIES, Matrix
 from optframe.linalg._operator import Operator
@@ -18,7 +19,7 @@ def is_operator(X: Any) -> bool:
 
 
 def as_matrix(X: Any, name: str = "X") -> Matrix:
-    """Wrap an array, a frame, a sparse matrix or an operator, checking its shape."""
+    """Wrap an array, a frame, a sparse matrix, a Dask array or an operator, checking its shape."""
     if isinstance(X, Matrix):
         return X
     if is_operator(X):
@@ -30,13 +31,21 @@ def as_matrix(X: Any, name: str = "X") -> Matrix:
         if min(n, d) <= 512 and n * d <= SMALL_ENTRIES:
             return Dense(operator.block(slice(None)), operator.dtype)
         return operator
-    values = X if sparse.issparse(X) else as_numbers(X, name)
+    if is_dask(X):
+        return Chunked.of(check_shape(measured(as_dask_array(X, name)), name))
+    if sparse.issparse(X):
+        return Sparse(check_shape(X, name))
+    return dense(check_shape(as_numbers(X, name), name))
+
+
+def check_shape(values: Any, name: str) -> Any:
+    """Return `values` if it has rows and columns."""
     if values.ndim != 2:
         hint = f"; for one feature, pass {name}.reshape(-1, 1)" if values.ndim == 1 else ""
         raise ValueError(f"{name} must be 2-D, not of shape {values.shape}{hint}")
     if 0 in values.shape:
         raise ValueError(f"{name} is empty: its shape is {values.shape}")
-    return Sparse(values) if sparse.issparse(values) else dense(values)
+    return values
 
 
 def as_penalty_operator(D: Any) -> Matrix:
