@@ -235,8 +235,8 @@ def test_vda_standardises_as_if_rows_were_repeated(penalty, store):
 
 
 def test_vda_selects_the_same_features_whatever_the_classes_are_called():
-    fitted = VDA("group", strength=0.03).fit(X, LABELS)
-    renamed = VDA("group", strength=0.03).fit(X, np.where(LABELS == "ant", "zebra", LABELS))
+    fitted = VDA("group", strength=0.05).fit(X, LABELS)
+    renamed = VDA("group", strength=0.05).fit(X, np.where(LABELS == "ant", "zebra", LABELS))
     assert fitted.support_.tolist() == renamed.support_.tolist() == [True, True, True, False]
     assert fitted.result_.objective == pytest.approx(renamed.result_.objective)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse
 from scipy.sparse.linalg import aslinearoperator
+from sklearn.datasets import load_iris
 from sklearn.linear_model import lasso_path
 
 import optframe as of
@@ -308,3 +309,13 @@ def test_memory_does_not_grow_with_rows_times_strengths():
 def test_bad_arguments_are_named(penalty, arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         of.path(of.Problem(*data(), "squared", penalty), **arguments)
+
+
+@pytest.mark.parametrize(("loss", "penalty"), [("hinge", "l1"), ("vda", "group"), ("vda", "ridge")])
+def test_warm_starts_on_a_kink_with_nearly_separable_classes(loss, penalty):
+    X, y = load_iris(return_X_y=True)
+    X, y = (X - X.mean(axis=0)) / X.std(axis=0), y if loss == "vda" else y == 0
+    path = of.path(of.Problem(X, y, loss, penalty), count=20)
+    assert all(result.converged for result in path)
+    best = conic.solve(X, y, (loss, {}), [(penalty, {"strength": path.strengths[-1]})])[0]
+    assert path[-1].objective == pytest.approx(best, rel=1e-6)

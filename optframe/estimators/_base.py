@@ -53,13 +53,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             part, known = getattr(self, kind), self._parameters(kind)
             asked = {k.removeprefix(prefix): v for k, v in params.items() if k.startswith(prefix)}
             changes = {k: v for k, v in asked.items() if k not in known or known[k] is not v}
-            if unknown := [name for name in changes if name not in known]:
-                if not isinstance(part, str):
-                    raise ValueError(
-                        f"{kind}={part!r} has no parameter {unknown[0]!r}; it has {sorted(known)}"
-                    )
             if changes and isinstance(part, str):
                 setattr(self, f"{kind}_params", known | changes)
+            elif unknown := [name for name in changes if name not in known]:
+                raise ValueError(
+                    f"{kind}={part!r} has no parameter {unknown[0]!r}; it has {sorted(known)}"
+                )
             elif changes:
                 setattr(self, kind, _changed(part, changes))
         return self

@@ -21,7 +21,7 @@ def _pointing_to_solve() -> Iterator[None]:
         if not str(error).startswith(_COMPLEX):
             raise
         raise ValueError(
-            f"{_COMPLEX} by scikit-learn estimators; use optframe.solve(optframe.Problem(X, y, loss))"
+            f"{_COMPLEX} by scikit-learn estimators; complex data go through optframe.solve"
         ) from None
 
 
