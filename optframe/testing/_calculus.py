@@ -304,4 +304,6 @@ def calculus_laws(
     """Yield each law that applies to some of the parts, over segments of those."""
     for law, applies in _APPLIES:
         if subjects := [part for part in parts if applies(part)]:
-            yield law.over(cases(subjects), 60 * len(subjects))
+            # These two apply to every loss, and a fault may lie in any one branch of its formula.
+            examples = 100 if law in (continuity, gradient) else 50
+            yield law.over(cases(subjects), examples * len(subjects))

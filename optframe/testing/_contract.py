@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -114,7 +115,7 @@ def finite(case: Calls) -> None:
 
 @rule(
     "single_precision",
-    "test for complex input with `np.iscomplexobj`, not against one dtype, and assume no item size.",
+    "test for complex input with `np.iscomplexobj`, not by one dtype, and assume no item size.",
 )
 def single_precision(case: Calls) -> None:
     def double(shift: float) -> dict[str, Array]:
@@ -146,7 +147,7 @@ def single_precision(case: Calls) -> None:
 def rowwise(case: Calls) -> None:
     together = {method.name: result * 1.0 for method, result in case.results()}
     for row in range(len(case.first)):
-        for method, alone in case.results(lambda array: array[[row]]):  # noqa: B023
+        for method, alone in case.results(itemgetter([row])):
             among = together[method.name]
             scale = np.abs(among[np.isfinite(among)]).max(initial=1)
             require(

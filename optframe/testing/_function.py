@@ -13,6 +13,12 @@ from optframe._penalty import Penalty
 from optframe.testing._law import show
 
 
+def inexact(result: Any) -> Array:
+    """Return a result as floating-point numbers; the solver also takes integers and booleans."""
+    numbers: Array = np.asarray(result) * 1.0
+    return numbers
+
+
 def dots(a: Array, b: Array) -> Array:
     """Return `Re inner` for each of a stack of points."""
     product = (a * b.conj()).real
@@ -92,7 +98,7 @@ class LossFunction(Function):
 
     def each(self, method: str, points: Array, *args: Any) -> Array:
         call = getattr(self.part, method)
-        return np.asarray(call(points.copy(), self.targets(len(points)), *args)) * 1.0
+        return inexact(call(points.copy(), self.targets(len(points)), *args))
 
     def curvature(self, x: Array) -> Any:
         return _OneRow(self.part.curvature(np.array([x]), self.targets(1)))
@@ -117,7 +123,7 @@ class PenaltyFunction(Function):
     centre: Array
 
     def each(self, method: str, points: Array, *args: Any) -> Array:
-        return np.array([getattr(self.part, method)(W.copy(), *args) for W in points]) * 1.0
+        return inexact([getattr(self.part, method)(W.copy(), *args) for W in points])
 
     def curvature(self, x: Array) -> Any:
         return self.part.curvature(x.copy())

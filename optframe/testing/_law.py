@@ -15,6 +15,7 @@ from hypothesis.strategies import SearchStrategy
 from optframe._problem import Problem
 
 Test = Callable[[Any], None]
+Cases = SearchStrategy[Any]
 
 _SHRINKS = 200
 
@@ -58,9 +59,9 @@ class Rule:
     hint: str
     test: Test
 
-    def over(self, cases: SearchStrategy[Any], examples: int = 50) -> "Law":
-        """Return the law that this rule holds on these cases."""
-        return Law(self.name, self, cases, examples)
+    def over(self, cases: Cases | list[Cases], examples: int = 50) -> "Law":
+        """Return the law that this rule holds on this many examples from each strategy."""
+        return Law(self.name, self, cases if isinstance(cases, list) else [cases], examples)
 
 
 def rule(name: str, hint: str) -> Callable[[Test], Rule]:
@@ -74,7 +75,7 @@ class Law:
 
     name: str
     rule: Rule = field(repr=False)
-    cases: SearchStrategy[Any] = field(repr=False)
+    cases: list[Cases] = field(repr=False)
     examples: int = field(repr=False)
     part: str = ""
     """The label of the part."""
@@ -98,7 +99,7 @@ class Law:
 
 
 class _Search:
-    """One run of hypothesis, which keeps the last and therefore smallest failure."""
+    """A search for a counterexample, which keeps the last and therefore smallest failure."""
 
     def __init__(self, law: Law) -> None:
         self._law, self._shrinks_left, self._accepted = law, _SHRINKS * law.shrink, 0
@@ -106,7 +107,16 @@ class _Search:
         self.failure: tuple[Any, Exception] | None = None
 
     def run(self) -> None:
-        @hypothesis.seed(self._law.seed)
+        for number, cases in enumerate(self._law.cases):
+            self._explore(cases, f"{self._law.seed} {self._law.name} {number}")
+            if self.failure:
+                return
+        if self._refusal and not self._accepted:
+            case, reason = self._refusal
+            self.failure = case, Violation(f"it refused every problem, the last with: {reason}")
+
+    def _explore(self, cases: Cases, seed: str) -> None:
+        @hypothesis.seed(seed)
         @hypothesis.settings(
             max_examples=self._law.examples,
             database=None,
@@ -117,7 +127,7 @@ class _Search:
             suppress_health_check=list(HealthCheck),
             verbosity=Verbosity.quiet,
         )
-        @hypothesis.given(self._law.cases)
+        @hypothesis.given(cases)
         def search(case: Any) -> None:
             self._try(case)
 
@@ -128,9 +138,6 @@ class _Search:
             np.errstate(all="ignore"),
         ):
             search()
-        if not self._accepted and not self.failure and self._refusal:
-            case, reason = self._refusal
-            self.failure = case, Violation(f"it refused every problem, the last with: {reason}")
 
     def _try(self, case: Any) -> None:
         if self.failure:
@@ -153,6 +160,9 @@ class _Search:
         if not getattr(case, "extreme", False):
             return False
         try:
+            # Not every library reports an overflow, and a formula may be capped to avoid one.
+            if case.saturated():
+                return True
             with np.errstate(all="raise"):
                 self._law.rule.test(case)
         except Exception as error:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import TypeGuard
 
 import numpy as np
 from hypothesis import strategies as st
@@ -11,6 +12,7 @@ from optframe import registry
 from optframe._algebra import Array, norm
 from optframe._loss import Loss
 from optframe._majorizer import Majorizer, Quadratic, QuadraticMajorizer, Surrogate
+from optframe._part import MissingCapability
 from optframe._point import Point
 from optframe.testing import _contract, strategies
 from optframe.testing._calculus import INEXACT, require_below
@@ -97,8 +99,7 @@ class _Touching:
     slack: float
 
     @staticmethod
-    def of(run: Run) -> "_Touching | None":
-        point = run.start
+    def of(run: Run, point: Point) -> "_Touching | None":
         if not np.isfinite(point.objective):
             return None
         try:
@@ -108,10 +109,18 @@ class _Touching:
         unit = np.abs(np.nan_to_num(run.problem.losses(point.prediction + 1), posinf=0)).mean()
         return _Touching(surrogate, point, 1e-7 * (abs(point.objective) + unit))
 
+    def minimize(self) -> Point:
+        try:
+            best = self.surrogate.minimize()
+        except MissingCapability as refusal:
+            raise Refused(refusal) from None
+        require_point(best, self.point.problem)
+        return best
+
 
 @rule("tangency", _TOUCH)
 def tangency(run: Run) -> None:
-    if at := _Touching.of(run):
+    if at := _Touching.of(run, run.start):
         height, objective = at.surrogate.value(at.point), at.point.objective
         require(
             abs(height - objective) <= at.slack,
@@ -121,58 +130,52 @@ def tangency(run: Run) -> None:
 
 @rule("majorization", "the surrogate bends too little, or leaves out the weights or the penalty.")
 def majorization(run: Run) -> None:
-    if not (at := _Touching.of(run)):
+    if not (at := _Touching.of(run, run.start)):
         return
     theta = at.point.theta
-    ways = [at.surrogate.minimize().theta - theta, at.point.gradient, np.ones_like(theta), theta]
+    ways = [at.minimize().theta - theta, at.point.gradient, np.ones_like(theta), theta]
     for way in ways:
         for length in np.outer([2, 1, 0.3, 0.03, 1e-3], [1, -1]).ravel():
             point = at.point.moved(way, length)
             height, objective = at.surrogate.value(point), point.objective
             require(
                 not height + at.slack + 1e-7 * abs(height) < objective < np.inf,
-                f"at coef = {show(point.coef)}, intercept = {show(point.intercept)} the objective is"
-                f" {objective:.10g}, which is above the surrogate, {height:.10g}",
+                f"at coef = {show(point.coef)}, intercept = {show(point.intercept)} the objective"
+                f" is {objective:.10g}, which is above the surrogate, {height:.10g}",
             )
 
 
 @rule("descent", "`minimize` must return a point where the surrogate is no higher; check its sign.")
 def descent(run: Run) -> None:
-    if not (at := _Touching.of(run)):
+    if not (at := _Touching.of(run, run.start)):
         return
-    best = at.surrogate.minimize()
-    require_point(best, run.problem)
+    best = at.minimize()
     before, after = at.point.objective, Point(run.problem, best.theta).objective
     require(after <= before + at.slack, f"the objective rose from {before:.10g} to {after:.10g}")
 
 
 @rule("surrogate_inputs_untouched", "build new arrays; `point.moved` returns a new point.")
 def surrogate_inputs_untouched(run: Run) -> None:
-    with untouched(run.start):
-        if at := _Touching.of(run):
-            at.surrogate.value(at.surrogate.minimize())
+    with untouched(start := run.start):
+        if at := _Touching.of(run, start):
+            at.surrogate.value(at.minimize())
 
 
-def majorizer_laws(majorizer: Any, loss: Loss) -> Iterator[Law]:
+def majorizer_laws(majorizer: Majorizer, loss: Loss) -> Iterator[Law]:
     """Yield the laws that make a majorizer's steps safe for a loss."""
-    majorizer = registry.majorizer(majorizer)
-    problems = strategies.problems(loss)
-    cases = runs(majorizer, problems | strategies.problems(loss, _ridge()))
+    penalties = None, registry.penalty("ridge", strength=0.25)
+    cases = [runs(majorizer, strategies.problems(loss, penalty)) for penalty in penalties]
     if _bounds_rows(majorizer):
         for law in (_contract.shapes, _contract.dtypes, _contract.inputs_untouched):
             yield replace(law, name=f"bound_{law.name}").over(_calls(majorizer, loss), 15)
         segments = loss_segments(loss)
-        yield Rule("tangency", _TOUCH, lambda s: _row_tangency(majorizer, s)).over(segments)
-        yield Rule("majorization", _ABOVE, lambda s: _row_majorization(majorizer, s)).over(segments)
+        yield Rule("tangency", _TOUCH, partial(_row_tangency, majorizer)).over(segments)
+        yield Rule("majorization", _ABOVE, partial(_row_majorization, majorizer)).over(segments)
     else:
-        yield from (law.over(cases, 30) for law in (surrogate_inputs_untouched, tangency))
-        yield majorization.over(cases, 30)
-    yield descent.over(cases, 20)
+        for law in (surrogate_inputs_untouched, tangency, majorization):
+            yield law.over(cases, 20)
+    yield descent.over(cases, 10)
 
 
-def _ridge() -> Any:
-    return registry.penalty("ridge", strength=0.1)
-
-
-def _bounds_rows(majorizer: Majorizer) -> bool:
+def _bounds_rows(majorizer: Majorizer) -> TypeGuard[QuadraticMajorizer]:
     return type(majorizer).surrogate is QuadraticMajorizer.surrogate

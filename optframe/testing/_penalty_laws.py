@@ -71,23 +71,19 @@ def adjoint(case: Segment) -> None:
     " and on the boundary of a constraint.",
 )
 def kinks(case: Segment) -> None:
-    f, W = case.function, case.a
+    # A search would land within rounding of a kink, where either answer is right.
+    f, W = case.function, replace(case, seek_kink=False).a
     bend, here = f.curvature(W), f.at("value", W)
     require(isinstance(bend, GroupCurvature), f"the curvature is a {type(bend).__name__}")
-    for entry in range(min(W.size, 8) * bool(np.isfinite(here))):
+    for entry in range(min(W.size, 8) if np.isfinite(here) else 0):
         axis = (np.arange(W.size) == entry).reshape(W.shape)
         # The change of slope across a kink stays as the step shrinks; any other fades.
         wide, narrow = (
-            (f.each("value", along(W, axis, [h, -h])).sum() - 2 * here) / h for h in (1e-5, 1e-6)
+            abs(f.each("value", along(W, axis, [h, -h])).sum() - 2 * here) / h for h in (1e-4, 1e-5)
         )
-        rounding = 1e-8 * (f.unit + abs(here))
-        if bend.pinned.flat[entry]:
-            require(
-                abs(narrow) > 0.5 * abs(wide) or W.dtype.kind == "c", f"entry {entry} is smooth"
-            )
-        elif narrow == np.inf or abs(wide - narrow) < 0.01 * narrow > rounding:
-            beside = f.each("value", along(W, axis, [1e-14, -1e-14])).sum() - 2 * here
-            require(narrow == np.inf != beside, f"entry {entry} is on a kink, but is not marked")
+        kinked = narrow == np.inf or narrow > wide / 2 + 1e-8 * (f.unit + abs(here))
+        truth = "on a kink, but not marked" if kinked else "marked, but on no kink"
+        require(bend.pinned.flat[entry] == kinked, f"entry {entry} of {show(W)} is {truth}")
 
 
 @rule(
@@ -209,7 +205,7 @@ def penalty_laws(penalty: Penalty, shape: Shape | None = None) -> Iterator[Law]:
         whole = subjects.segments([penalty], extreme=False)
         yield from (terms.over(whole, 20), adjoint.over(whole, 20))
     for law in calculus_laws(outers, subjects.segments):
-        yield replace(law, examples=law.examples * 2 // 3)
+        yield replace(law, examples=law.examples * 3 // 5)
     needs = [
         (kinks, [p for p in outers if supplies(p, "curvature") and not p.smooth]),
         (majorization, [p for p in outers if supplies(p, "majorizer")]),

@@ -18,6 +18,7 @@ GRID = (np.arange(17) + 0.3 * np.sin(np.arange(17) ** 2) * (np.arange(17) < 16))
 ZOOMS = 14
 """This many sixteenfold magnifications exhaust double precision."""
 
+_ORDINARY = 20
 _DISTANCES = np.outer(3.0 ** -np.arange(-1, 10), [1, -1]).ravel()
 
 
@@ -61,7 +62,11 @@ class Segment:
     @property
     def extreme(self) -> bool:
         """Whether a formula may overflow here without being wrong."""
-        return self.size > 20
+        return self.size > _ORDINARY
+
+    def saturated(self) -> bool:
+        """Say whether the values nearby are infinite, or large enough to have been capped."""
+        return not np.abs(self.function.each("value", self.around(self.a))).max() < 1e10
 
     def __str__(self) -> str:
         a, b = vars(self).get("a", self.start), vars(self).get("b", self.end)
@@ -70,19 +75,17 @@ class Segment:
     def kink(self) -> Array | None:
         """Return two neighbouring points between which the gradient jumps, if there are any."""
         f, ends, jumps = self.function, np.array([self.start, self.end]), []
-        for _ in range(ZOOMS):
+        while len(jumps) < ZOOMS and not self.unresolved(ends):
             points = along(ends[0], ends[1] - ends[0], GRID)
             gradients = f.each("gradient", points)
             changes = norms(np.diff(gradients, axis=0))
             cell = int(changes.argmax())
-            ends = points[cell : cell + 2]
-            jumps.append(changes[cell])
             if not 1e-6 * (f.unit + norms(gradients)[cell]) < changes[cell] < np.inf:
                 return None
-            if self.unresolved(ends):
-                break
-        steady = len(jumps) > 3 and 0.8 * jumps[-3] < 2 * jumps[-1] and jumps[-1] > 0.8 * jumps[-2]
-        return ends if steady else None
+            ends = points[cell : cell + 2]
+            jumps.append(changes[cell])
+        # A steep but continuous gradient changes less as the cell shrinks.
+        return ends if len(jumps) > 3 and jumps[-1] > 0.8 * jumps[-3] else None
 
     def unresolved(self, ends: Array) -> bool:
         """Say whether two points are nearly as close as rounding allows."""
@@ -97,7 +100,10 @@ class Segment:
 
     def around(self, x: Array) -> Array:
         """Return points near to x and far from it, on both sides in several directions."""
-        return np.concatenate([along(x, way, _DISTANCES) for way in self.directions(x)])
+        points = np.concatenate([along(x, way, _DISTANCES) for way in self.directions(x)])
+        reach = np.inf if self.extreme else max(_ORDINARY, np.abs(x).max() + 1)
+        near: Array = points[~(np.abs(points).reshape(len(points), -1).max(axis=1) > reach)]
+        return near
 
 
 @st.composite

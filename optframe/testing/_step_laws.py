@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
@@ -24,12 +25,12 @@ from optframe.testing._runs import Run, require_point, runs, untouched
 _BUDGET = 400
 
 
-def standard_problems() -> st.SearchStrategy[Problem]:
-    """Draw convex problems with smooth and kinked losses and penalties."""
-    ridge, l1 = (registry.penalty(name, strength=0.1) for name in ("ridge", "l1"))
+def _standard_problems() -> list[st.SearchStrategy[Problem]]:
+    """Return families of convex problems, with smooth and kinked losses and penalties."""
+    ridge, l1 = (registry.penalty(name, strength=0.25) for name in ("ridge", "l1"))
     box = registry.penalty("box", lower=-0.25, upper=0.5)
     tube = registry.loss("epsilon_insensitive", epsilon=0.25)
-    pairs = [
+    pairs: list[tuple[Any, Any]] = [
         ("squared", None),
         ("squared", ridge),
         ("exponential", None),
@@ -42,7 +43,7 @@ def standard_problems() -> st.SearchStrategy[Problem]:
         ("multinomial", ridge),
         ("hinge", l1 + ridge),
     ]
-    return st.sampled_from(pairs).flatmap(lambda pair: strategies.problems(*pair))
+    return [strategies.problems(*pair) for pair in pairs]
 
 
 def _proposals(run: Run, count: int, start: Point | None = None) -> Iterator[Point]:
@@ -168,7 +169,7 @@ def optimum(run: Run) -> None:
     elif problem.loss.quadratic or any(norm(p.theta - run.theta) > 1e-6 for p in points):
         # A fixed rate may crawl or diverge, but it may not climb, or settle in the wrong place.
         require(any(_downhill(run, point) for point in points), complaint)
-        settled = ended or np.ptp(objectives[-_BUDGET // 4 :]) <= 1e-9 * excess
+        settled = ended or np.ptp(objectives[-_BUDGET // 4 :]) <= 1e-6 * (first - lowest)
         cycling = not ended and norm(points[-1].theta - points[-2].theta) > 1e-6
         stuck = settled and not cycling and objectives[-1] <= first
         require(not (stuck and problem.loss.quadratic), complaint)
@@ -176,8 +177,9 @@ def optimum(run: Run) -> None:
 
 def step_laws(step: StepRule, problems: st.SearchStrategy[Problem] | None = None) -> Iterator[Law]:
     """Yield the laws of a step rule, on the problems that it accepts."""
-    cases = runs(step, standard_problems() if problems is None else problems)
-    yield from (law.over(cases, 30) for law in (proposals, inputs_untouched, stateless))
+    families = _standard_problems() if problems is None else [problems]
+    cases, examples = [runs(step, family) for family in families], 4 + 16 // len(families)
+    yield from (law.over(cases, examples - 2) for law in (stateless, proposals, inputs_untouched))
     if step.monotone:
-        yield monotone.over(cases, 40)
-    yield optimum.over(cases, 40)
+        yield monotone.over(cases, examples)
+    yield optimum.over(cases, examples)

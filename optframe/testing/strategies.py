@@ -11,6 +11,7 @@ from optframe import registry
 from optframe._algebra import Array
 from optframe._loss import Domain, Loss
 from optframe._penalty import Penalty
+from optframe._point import Point
 from optframe._problem import Problem
 
 __all__ = ["arrays", "coefficient_shapes", "dtypes", "points", "problems", "rows", "targets"]
@@ -18,7 +19,7 @@ __all__ = ["arrays", "coefficient_shapes", "dtypes", "points", "problems", "rows
 # Round numbers land on kinks; the others are in general position.
 _SIZES = (1.0, 2.0, 0.5, 3.0, 0.25, 1.5, 0.13, 0.37, 0.71, 0.93, 1.19, 1.83, 2.57, 3.41)
 _ENTRIES = st.sampled_from([0.0] * 4 + [sign * size for size in _SIZES for sign in (1, -1)])
-_SCALES = st.sampled_from([1.0] * 6 + [3.0, 0.1, 1e-3, 1e-8, 1e3, 1e6])
+_SCALES = st.sampled_from([1.0] * 6 + [3.0, 0.1, 1e-3, 1e-8, 1e2, 1e3, 1e3, 1e6])
 _MOST_DRAWS = 23
 
 _EVERYTHING = Domain(complex=True, vector=True)
@@ -42,7 +43,7 @@ def arrays(
     count = int(np.prod(shape)) * (2 if dtype.kind == "c" else 1)
     entries = np.resize([draw(_ENTRIES) for _ in range(min(count, _MOST_DRAWS))], count)
     entries = entries * (draw(_SCALES) if extreme else 1.0)
-    return (entries.view(complex) if dtype.kind == "c" else entries).reshape(shape).astype(dtype)
+    return np.asarray(entries.view(complex) if dtype.kind == "c" else entries, dtype).reshape(shape)
 
 
 @st.composite
@@ -52,10 +53,11 @@ def targets(
     """Draw n targets as the loss receives them, with class labels replaced by its real codes."""
     loss = registry.loss(loss)
     if loss.domain.labelled:
-        count = draw(_class_counts(loss))
+        count = draw(st.sampled_from(_counts(loss)))
         labels = [draw(st.integers(0, count - 1)) for _ in range(n)]
         return np.asarray(loss.codes(count), np.finfo(dtype).dtype)[labels]
-    y = draw(arrays((n, *draw(_columns(loss.domain.vector))), dtype, extreme=extreme))
+    columns = draw(st.sampled_from(_column_shapes(loss.domain.vector)))
+    y = draw(arrays((n, *columns), dtype, extreme=extreme))
     return _allowed(y, loss.domain)
 
 
@@ -146,16 +148,12 @@ def problems(
 
 
 @st.composite
-def points(draw: st.DrawFn, problem: Problem) -> Any:
+def points(draw: st.DrawFn, problem: Problem) -> Point:
     """Draw a point of a problem, with small coefficients that meet its constraints."""
     zeros, d = problem.zeros(), problem.design.d
     theta = draw(arrays(zeros.shape, zeros.dtype)) / 4
     intercept = theta[d] if problem.design.intercept else None
     return problem.feasible(problem.point(theta[:d], intercept))
-
-
-def _columns(vector: bool) -> st.SearchStrategy[tuple[int, ...]]:
-    return st.sampled_from(_column_shapes(vector))
 
 
 def _column_shapes(vector: bool) -> Sequence[tuple[int, ...]]:
@@ -164,10 +162,6 @@ def _column_shapes(vector: bool) -> Sequence[tuple[int, ...]]:
 
 def _counts(loss: Loss) -> Sequence[int]:
     return [2] if loss.domain.target == "binary" else [2, 3, 4]
-
-
-def _class_counts(loss: Loss) -> st.SearchStrategy[int]:
-    return st.sampled_from(_counts(loss))
 
 
 def _forms(loss: Loss) -> dict[tuple[int, ...], int]:
