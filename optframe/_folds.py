@@ -52,7 +52,7 @@ def _split(problem: Problem, splitter: Any) -> Iterator[Any]:
         filler = 0 if problem.labels is None else np.bincount(y).argmax()
         y, kept_y = np.full((problem.given_rows, *y.shape[1:]), filler, y.dtype), y
         y[problem.kept] = kept_y
-    return iter(splitter.split(np.zeros((problem.given_rows, 1)), y))
+    yield from splitter.split(np.zeros((problem.given_rows, 1)), y)
 
 
 def _checked(problem: Problem, pair: Any, name: str) -> Fold:

@@ -94,21 +94,32 @@ def fits(
     empty: Point | None = None,
 ) -> Iterator[tuple[Result, State]]:
     """Yield the fit at each strength. `empty` is a point thought to be optimal at the first."""
-    start: Point | State | None = empty
+    start: State | None = None
     for strength in strengths:
         current = at_strength(problem, strength)
-        fit = None if empty is None else _proven(current, step, stop, empty)
-        # A loss that names its own start has local minima, in which a warm start would stay.
-        cold = problem.loss.provides(Loss.start)
-        fit = fit or run(current, step, stop, start=None if cold else start)
-        start, empty = fit[1], None
-        yield fit
+        if empty is not None and start is None:
+            result, start = _on_the_brink(current, step, stop, empty.on(current))
+        else:
+            # A loss that names its own start has local minima, in which a warm start would stay.
+            cold = problem.loss.provides(Loss.start)
+            result, start = run(current, step, stop, start=None if cold else start)
+        yield result, start
 
 
-def _proven(
-    problem: Problem, step: str | StepRule, stop: str | StoppingCriterion | None, point: Point
-) -> tuple[Result, State] | None:
-    """Judge a point without a step: on the brink of a kink, a step's rounding spoils the zeros."""
+def _on_the_brink(
+    problem: Problem, step: str | StepRule, stop: str | StoppingCriterion | None, empty: Point
+) -> tuple[Result, State]:
+    """Prove the empty model optimal where it stands, since a step's rounding would spoil its zeros.
+
+    If its own multipliers are no proof, those of a run from it may be.
+    """
     at_once = MaxIterations(0) if stop is None else MaxIterations(0) | registry.criterion(stop)
-    result, state = run(problem, step, at_once, start=point)
-    return (result, state) if result.converged else None
+    judged = run(problem, step, at_once, start=empty)
+    if judged[0].converged:
+        return judged
+    solved = run(problem, step, stop, start=empty)
+    reached = solved[1].point
+    judged = run(
+        problem, step, at_once, start=empty.with_estimates(reached.dual, reached.multipliers)
+    )
+    return judged if judged[0].converged else solved

@@ -197,10 +197,11 @@ class _Family:
         low, trial, bound = 0.0, high * (1 - _BRACKET / 2), (high, empty)
         while low < high * (1 - _BRACKET):
             point = self.fit(trial, empty)
-            if point.coef[self.held].any():
+            emptied = point.with_coef(np.where(self.held, 0, point.coef))
+            if emptied.objective - point.objective > 1e-12 * abs(point.objective):
                 low = trial
             else:
-                high, empty = trial, point
+                high, empty = trial, emptied.with_estimates(point.dual)
             if high < 1e-4 * bound[0]:
                 return bound  # No feature helps at any strength.
             trial = np.sqrt(low * high) if low else high / 4
@@ -209,10 +210,12 @@ class _Family:
 
 def _optimum(problem: Problem, start: Point | None) -> Point:
     """Solve as far as rounding allows, since a gradient has half the digits of an objective."""
-    point, goal = starting_point(problem, start), Optimal(1e-15 if problem.loss.smooth else 1e-10)
+    point, goal = starting_point(problem, start), Optimal(1e-10)
+    # Through kinks the last digits are dear, and elsewhere they take a step or two.
+    kinked = not problem.loss.smooth or any(split(t).operator for t in problem.kinked_terms)
     for state in islice(iterate(problem, start=point), 200):
         point = state.point
-        if goal.check(state):
+        if kinked and goal.check(state):
             break
     return point
 

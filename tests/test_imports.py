@@ -22,7 +22,8 @@ def run(code):
 def test_importing_and_solving_load_no_optional_library():
     ran = run(
         f"{PRELUDE}from optframe import *\n"
-        "of.solve(problem), of.path(problem, count=2), of.cross_validate(problem, folds=2, count=2)\n"
+        "of.solve(problem), of.path(problem, count=2)\n"
+        "of.cross_validate(problem, folds=2, count=2)\n"
         "import sys; print(*sys.modules)"
     )
     assert ran.returncode == 0, ran.stderr

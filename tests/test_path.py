@@ -319,3 +319,16 @@ def test_warm_starts_on_a_kink_with_nearly_separable_classes(loss, penalty):
     assert all(result.converged for result in path)
     best = conic.solve(X, y, (loss, {}), [(penalty, {"strength": path.strengths[-1]})])[0]
     assert path[-1].objective == pytest.approx(best, rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", [0, 3, 10, 22, 36])
+@pytest.mark.parametrize("loss", ["absolute", "hinge", "huber"])
+def test_the_first_model_has_exact_zeros_with_ties_and_mixed_units(loss, seed):
+    rng = np.random.default_rng(seed)
+    n = rng.integers(10, 200)
+    X = rng.normal(size=(n, 5)) * 10.0 ** rng.integers(-2, 4, 5) + 100 * rng.random(5)
+    y = np.round(X[:, 0] / X[:, 0].std() + rng.normal(size=n), seed % 3)
+    y = y > np.quantile(y, 0.4) if loss == "hinge" else y
+    (first,) = of.path(of.Problem(X, y, loss, l1(factors=[1, 1, 1, 1, 0])), count=1)
+    assert first.converged
+    assert not first.coef[:4].any()
