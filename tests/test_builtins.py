@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import optframe as of
-from optframe.testing import parametrize_laws
+from optframe.testing import check_step, parametrize_laws, strategies
 from optframe_plugins.criteria import optframe_criteria
 from optframe_plugins.losses import optframe_losses
 from optframe_plugins.penalties import optframe_penalties
@@ -68,6 +68,14 @@ ELASTIC_NET = of.penalty("l1", strength=0.3) + of.penalty("ridge", strength=0.2)
 @parametrize_laws(*PARTS, ELASTIC_NET, (of.inner, of.norm))
 def test_law(law):
     law()
+
+
+@pytest.mark.parametrize("step", FORMS[of.step])
+def test_steps_with_operators_and_without_convexity(step):
+    variation = of.penalty("l1", strength=0.1, operator=DIFFERENCES)
+    concave = of.penalty("mcp", strength=0.2)
+    problems = strategies.problems("squared", variation) | strategies.problems("cauchy", concave)
+    check_step(step, problems=problems)
 
 
 @pytest.mark.parametrize(
