@@ -112,7 +112,13 @@ class Curvature(SecondDerivative):
             return Curvature(np.abs(change(np.ones_like(like))).reshape(n))
         units = (from_real(np.tile(unit, n), like) for unit in np.eye(width))
         blocks = np.stack([flat_real(change(unit)).reshape(n, width) for unit in units], axis=1)
-        values, vectors = _eigen(np.nan_to_num(blocks + blocks.transpose(0, 2, 1)) / 2)
+        blocks = np.nan_to_num(blocks + blocks.transpose(0, 2, 1)) / 2
+        if width > 2 and (found := _isotropic_plus_rank_one(blocks)):
+            across, radial, axis = found
+            return Curvature(
+                np.abs(across), ((np.abs(radial) - np.abs(across), from_real(axis, like)),)
+            )
+        values, vectors = _eigen(blocks)
         values = np.abs(values)
         # The last eigenvalue goes on the diagonal, which saves one rank-one term.
         axes = tuple(
@@ -120,6 +126,25 @@ class Curvature(SecondDerivative):
             for j in range(width - 1)
         )
         return Curvature(values[:, -1], axes)
+
+
+def _isotropic_plus_rank_one(blocks: Array) -> tuple[Array, Array, Array] | None:
+    """Return `across, radial, axis` if the blocks are those of a function of a norm, or nearly."""
+    width, diagonal = blocks.shape[1], np.arange(blocks.shape[1])
+    mean = np.einsum("nii->n", blocks) / width
+    rest = blocks.copy()
+    rest[:, diagonal, diagonal] -= mean[:, None]
+    # rest is c (u u' - I / width), so its square and itself give c and u.
+    square = rest @ rest
+    c = ratio(np.einsum("nij,nij->n", square, rest), np.einsum("nii->n", square))
+    c *= width / (width - 2)
+    rest[:, diagonal, diagonal] += (c / width)[:, None]
+    axis = rest[np.arange(len(rest)), np.abs(rest[:, diagonal, diagonal]).argmax(axis=1)]
+    axis = ratio(axis, np.sqrt(row_dot(axis, axis))[:, None])
+    rest -= (c[:, None] * axis)[:, :, None] * axis[:, None, :]
+    if np.vdot(rest, rest) > 1e-8 * np.vdot(blocks, blocks):
+        return None
+    return mean - c / width, mean - c / width + c, axis
 
 
 def _eigen(blocks: Array) -> tuple[Array, Array]:

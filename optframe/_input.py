@@ -12,7 +12,7 @@ MAX_CLASSES = 1000
 
 def column_names(X: Any) -> tuple[str, ...] | None:
     """Return a data frame's column names, or None for anything else."""
-    if hasattr(X, "columns") and hasattr(X, "dtypes"):
+    if hasattr(X, "columns") and hasattr(X, "dtypes") and getattr(X, "ndim", 2) == 2:
         return tuple(str(name) for name in X.columns)
     return None
 

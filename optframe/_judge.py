@@ -107,7 +107,7 @@ class Judge:
                 residual = min(self._residual(point, state, enough) for point in points)
                 self._next_residual = state.iteration + 1 + state.iteration // 10
             elif self._separation.possible and state.objective - self.bound <= enough + state.floor:
-                self._residual(state.point, state, np.inf)
+                self._separated(self._separation.search(state.point))
         self._publish(state, residual)
 
     def _tighten(self, point: Point, state: State) -> bool:
@@ -128,7 +128,7 @@ class Judge:
         value = found.value
         if value > enough:
             value = min(value, max(state.objective - self._certificate.baseline, 0.0))
-        if not found.settled:
+        if not found.settled or (self._problem.terms and value <= enough + state.floor):
             self._separated(self._separation.search(point))
         return value
 

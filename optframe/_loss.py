@@ -51,6 +51,8 @@ class Loss(Part, ABC):
     convex = True
     quadratic = False
     """Whether the curvature is the same everywhere, so that one Newton step is exact."""
+    ignores_shift = False
+    """Whether adding one number to a whole row of p changes nothing. Fits then sum to zero."""
 
     @abstractmethod
     def value(self, p: Array, y: Array) -> Array:

@@ -12,10 +12,9 @@ from optframe import registry
 from optframe._algebra import Array, ratio, row_dot, row_norm
 from optframe._curvature import Curvature
 from optframe._loss import Loss
-from optframe._part import Part
+from optframe._part import Part, returned
 from optframe._point import Point
 from optframe._problem import Problem
-from optframe._validation import returned
 from optframe.linalg import LeastSquares
 
 
@@ -78,8 +77,10 @@ class QuadraticMajorizer(Majorizer):
                 f"{self.label}.majorize returned weights of shape {np.shape(bound.weight)},"
                 f" not {p.shape[:1]}"
             )
-        if not np.all(bound.weight >= 0):
-            raise FloatingPointError(f"{self.label}.majorize returned a NaN or negative weight")
+        if np.iscomplexobj(bound.weight):
+            raise TypeError(f"{self.label}.majorize returned weights of a complex dtype")
+        if not np.all(bound.weight >= 0) or np.isnan(bound.gradient).any():
+            raise FloatingPointError(f"{self.label}.majorize returned NaN or a negative weight")
         return _QuadraticSurrogate(point, bound)
 
 

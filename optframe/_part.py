@@ -7,6 +7,10 @@ from numbers import Real
 from types import ModuleType
 from typing import Any, NoReturn
 
+import numpy as np
+
+from optframe._algebra import Array
+
 
 class MissingCapability(TypeError):
     """A part was asked for something that it does not supply."""
@@ -40,6 +44,20 @@ def check_number(
         if high < math.inf:
             bounds += f" and {'less than' if strict else 'at most'} {high:g}"
         raise ValueError(f"{name} must be finite and {bounds}, not {value!r}")
+
+
+def returned(part: Part, method: str, result: Any, shape: tuple[int, ...], dtype: Any) -> Array:
+    """Return what a plugin's method gave as an array, or name the plugin if it does not fit."""
+    array: Array = np.asarray(result)
+    if array.shape != shape:
+        raise ValueError(f"{part.label}.{method} returned shape {array.shape}, not {shape}")
+    if array.dtype == dtype:
+        return array
+    if array.dtype.kind not in "biu" and array.dtype != np.float64:
+        raise TypeError(
+            f"{part.label}.{method} returned dtype {array.dtype}, not {np.dtype(dtype)}"
+        )
+    return array.astype(dtype)
 
 
 def import_extra(module: str, package: str, purpose: str) -> ModuleType:

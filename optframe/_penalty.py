@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from optframe._algebra import Array
+from optframe._algebra import EPS, Array, per_row
 from optframe._curvature import DifferencedCurvature, SecondDerivative
 from optframe._loss import Domain
-from optframe._part import Part
+from optframe._part import Part, returned
 from optframe.linalg import Matrix, Pullback
 
 
@@ -194,6 +194,18 @@ class Split:
         """Return the term with another outer function."""
         return outer if self.operator is None else Composed(outer, self.operator)
 
+    def nearest(self, V: Array, step: Any) -> tuple[Array, Array]:
+        """Return the proximal point of `outer` at V, and the subgradient there that leads to it."""
+        near = checked_prox(self.outer, V, step)
+        step = per_row(step, V)
+        subgradient = (V - near) / step
+        if self.outer.provides(Penalty.gradient):
+            # Off the kinks the two agree, and the formula has none of the difference's rounding.
+            formula = self.outer.gradient(near)
+            agree = np.abs(formula - subgradient) <= 8 * EPS * np.abs(V) / step
+            subgradient = np.where(agree, formula, subgradient)
+        return near, subgradient
+
     def steps(self, stiffness: Array) -> Any:
         """Return proximal steps for `outer` that suit this curvature along each feature."""
         compliance = 1 / stiffness
@@ -206,6 +218,14 @@ class Split:
         shortest = np.full(blocks.max() + 1, np.inf)
         np.minimum.at(shortest, blocks, compliance)
         return shortest[blocks]
+
+
+def checked_prox(term: Penalty, W: Array, step: Any) -> Array:
+    """Return `term.prox(W, step)`, or name the term if that is not a point like W."""
+    near = returned(term, "prox", term.prox(W, step), W.shape, W.dtype)
+    if np.isnan(near).any() and np.isfinite(W).all():
+        raise FloatingPointError(f"{term.label}.prox returned NaN")
+    return near
 
 
 def split(term: Penalty) -> Split:

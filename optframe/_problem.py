@@ -19,14 +19,14 @@ from optframe._input import (
     column_names,
 )
 from optframe._loss import Loss
-from optframe._penalty import Penalty, Sum
+from optframe._part import returned
+from optframe._penalty import Penalty, Sum, checked_prox
 from optframe._point import Point
 from optframe._validation import (
     check_classes,
     check_domains,
     check_targets,
     non_finite_entry,
-    returned,
 )
 from optframe.linalg import Design, Matrix, as_matrix
 from optframe.linalg._convert import is_operator
@@ -237,7 +237,7 @@ class Problem:
 
     def prox(self, term: Penalty, W: Array, step: Any) -> Array:
         """Return `term.prox(W, step)`, checked."""
-        return returned(term, "prox", term.prox(W, step), W.shape, W.dtype)
+        return checked_prox(term, W, step)
 
     def feasible(self, point: Point) -> Point:
         """Return the point, moved inside any constraint that it breaks."""

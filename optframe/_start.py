@@ -21,6 +21,8 @@ def starting_point(problem: Problem, start: Any) -> Point:
     """Return a point with a finite objective: the caller's if it has one, or else the default."""
     point = problem.feasible(_default(problem) if start is None else _given(problem, start))
     if point.objective < 1e100:
+        # Evaluating both gradients once names a part whose answer has the wrong shape or type.
+        _ = point.derivative, problem.penalty_gradient(point.theta)
         return point
     for rescue in (problem.point, lambda: _without_offset(problem)):
         other = problem.feasible(rescue())

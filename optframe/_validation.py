@@ -1,13 +1,10 @@
 """Checks that a problem's parts suit its data, and that what plugins return suits the problem."""
 
-from typing import Any
-
 import numpy as np
 
 from optframe._algebra import Array
 from optframe._input import describe, name_column
 from optframe._loss import Loss
-from optframe._part import Part
 from optframe._penalty import Penalty
 from optframe.linalg import Matrix
 
@@ -73,17 +70,3 @@ def non_finite_entry(
         f"X has {describe(entries[column])} at row {row if rows is None else rows[row]},"
         f" column {name_column(column, names)}"
     )
-
-
-def returned(part: Part, method: str, result: Any, shape: tuple[int, ...], dtype: Any) -> Array:
-    """Return what a plugin's method gave as an array, or name the plugin if it does not fit."""
-    array: Array = np.asarray(result)
-    if array.shape != shape:
-        raise ValueError(f"{part.label}.{method} returned shape {array.shape}, not {shape}")
-    if array.dtype == dtype:
-        return array
-    if array.dtype.kind not in "biu" and array.dtype != np.float64:
-        raise TypeError(
-            f"{part.label}.{method} returned dtype {array.dtype}, not {np.dtype(dtype)}"
-        )
-    return array.astype(dtype)

@@ -11,8 +11,11 @@ Map = Callable[[Array], Array]
 
 def conjugate_gradients(
     apply: Map, precondition: Map, rhs: Array, tolerance: float, limit: int
-) -> Array:
-    """Solve `apply(x) = rhs` until the preconditioned residual has shrunk by `tolerance`."""
+) -> tuple[Array, bool]:
+    """Solve `apply(x) = rhs` until the preconditioned residual has shrunk by `tolerance`.
+
+    Also return whether that happened within `limit` iterations.
+    """
     solution, residual = np.zeros_like(rhs), rhs.copy()
     direction = precondition(residual)
     size = dot(residual, direction)
@@ -23,10 +26,10 @@ def conjugate_gradients(
         image = apply(direction)
         bend = dot(direction, image)
         if not bend > 0:
-            return solution if solution.any() else direction
+            return (solution if solution.any() else direction), False
         solution += size / bend * direction
         residual -= size / bend * image
         smoothed = precondition(residual)
         size, before = dot(residual, smoothed), size
         direction = smoothed + size / before * direction
-    return solution
+    return solution, not size > enough

@@ -19,8 +19,8 @@ from optframe.linalg._sparse import Sparse
 
 # Summaries are added on the workers, this many at a time, so that the client gets only a few.
 _FAN_IN = 16
-# Scheduling a task, counted in entries of a product in memory.
-_TASK_COST = 1e6
+# Scheduling a task, and reading or computing an entry, counted in entries of a product in memory.
+_TASK_COST, _READ_COST = 1e6, 10
 # Per-row vectors travel in the graph on purpose: scattered data would die with its worker.
 _QUIET = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
 
@@ -81,6 +81,8 @@ class _Chunks:
         self.array, self.edges = array, np.cumsum([0, *array.chunks[0]])
         self._keys = array.__dask_keys__()
         self._graph = dict(array.__dask_optimize__(array.__dask_graph__(), self._keys))
+        task = _dask("dask.task_spec").Task
+        self.persisted = not any(isinstance(node, task) for node in self._graph.values())
 
     def run(self, jobs: dict[int, Callable[..., Any]], summed: bool) -> Sequence[Any]:
         """Run each job on its chunk. With `summed`, some results come back added together."""
@@ -159,8 +161,8 @@ class Chunked(Matrix):
 
     @property
     def cost(self) -> float:
-        array = self._chunks.array
-        return float(array.size + _TASK_COST * array.npartitions)
+        array, each = self._chunks.array, 1 if self._chunks.persisted else _READ_COST
+        return float(each * array.size + _TASK_COST * array.npartitions)
 
     @lazy
     def _shares(self) -> list[tuple[int, slice, tuple[int, int], Array | None]]:

@@ -88,8 +88,11 @@ class Blockwise(Matrix):
         )
 
     def block(self, rows: Array | slice) -> Array:
-        block = self._array[rows if self._rows is None else self._rows[rows]]
-        return _as_double(block if self._columns is None else block[:, self._columns], self._shift)
+        rows = rows if self._rows is None else self._rows[rows]
+        if self._columns is None:
+            return _as_double(self._array[rows], self._shift)
+        places = rows if isinstance(rows, slice) else rows[:, None]
+        return _as_double(self._array[places, self._columns], self._shift)
 
     def _apply(self, W: Array) -> Array:
         return np.concatenate([times(self.block(span), W) for span in self.spans(self.shape[0])])

@@ -49,7 +49,7 @@ class Design:
         if not intercept:
             return cls(matrix, weights, False, zero, zero)
         design = cls(matrix, weights, True, mean, zero)
-        far = design.scale[:-1] * _FAR_OFF_CENTRE < np.abs(mean)
+        far = design.rough_scale[:-1] * _FAR_OFF_CENTRE < np.abs(mean)
         if not far.any():
             return design
         # Subtracting an actual row is exact, and leaves a constant column exactly zero.
@@ -63,8 +63,8 @@ class Design:
             return self
         matrix, centre = self.matrix.columns(features), self.centre[features]
         design = Design(matrix, self.weights, self.intercept, centre, self.shift[features])
-        if "scale" in vars(self):
-            vars(design)["scale"] = self.scale[self.parameters(features)]
+        for name in {"scale", "rough_scale", "exact_scale"} & vars(self).keys():
+            vars(design)[name] = vars(self)[name][self.parameters(features)]
         return design
 
     def parameters(self, features: Array) -> Array:
@@ -146,8 +146,15 @@ class Design:
 
     @lazy
     def scale(self) -> Array:
+        """The unit of each row of theta: `rough_scale`, with a typical value for zero columns."""
+        scale, alive = self.rough_scale, self.rough_scale > 0
+        typical = np.median(scale[alive]) if alive.any() else 1
+        return scale if alive.all() else np.where(alive, scale, typical)
+
+    @lazy
+    def rough_scale(self) -> Array:
         """`exact_scale`, or an estimate from a sample of rows if that sees every column vary."""
-        if self.n > 1024 and self.matrix.has_entries and self.matrix.as_sparse() is None:
+        if self.n > 1024 and self.matrix.in_memory and self.matrix.as_sparse() is None:
             rows = spread_rows(self.n, 256)
             weights = self.weights[rows] / self.weights[rows].sum()
             mean = self.matrix.reduce(lambda block, w: w @ block, weights, rows=rows)
@@ -201,7 +208,7 @@ class Design:
         """Whether the scaled columns are far from collinear, judged on a sample if that shows it."""
         rows = spread_rows(self.n, 4 * self.size + 100)
         sample = self.gram(self.weights[rows], rows)
-        seen = ((sample.diagonal() != 0) | (self.scale == 0)).all()
+        seen = ((sample.diagonal() != 0) | (self.rough_scale == 0)).all()
         if seen and Cholesky.attempt(sample, 1e7):
             return True
         return len(rows) < self.n and Cholesky.attempt(self.full_gram, 1e7) is not None
@@ -211,12 +218,12 @@ class Design:
         """The rank of X and the projection to least scaled norm; None if X is too large to tell."""
         if self.affords_gram:
             if self.well_conditioned:
-                alive = self.scale > 0
+                alive = self.rough_scale > 0
                 return int(alive[: self.d].sum()), lambda theta: theta * per_row(alive, theta)
             gram_in = partial(self.gram, self.weights, None)
             whitening: Whitening = whiten(self.full_gram, gram_in, self.noise)
             return whitening.basis.shape[1] - self.intercept, whitening.project
-        if not self.matrix.has_entries or self.n * self.d > 8 * SMALL_ENTRIES or self.n > self.d:
+        if not self.matrix.in_memory or self.n * self.d > 8 * SMALL_ENTRIES or self.n > self.d:
             return None
         unit = ratio(1, self.exact_scale)
         _, values, vectors = np.linalg.svd(self.block(np.arange(self.n)) * unit, False)

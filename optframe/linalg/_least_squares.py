@@ -21,6 +21,11 @@ _MOST_COUPLED = 2000
 _WORST_ISOTROPIC, _WORST_COUPLED = 1e11, 1e8
 # Coupled curvature is often singular by nature: softmax ignores a shift, and Re p ignores Im p.
 _JITTER = 1e-11
+_MOST_FACTORISED = 8000
+
+
+def _is_banded(penalty: SecondDerivative) -> bool:
+    return isinstance(penalty, Pullback) and penalty.operator.as_sparse() is not None
 
 
 class LeastSquares:
@@ -50,10 +55,11 @@ class LeastSquares:
         self.isotropic = curvature.isotropic and all(p.isotropic for p in penalties)
         self.direct = self.is_direct(design, like, self.isotropic)
         """Whether `solve` factorises H, rather than iterating."""
-        if damping and rows is None and self.direct and not design.well_conditioned:
+        if damping and rows is None and self.direct and not (penalties or design.well_conditioned):
             # Damping each column alone would swamp the weak directions of such a design.
             curvature, damping = Curvature(curvature.diagonal + damping, curvature.axes), 0
-        scale = (design.scale if self.direct else design.exact_scale) if damping else 0
+        # Unpenalised, only the exact scales keep an iterative solution at the least scaled norm.
+        scale = (design.scale if self.direct or penalties else design.exact_scale) if damping else 0
         self._damping = np.zeros(design.size) + damping * scale**2
         level = curvature.level(like)
         self._constant = level[0] if rows is None and level.min() == level.max() else None
@@ -175,7 +181,23 @@ class LeastSquares:
         """Return theta with `H @ theta = rhs`. Only an iterative route uses `tolerance`."""
         if self.direct:
             return self._inverse(rhs)
-        return conjugate_gradients(self.apply, self._inverse, rhs, tolerance, 1000)
+        cache, patient = self.design.cache, not self._factorisable
+        if "stubborn" not in cache:
+            solution, converged = conjugate_gradients(
+                self.apply, self._inverse, rhs, tolerance, 1000 if patient else 150
+            )
+            if converged or patient:
+                return solution
+            cache["stubborn"] = True
+        return conjugate_gradients(self.apply, self._sparse_inverse, rhs, tolerance, 200)[0]
+
+    @property
+    def _factorisable(self) -> bool:
+        """Whether a sparse factor of H is affordable, should a cheap preconditioner not do."""
+        X = self.design.matrix.as_sparse()
+        if X is None or self.design.affords_gram or self.design.d > _MOST_FACTORISED:
+            return False
+        return bool((np.diff(X.indptr).astype(float) ** 2).sum() <= 3e7)
 
     def solve_on(
         self, free: Array, rhs: Array, extra: SecondDerivative, tolerance: float = 1e-10
@@ -192,7 +214,7 @@ class LeastSquares:
             diagonal = self.diagonal.copy()
             diagonal[:d] += extra.level(self._W)
             inverse = per_row(ratio(1, diagonal), rhs) * free
-            return conjugate_gradients(apply, lambda V: V * inverse, rhs * free, tolerance, 200)
+            return conjugate_gradients(apply, lambda V: V * inverse, rhs * free, tolerance, 200)[0]
         if self.isotropic and extra.isotropic and rhs.size == len(rhs):
             matrix, vector, chosen = self._shared, rhs.reshape(-1), np.flatnonzero(free)
             block = matrix.take(chosen, 0).take(chosen, 1)
@@ -215,9 +237,8 @@ class LeastSquares:
             return self._coupled_inverse()
         if self.design.affords_gram:
             return self._shared_inverse()
-        banded = [p.as_sparse(self._W) for p in self._penalties if isinstance(p, Pullback)]
-        if banded and all(part is not None for part in banded):
-            return self._banded_inverse(sum(banded))
+        if any(_is_banded(penalty) for penalty in self._penalties):
+            return self._factorised(sparse.diags_array(self._data_diagonal))
         design = self.design
         if design.n <= min(design.d, 4000) and design.n**2 <= design.matrix.cost:
             if design.matrix.has_entries and design.matrix.in_memory and self._rows is None:
@@ -268,19 +289,37 @@ class LeastSquares:
 
         return inverse
 
-    def _banded_inverse(self, banded: sparse.sparray) -> Map:
-        """Treat the data as diagonal and the penalties' sparse operators exactly."""
+    def _factorised(self, data: sparse.sparray) -> Map:
+        """Return the inverse of a sparse stand-in for the data's part, plus the penalties."""
         from scipy.sparse.linalg import splu
 
-        plain = [penalty for penalty in self._penalties if not isinstance(penalty, Pullback)]
-        diagonal = self._data_diagonal + self._penalty_level(plain)
-        diagonal = np.maximum(diagonal, 1e-12 * self.diagonal) + (self.diagonal == 0)
-        matrix = sparse.csc_array(banded, dtype=self._like.dtype, copy=True)
-        matrix.resize((self.design.size,) * 2)
-        matrix = sparse.csc_array(matrix + sparse.diags_array(diagonal))
-        options = {"SymmetricMode": True}
+        level = self._penalty_level([p for p in self._penalties if not _is_banded(p)])
+        matrix = data + sparse.diags_array(level + 1e-12 * self.diagonal + (self.diagonal == 0))
+        for penalty in self._penalties:
+            if isinstance(penalty, Pullback) and (banded := penalty.as_sparse(self._W)) is not None:
+                banded.resize(matrix.shape)
+                matrix = matrix + banded
+        matrix, options = sparse.csc_array(matrix, dtype=self._like.dtype), {"SymmetricMode": True}
         solve: Map = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
         return solve
+
+    @lazy
+    def _sparse_inverse(self) -> Map:
+        """Factorise the sparse Gram matrix of the uncentred X, and centre on either side of it."""
+        design, level, d = self.design, self._level, self.design.d
+        used = np.flatnonzero(level)
+        X = design.matrix.as_sparse()[used if self._rows is None else self._rows[used]]
+        X = sparse.hstack([X, np.ones((len(used), int(design.intercept)))], format="csr")
+        solve = self._factorised(X.conj().T @ sparse.diags_array(level[used]) @ X)
+        if not design.intercept:
+            return solve
+
+        def inverse(V: Array) -> Array:
+            solved = solve(V + np.multiply.outer(np.append(design.centre.conj(), 0), V[d]))
+            solved[d] += design.centre @ solved[:d]
+            return solved
+
+        return inverse
 
     def _wide_inverse(self) -> Map:
         """Solve in the span of the n rows, where the problem is n x n, and diagonally outside."""

@@ -59,7 +59,10 @@ class Operator(Matrix):
         image = self._forward(w)
         # Leaning u towards the image makes the product large, so that a small error shows.
         u = u + image * norm(u) / (norm(image) or 1)
-        back = self._backward(u)
+        try:
+            back = self._backward(u)
+        except NotImplementedError:
+            raise TypeError(f"as an operator, {name} needs rmatvec, its adjoint") from None
         if not (np.isfinite(image).all() and np.isfinite(back).all()):
             raise ValueError(f"{name} returned NaN or infinity for a finite vector")
         left, right = inner(image, u), inner(w, back)

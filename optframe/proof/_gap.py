@@ -15,9 +15,9 @@ from optframe._algebra import EPS, Array, dot, per_row, row_dot, row_norm
 from optframe._curvature import Curvature
 from optframe._lazy import lazy
 from optframe._loss import Loss
+from optframe._part import returned
 from optframe._penalty import Penalty
 from optframe._point import Point
-from optframe._validation import returned
 from optframe.linalg import LeastSquares
 from optframe.proof._free import Freedom, Subspace
 from optframe.proof._multipliers import multipliers

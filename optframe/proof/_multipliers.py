@@ -45,11 +45,9 @@ def multipliers(point: Point, image: Array | None = None) -> Multipliers:
         part, inside = parts[j], parts[j].forward(W)
         step = part.steps(_stiffness(point))
         wanted = values[j] - imbalance[: len(W)] if part.operator is None else values[j]
-        probe = inside + per_row(step, W) * wanted
-        near = problem.prox(part.outer, probe, step)
-        value = (probe - near) / per_row(step, W)
+        near, value = part.nearest(inside + per_row(step, W) * wanted, step)
         if part.operator is None:
-            pinned |= near == inside
+            pinned |= (near == inside) & ((value != 0) | (inside == 0))
         imbalance[: len(W)] += part.adjoint(value - values[j])
         slack += part.outer.value(inside) - part.outer.value(near) - dot(value, inside - near)
         values[j] = value
@@ -61,6 +59,5 @@ def _stiffness(point: Point) -> Array:
     design, u = point.problem.design, point.subgradient
     reach = float(np.abs(point.coef.T * design.scale[: design.d]).max()) or 1.0
     force = np.sqrt(design.mean(row_dot(u, u))) or 1.0
-    squares = design.scale[: design.d] ** 2
-    stiffness: Array = 10 * force / reach * np.where(squares > 0, squares, squares.max() or 1)
+    stiffness: Array = 10 * force / reach * design.scale[: design.d] ** 2
     return stiffness

@@ -53,10 +53,8 @@ class _Imbalance:
             self._features = np.arange(whole.d)
         self.design: Design = whole.columns(self._features)
         self.size = found.imbalance[whole.parameters(self._features)]
-        self._theta, self._kinks = (
-            point.theta[whole.parameters(self._features)],
-            problem.kinked_terms,
-        )
+        self._kinks, force = problem.kinked_terms, np.abs(point.subgradient).max() or 1
+        self._distance = np.linalg.norm(point.theta.T * whole.scale) or point.objective / force
         self._bends: list[SecondDerivative] = [
             (term if self.design is whole else term.restrict(self._features)).curvature(
                 point.coef[self._features]
@@ -87,11 +85,11 @@ class _Imbalance:
             # Along a direction without curvature, what the solve left counts to first order.
             scale = per_row(self.design.scale, step)
             left = np.linalg.norm(ratio(system.apply(step) + self.size, scale))
-            decrement += float(left * np.linalg.norm(self._theta * scale))
+            decrement += float(left * self._distance)
         return abs(decrement), step, system.condition
 
     def _unseen(self, system: LeastSquares) -> bool:
-        return bool(((system.diagonal == 0) & (self.design.scale > 0)).any())
+        return bool(((system.diagonal == 0) & (self.design.rough_scale > 0)).any())
 
 
 def _smooth(point: Point, scale: float, enough: float) -> Residual:
@@ -124,7 +122,7 @@ def _newton_residual(
         curvature = curvature.scaled(level <= 4 * broad)
         level = curvature.level(p)
     force = float(np.abs(point.derivative).max())
-    reach = float(np.abs(p).max()) or 1.0
+    reach = max(float(np.abs(p).max()), abs(point.mean_loss) / (force or 1)) or 1.0
     least = 1e-15 * min(float(level.mean()) or np.inf, force / reach)
     settled = True
     for _ in range(4):
@@ -136,7 +134,8 @@ def _newton_residual(
         fading = ahead.level(p) < 0.6 * level
         if not fading.any():
             # Rows whose curvature has all but vanished may hide a direction that is still falling.
-            hidden = condition > 1e10 or not imbalance.design.affords_gram
+            design = imbalance.design
+            hidden = condition > 1e10 or not (design.affords_gram and design.intercept)
             return Residual(
                 decrement, settled and not (hidden and level.min() < 1e-9 * level.max())
             )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from optframe._algebra import EPS, Array, row_norm, spread_rows
+from optframe._algebra import EPS, Array, per_row, row_norm, spread_rows
 from optframe._point import Point
 
 
@@ -10,6 +10,17 @@ def _typical(values: Array) -> float:
     """Return the lower median of the positive values, or zero."""
     positive = np.sort(values[values > 0])
     return float(positive[(len(positive) - 1) // 2]) if len(positive) else 0.0
+
+
+def _blank_loss(point: Point) -> float:
+    """Return a typical row's loss under a constant prediction."""
+    problem = point.problem
+    y = problem.y[spread_rows(problem.design.n, 255)]
+    guesses = (0,) if problem.classifies else (0, np.sort(y, axis=0)[(len(y) - 1) // 2])
+    zeros = np.zeros(y.shape, point.theta.dtype)
+    return min(
+        filter(None, (_typical(problem.loss.value(zeros + p, y)) for p in guesses)), default=0
+    )
 
 
 @np.errstate(all="ignore")
@@ -26,10 +37,7 @@ def tolerance_scale(point: Point) -> float:
     cap = 100 * _typical(losses[rows])
     if losses.max() <= cap:
         return whole
-    y = problem.y[rows]
-    middle = np.sort(y, axis=0)[(len(y) - 1) // 2]
-    blank = (_typical(problem.loss.value(np.zeros_like(y) + p, y)) for p in (0, middle))
-    cap = max(cap, 100 * min(filter(None, blank), default=0))
+    cap = max(cap, 100 * _blank_loss(point))
     if cap == 0:
         return whole
     capped = problem.design.mean(np.minimum(losses, cap)) + problem.penalty_value(point.coef)
@@ -40,7 +48,7 @@ def prediction_rounding(point: Point) -> Array:
     """Return the rounding error of each row's prediction, cancellation included."""
     design = point.problem.design
     sizes = row_norm(point.theta)
-    summands = sizes @ design.scale + sizes[: design.d] @ np.abs(design.centre)
+    summands = sizes @ design.rough_scale + sizes[: design.d] @ np.abs(design.centre)
     error: Array = EPS * (summands + row_norm(point.prediction))
     return error
 
@@ -51,5 +59,11 @@ def rounding_floor(point: Point, scale: float) -> float:
     slope = row_norm(point.derivative)
     if point.subgradient is not point.derivative:
         slope = np.maximum(slope, row_norm(point.subgradient))
-    floor = 8 * point.problem.design.mean(slope * prediction_rounding(point)) + 64 * EPS * scale
+    # Coefficients so wild that they cancel to fewer than eight digits excuse nothing more.
+    error = np.minimum(prediction_rounding(point), 1e-8 * np.abs(point.prediction).max())
+    floor = 8 * point.problem.design.mean(slope * error) + 64 * EPS * scale
+    W = point.coef
+    shaken = W * (1 + 8 * EPS * per_row((-1.0) ** np.arange(len(W)), W))
+    jitter = abs(point.problem.penalty_value(shaken) - point.problem.penalty_value(W))
+    floor += (jitter if np.isfinite(jitter) else 0) + 1e-24 * _blank_loss(point)
     return floor if np.isfinite(floor) else 0.0

@@ -27,6 +27,7 @@ class Multinomial(BoundedLoss):
     """`logsumexp(p) - p[class]`, with each class coded as a unit vector."""
 
     domain = of.Domain(vector=True, target="classes")
+    ignores_shift = True
 
     def value(self, p: Array, y: Array) -> Array:
         p = _tamed(p)

@@ -30,8 +30,8 @@ class Schedule:
     """The most steps spent on one smooth problem."""
     report: int
     """Inner steps between proposals."""
-    keeps_prox: bool
-    """Whether the inner rule takes a lone proximal penalty as it is."""
+    second_order: bool
+    """Whether the inner rule is Newton's. A first-order one takes a lone proximal penalty as it is."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +44,8 @@ class _Envelope(of.Penalty):
 
     def nearest(self, W: Array) -> tuple[Array, Array]:
         """Return the proximal point, and the gradient."""
-        width = of.per_row(self.width, W)
-        shifted = W + width * self.multiplier
-        near = self.sharp.prox(shifted, self.width)
-        return near, (shifted - near) / width
+        shifted = W + of.per_row(self.width, W) * self.multiplier
+        return of.split(self.sharp).nearest(shifted, self.width)
 
     def value(self, W: Array) -> float:
         near, gradient = self.nearest(W)
@@ -76,9 +74,9 @@ def needs_multipliers(problem: of.Problem) -> bool:
 class _Smoothing:
     """One round: the smooth problem for some multipliers and a width."""
 
-    def __init__(self, point: of.Point, width: float, keeps_prox: bool) -> None:
+    def __init__(self, point: of.Point, width: float, second_order: bool) -> None:
         self._sharp = sharp = point.problem
-        self._width, self._dual = width, None
+        self._width, self._second_order, self._dual = width, second_order, None
         problem = sharp
         if not sharp.loss.smooth:
             self._dual = np.zeros_like(point.prediction) if point.dual is None else point.dual
@@ -86,7 +84,7 @@ class _Smoothing:
             offset = self._shift if sharp.offset is None else sharp.offset + self._shift
             problem = sharp.replace(loss=sharp.loss.envelope(width), offset=offset)
         self._envelopes: list[tuple[Any, _Envelope]] = []
-        if sharp.kinked_terms and not (keeps_prox and proximal_term(sharp)):
+        if sharp.kinked_terms and (second_order or not proximal_term(sharp)):
             diagonal = stiffness(sharp, point.theta, 1 / width)[: sharp.design.d]
             given = point.multipliers or [None] * len(sharp.kinked_terms)
             for part, z in zip(map(of.split, sharp.kinked_terms), given, strict=True):
@@ -133,59 +131,99 @@ class _Smoothing:
             total += of.dot(change, of.per_row(envelope.width, change) * change)
         return total / 2
 
+    def solved(self, point: of.Point) -> bool:
+        """Say whether solving any further would hardly change the next multipliers."""
+        movement = self.movement(point)
+        if point.promise is None or point.promise > 0.003 * movement:
+            return False
+        if not self._second_order:
+            return True
+        # Newton's promise misses a slight slope that frees a row from its kink for a long move.
+        pull = np.linalg.norm(point.gradient.T / self._sharp.design.scale)
+        return bool(0.02 * pull * scaled_norm(self._sharp, point.theta) <= movement)
+
+    def rounding(self, point: of.Point) -> float:
+        """Return the `movement` that rounding errors alone would cause."""
+        p, total = point.prediction, 0.0
+        if self._dual is not None:
+            size = scaled_norm(self._sharp, point.theta) ** 2 + of.dot(p, p) / len(p)
+            total = size / self._width
+        for part, envelope in self._envelopes:
+            width = of.per_row(envelope.width, point.coef)
+            shifted = part.forward(point.coef) + width * envelope.multiplier
+            total += of.dot(shifted, shifted / width)
+        return EPS**2 * total
+
 
 def natural_width(point: of.Point) -> float:
     """Return the inverse of a typical row's curvature, or for a kink of a parabola through it."""
     problem = point.problem
     if problem.loss.smooth:
         bend = problem.design.mean(problem.curvature(point.prediction).level(point.prediction))
-        if bend > 0:
+        force = problem.design.mean(of.row_dot(point.derivative, point.derivative))
+        if bend > 0 and 1e3 * bend * abs(point.mean_loss) >= force:
             return 1 / bend
     some = slice(None, None, 1 + problem.design.n // 500)
     p, y = point.prediction[some], problem.y[some]
     u = problem.loss.gradient(p, y)
     widths = of.ratio(problem.loss.value(p, y), of.row_dot(u, u))
     widths = np.sort(widths[widths > 0])
-    return float(widths[(len(widths) - 1) // 2]) if len(widths) else 0.0
+    typical = float(widths[(len(widths) - 1) // 2]) if len(widths) else 0.0
+    # Near an optimum the few rows with any loss sit on their kinks, and would suggest no width.
+    spread = float(np.abs(p - p.mean(axis=0)).mean())
+    return max(typical, 0.01 * spread / (float(np.abs(u).max()) or 1))
 
 
 def augmented_lagrangian(point: of.Point, inner: Inner, schedule: Schedule) -> Iterator[of.Point]:
     """Yield points of a problem with kinks, each with its multipliers."""
-    problem = point.problem
-    width = natural_width(point) or float(np.abs(point.prediction).max()) or 1.0
-    if point.dual is not None or point.multipliers is not None:
-        width *= schedule.shrink
-    last, idle, rounds = np.inf, 0, 0
-    while idle < 3:
-        smoothing = _Smoothing(point, width, schedule.keeps_prox)
-        reached, count, solved = smoothing.enter(point), 0, True
-        for count, reached in enumerate(inner(smoothing.problem, reached, width), 1):  # noqa: B020
-            if reached.promise is not None and reached.promise <= 0.003 * smoothing.movement(
-                reached
-            ):
-                break
-            if count == schedule.limit:
-                solved = False
+    widths = _Widths(point, schedule)
+    while not widths.spent:
+        smoothing = _Smoothing(point, widths.width, schedule.second_order)
+        reached, count = smoothing.enter(point), 0
+        for reached in inner(smoothing.problem, reached, widths.width):  # noqa: B020
+            count += 1
+            if count == schedule.limit or smoothing.solved(reached):
                 break
             if count % schedule.report == 0:
                 passing = smoothing.snapped(smoothing.leave(reached, fresh=False))
                 passing.promise = np.inf
                 yield passing
-        movement, rounds = smoothing.movement(reached), rounds + 1
-        point = smoothing.leave(reached, fresh=rounds % 4 == 0)
+        movement = smoothing.movement(reached)
+        point = smoothing.leave(reached, fresh=widths.rounds % 4 == 3)
         proposal = smoothing.snapped(point)
         proposal.promise = movement
         yield proposal
+        widths.adapt(proposal, count, movement, smoothing.rounding(reached))
 
-        # The multipliers carry rounding error of EPS * size / width, which limits the width.
-        size = scaled_norm(problem, point.theta) + float(np.abs(point.prediction).mean())
-        force = float(np.abs(reached.derivative).max()) or 1.0
-        idle = idle + 1 if movement * width <= (4 * EPS * size) ** 2 else 0
-        if solved and count <= schedule.quick and movement > 1e-3 * last * (rounds > 1):
-            width = max(width * schedule.shrink, min(width, 1e-9 * size / force))
-        elif rounds == 1:
-            width *= schedule.shrink
-        if rounds == 1:
+
+class _Widths:
+    """Narrow envelopes make the multipliers converge, and wide ones make them precise.
+
+    So the width shrinks while the multipliers move, and grows back once they only jitter.
+    """
+
+    def __init__(self, point: of.Point, schedule: Schedule) -> None:
+        self._schedule = schedule
+        self.width = natural_width(point) or float(np.abs(point.prediction).max()) or 1.0
+        if point.dual is not None or point.multipliers is not None:
+            self.width *= schedule.shrink
+        self.rounds, self._quiet, self._last = 0, 0, 0.0
+
+    @property
+    def spent(self) -> bool:
+        return self._quiet >= 8
+
+    def adapt(self, point: of.Point, steps: int, movement: float, rounding: float) -> None:
+        """Set the next width, after a round that took so many steps."""
+        self.rounds += 1
+        if self.rounds == 1:
             # A start far from the data overstates the residuals.
-            width = min(width, max(natural_width(point), 1e-6 * size / force) or width)
-        last = movement
+            self.width = min(self.width * self._schedule.shrink, natural_width(point) or np.inf)
+        elif movement <= 1e4 * rounding or self._last <= movement <= 1e-14 * abs(point.objective):
+            self._quiet += 1
+            force = float(np.abs(point.subgradient).max())
+            widest = float(np.abs(point.prediction).max()) / force if force else 0
+            self.width = max(self.width, min(30 * self.width, widest))
+        elif steps <= self._schedule.quick and movement > 1e-3 * self._last:
+            self.width *= self._schedule.shrink
+        self._last = movement

@@ -88,13 +88,17 @@ class Hessians:
 
     def _damping(self, point: of.Point, mean: float) -> float:
         """Return curvature to add, so that a step along a flat direction stays within reach."""
-        if self._problem.loss.quadratic:
+        if self._constant:
             return 0.0
-        if self._reach == math.inf and mean > 0:
-            return 1e-13 * mean
-        pull = float(np.linalg.norm(of.ratio(point.gradient.T, self._problem.design.scale)))
-        reach = self._reach if self._reach < math.inf else np.abs(point.prediction).max() or 1
-        return float(max(1e-13 * mean, 0.03 * pull / reach))
+        design, u = self._problem.design, point.derivative
+        pull = float(np.linalg.norm(point.gradient.T / design.scale))
+        if self._reach == math.inf:
+            force = math.sqrt(design.mean(of.row_dot(u, u))) or pull
+            size = max(scaled_norm(self._problem, point.theta), abs(point.objective) / (force or 1))
+            self._reach = size or 1.0
+        # A weak penalty may be all the curvature that some directions have.
+        least = 1e-24 if self._problem.terms else 1e-13
+        return max(least * mean, 0.03 * pull / self._reach)
 
     def solve(self, gradient: Array) -> Array:
         return self.system.solve(gradient, 1e-7 if self._constant else self._forcing)
@@ -103,23 +107,25 @@ class Hessians:
 
     def record(self, before: of.Point, after: of.Point, length: float) -> float:
         step = after.theta - before.theta
-        gained = -of.dot(before.gradient, step) / 2
+        gained = abs(of.dot(before.gradient, step)) / 2
         if self.system.direct:
             promise = of.dot(after.gradient, self.system.solve(after.gradient)) / 2
         else:
             scale = self._problem.design.scale
             old, new = (np.linalg.norm(of.ratio(p.gradient.T, scale)) for p in (before, after))
-            promise = gained * float(new / old) ** 2
-            self._forcing = float(np.clip((promise / abs(after.objective)) ** 0.25, 1e-3, 0.1))
-        self.learn(scaled_norm(self._problem, step), length, promise / gained if gained else 0)
+            promise = gained * float(new / (old or 1)) ** 2
+            self._forcing = float(
+                np.clip((promise / (abs(after.objective) or 1)) ** 0.25, 1e-3, 0.1)
+            )
+        self.learn(length, promise / gained if gained else 0)
         return promise
 
-    def learn(self, distance: float, length: float, contraction: float) -> None:
+    def learn(self, length: float, contraction: float) -> None:
         """Adapt the damping and the sample to how well the last step went."""
-        if length < 0.3:
-            self._reach, self._stale = distance, True
-        elif length > 0.7:
-            self._reach *= 4
+        # Tightening the reach after a short step would spoil Newton's finite convergence at kinks.
+        self._stale = length < 0.3
+        if length > 0.7:
+            self._reach = min(4 * self._reach, 1e100)
         # A sample that converges slowly where the curvature is steady has missed rows that matter.
         poor = length < 0.1 or (contraction > 0.25 and self._drift < 0.3)
         self._slow = self._slow + 1 if poor and self.sampled else 0

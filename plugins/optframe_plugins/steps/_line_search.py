@@ -9,7 +9,7 @@ import numpy as np
 
 import optframe as of
 from optframe import Array
-from optframe_plugins.steps._common import no_higher
+from optframe_plugins.steps._common import no_higher, scaled_norm
 
 
 def line_search(
@@ -29,13 +29,16 @@ def line_search(
     if not first < 0:
         return None
     bracket, length, best = _Bracket(first), 1.0, None
+    leap = 4 * scaled_norm(problem, point.theta) / scaled_norm(problem, direction)
     for _ in range(80):
         trial = point.moved(direction, length, change)
         slope = slope_at(trial)
         flat = abs(slope) <= flatness * -first
-        # On a convex function, a slope that is still negative proves descent.
-        if (slope <= 0 and problem.convex) or (
-            (flat or slope <= 0) and no_higher(trial.objective, point.objective)
+        # On a convex function, a slope that is still negative proves descent. A leap must also
+        # earn its length, or it could overshoot far into a region where the loss is flat.
+        owed = 0.01 * length * first if length > leap else 0
+        if (slope <= 0 and problem.convex and not owed) or (
+            (flat or slope <= 0) and no_higher(trial.objective - owed, point.objective)
         ):
             best = trial, length
             if flat:

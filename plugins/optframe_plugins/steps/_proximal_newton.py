@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import optframe as of
-from optframe_plugins.steps._common import negligible, no_higher, scaled_norm
+from optframe_plugins.steps._common import negligible, no_higher
 from optframe_plugins.steps._hessians import Hessians
 from optframe_plugins.steps._proximal_model import ProximalModel
 
@@ -23,7 +23,7 @@ def proximal_newton(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
             return
         before, (point, length) = point, found
         point.promise = model.violation(point.theta, point.gradient) / 2
-        hessians.learn(length * scaled_norm(problem, direction), length, point.promise / last)
+        hessians.learn(length, point.promise / last)
         yield point
         if point.promise == 0 or (point.promise >= last and point.objective >= before.objective):
             return

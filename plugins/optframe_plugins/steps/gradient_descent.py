@@ -25,7 +25,7 @@ from optframe_plugins.steps._descent import descend
 from optframe_plugins.steps._momentum import with_momentum
 from optframe_plugins.steps._reweighting import reweighted
 
-_SCHEDULE = Schedule(shrink=0.5, quick=30, limit=200, report=1, keeps_prox=True)
+_SCHEDULE = Schedule(shrink=0.5, quick=30, limit=200, report=1, second_order=False)
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def _textbook(point: of.Point, rate: float) -> Iterator[of.Point]:
     while True:
         convex = problem.convex_at(point)
         gradient = point.on(convex).gradient
-        slope = gradient[-1] if design.intercept else 0
+        slope = gradient[-1] * design.intercept
         # The gradient is in centred coordinates; the user's differ by the mean of X.
         W = point.coef - rate * (
             gradient[: design.d] + np.multiply.outer(design.origin.conj(), slope)

@@ -12,7 +12,7 @@ from optframe_plugins.steps._common import check_penalty, negligible, no_higher
 from optframe_plugins.steps._momentum import with_momentum
 from optframe_plugins.steps._reweighting import reweighted
 
-_SCHEDULE = Schedule(shrink=0.5, quick=15, limit=100, report=1, keeps_prox=True)
+_SCHEDULE = Schedule(shrink=0.5, quick=15, limit=100, report=1, second_order=False)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from optframe_plugins.steps._refinement import refine
 from optframe_plugins.steps._reweighting import reweighted
 from optframe_plugins.steps._working_set import suits_working_sets, working_sets
 
-_SCHEDULE = Schedule(shrink=0.2, quick=25, limit=200, report=10, keeps_prox=False)
+_SCHEDULE = Schedule(shrink=0.3, quick=15, limit=200, report=10, second_order=True)
 
 
 @dataclass(frozen=True)
