@@ -9,6 +9,7 @@ from itertools import islice
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_wine
 
 import optframe as of
 from optframe.stop import (
@@ -111,6 +112,17 @@ def test_a_run_starts_from_coefficients_a_state_or_a_result():
 def test_starting_at_the_optimum_converges(step, loss, penalty):
     problem = of.Problem(X[:15], Y[:15], loss, penalty)
     assert of.solve(problem, step, start=of.solve(problem)).converged
+
+
+def test_a_warm_start_with_no_loss_left_reaches_the_same_optimum():
+    features, y = load_wine(return_X_y=True)
+    features = np.c_[features, np.random.default_rng(0).normal(size=(len(y), 30))]
+    features = (features - features.mean(axis=0)) / features.std(axis=0)
+    warm = None
+    for strength in np.geomspace(0.3, 0.003, 7):
+        problem = of.Problem(features[::2], y[::2], "vda", of.penalty("group", strength=strength))
+        warm = of.solve(problem, stop=MaxIterations(60), start=warm)
+        assert warm.objective == pytest.approx(of.solve(problem).objective, rel=2e-8)
 
 
 @pytest.mark.parametrize("start", [[1, 2], [0, np.nan, 0], [1j, 0, 0], "zero"])

@@ -148,3 +148,9 @@ def test_the_size_of_an_outlier_does_not_move_a_robust_fit(loss, penalty):
     )
     assert wild.converged
     assert_allclose(wild.coef, mild.coef, atol=1e-3)
+
+
+def test_badly_scaled_but_independent_columns_need_only_a_cholesky_factor(monkeypatch):
+    for costly in ("eigh", "qr", "svd"):
+        monkeypatch.setattr(np.linalg, costly, lambda *_, **__: pytest.fail("left the fast path"))
+    assert fit(X * [1e-9, 1e9, 1], "squared").iterations == 1
