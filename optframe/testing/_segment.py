@@ -74,7 +74,8 @@ class Segment:
 
     def kink(self) -> Array | None:
         """Return two neighbouring points between which the gradient jumps, if there are any."""
-        f, ends, jumps = self.function, np.array([self.start, self.end]), []
+        f, ends = self.function, np.array([self.start, self.end])
+        jumps: list[float] = []
         while len(jumps) < ZOOMS and not self.unresolved(ends):
             points = along(ends[0], ends[1] - ends[0], GRID)
             gradients = f.each("gradient", points)
