@@ -21,6 +21,8 @@ def main() -> int:
 
     workloads, file = {w.name: w for w in WORKLOADS}, options.results or results.FILE
     stored, failures = results.load(file)["rows"], 0
+    if options.quick:
+        print("Every input is cut to a tiny size, whatever its name says. These are not results.")
     for name in command.chosen(list(workloads), options.filters):
         workload, began = workloads[name], perf_counter()
         if options.ours and name not in stored:

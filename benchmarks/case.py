@@ -26,6 +26,8 @@ class Case:
     intercept: bool = True
     strengths: np.ndarray | None = None
     """For a path, the strengths that replace that of the one penalty."""
+    miniature: "Case | None" = None
+    """A tiny case of the same kind and storage, on which a solver can warm up."""
 
     @property
     def n(self) -> int:
@@ -45,16 +47,6 @@ class Case:
         [(name, given)] = self.penalties
         terms = ((name, given | {"strength": strength}) for strength in self.strengths)
         return [replace(self, penalties=(term,), strengths=None) for term in terms]
-
-    def miniature(self) -> "Case":
-        """Return a few of the rows in the same storage, on which a solver can warm up."""
-        if hasattr(self.X, "matvec"):
-            return self
-        rows = np.unique(np.linspace(0, self.n - 1, 120).astype(int))
-        X = self.X[rows]
-        X = np.asfortranarray(X) if isinstance(X, np.ndarray) and np.isfortran(self.X) else X
-        strengths = None if self.strengths is None else self.strengths[:3]
-        return replace(self, X=X, y=self.y[rows], strengths=strengths)
 
     def objectives(self, answers: list[Answer]) -> np.ndarray:
         """Score one answer for each of `points`."""

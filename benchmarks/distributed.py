@@ -30,7 +30,12 @@ def _cluster(memory_limit: int | str = "auto") -> Iterator[Client]:
     # The scheduler serves HTTP even with no dashboard, by default on a fixed port.
     options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     shape = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": memory_limit}
-    with LocalCluster(**shape, **options) as cluster, Client(cluster) as client:
+    with (
+        # By default the scheduler keeps its last 1,000 messages, with the vectors that they carry.
+        dask.config.set({"distributed.admin.low-level-log-length": 0}),
+        LocalCluster(**shape, **options) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 

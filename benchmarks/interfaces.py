@@ -66,6 +66,7 @@ class Checks:
         return lambda: of.solve(of.Problem(X, y, loss, self._ridge), **options)
 
     def memory(self) -> Iterator[str]:
+        self._fit([[0], [1]], [0, 1])()  # The first solve imports the plugins.
         for n, d in ((200_000, 100), (10**6, 20)):
             X, y = self._data(n, d)
             for loss, given in (

@@ -62,7 +62,9 @@ def picture(rows: dict) -> Figure:
     axes.set_yticks(range(len(rows)), list(rows), fontsize=8)
     axes.set_ylim(len(rows) - 0.3, -0.7)
     axes.set_xlabel("fastest peer's time / optframe's, both within 1e-6 of the optimum")
-    axes.set_title("Dark: target (tick) met. Light: ahead, but short. Red: behind.", fontsize=9)
+    axes.set_title(
+        "Dark: target (tick) met. Light: ahead, but short. Red: behind. Grey: unknown.", fontsize=9
+    )
     axes.grid(axis="x", alpha=0.3)
     return figure
 

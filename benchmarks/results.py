@@ -47,7 +47,7 @@ class Comparison:
     seconds: float
     ratio: float
     exact: bool
-    """False if that peer was stopped or ended short, so that `seconds` and `ratio` are lower bounds."""
+    """False if that peer was stopped or ended short, which makes `ratio` a lower bound."""
     verdict: str
 
     @classmethod
@@ -68,8 +68,8 @@ class Comparison:
 
     @property
     def factor(self) -> str:
-        digits = 2 if self.ratio < 1 else 1 if self.ratio < 100 else 0
-        return f"{'' if self.exact else '> '}{self.ratio:.{digits}f}x"
+        form = ".2g" if self.ratio < 0.995 else ".1f" if self.ratio < 100 else ".0f"
+        return f"{'' if self.exact else '> '}{self.ratio:{form}}x"
 
 
 def _rank(entry: dict) -> tuple:

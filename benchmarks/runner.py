@@ -86,7 +86,7 @@ class Runner:
 
     def _warm_up(self, tol: float | None) -> None:
         with warnings.catch_warnings(action="ignore"):
-            self._peer.fit(self._case.miniature(), tol)
+            self._peer.fit(self._case.miniature or self._case, tol)
 
     def _serve(self, pipe: Connection) -> None:
         self._pipe.close()

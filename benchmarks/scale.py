@@ -41,7 +41,7 @@ def deblur(rng: np.random.Generator, quick: bool) -> tuple[str, bool]:
     side = 16 if quick else 128
     X, image = inputs.blur(side), inputs.picture(rng, side)
     y = X @ image + 0.02 * rng.standard_normal(side**2)
-    penalty = of.penalty("l1", strength=0.01 / len(y), operator=inputs.differences(side))
+    penalty = of.penalty("l1", strength=0.004 / len(y), operator=inputs.differences(side))
     result, outcome = _solve(X, y, "squared", penalty, False)
     before, after = (-10 * np.log10(np.mean((v - image) ** 2)) for v in (y, result.coef))
     return (

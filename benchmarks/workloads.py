@@ -33,7 +33,8 @@ class Workload:
 
     def case(self, seed: int, quick: bool) -> Case:
         X, y = self.data(np.random.default_rng(seed), quick)
-        case = Case(X, y, ("squared", {}), intercept=self.intercept)
+        miniature = None if quick else self.case(seed, quick=True)
+        case = Case(X, y, ("squared", {}), intercept=self.intercept, miniature=miniature)
         loss = (self.loss, {}) if isinstance(self.loss, str) else self.loss
         case = replace(case, loss=loss(case) if callable(loss) else loss)
         terms = tuple(term(case) if callable(term) else term for term in self.penalties)
@@ -67,7 +68,7 @@ def sparsity(name: str, share: float, **given: Any) -> Rule:
 
 
 def total_variation(case: Case) -> Spec:
-    return "l1", {"strength": 0.01 / case.n, "operator": differences(math.isqrt(case.n))}
+    return "l1", {"strength": 0.004 / case.n, "operator": differences(math.isqrt(case.n))}
 
 
 def huber(case: Case) -> Spec:
