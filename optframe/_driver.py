@@ -63,7 +63,7 @@ def _loop(judge: Judge, rule: StepRule, start: Point) -> Iterator[State]:
             except StopIteration:
                 judge.end(f"{rule.label} can make no further step")
             except (FloatingPointError, np.linalg.LinAlgError) as error:
-                judge.end(str(error))
+                judge.end(str(error), failed=rule.textbook)
         if state is not None:
             yield state
 

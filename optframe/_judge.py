@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
 from optframe._algebra import EPS
 from optframe._loss import Loss
+from optframe._part import Part
 from optframe._point import Point
 from optframe._state import State, Status
 from optframe._step import StepRule
@@ -47,7 +49,7 @@ class Judge:
 
     def _publish(self, state: State, residual: float | None = None) -> State:
         gap = max(state.objective - self.bound, 0.0) if self._certificate.available else None
-        known = {name: vars(state)[name] for name in ("scale", "floor") if name in vars(state)}
+        known = {name: value for name, value in vars(state).items() if name in ("scale", "floor")}
         self.state = replace(state, gap=gap, residual=residual, time=perf_counter() - self._began)
         vars(self.state).update(known)
         return self.state
@@ -139,33 +141,36 @@ class Judge:
     def _watch(self, proposal: Point) -> None:
         """End a run that is diverging, separating or getting nowhere."""
         iteration, rise = self.state.iteration, proposal.objective - self._first
-        if self._rule.textbook and rise > 1e8 * abs(self._first) and self.state.before:
-            if proposal.objective > self.state.before[1] and self._first:
-                self.end("the objective keeps growing")
+        if self._rule.textbook and rise > 1e8 * abs(self._first) > 0:
+            self.end("the objective keeps growing")
         elif iteration - self._improved_at > max(_PATIENCE, iteration // 4):
             self.end("neither bound is improving")
         elif iteration == _SUSPICIOUSLY_LONG:
             self._separated(self._separation.search(self.state.point))
-        elif self.state.objective < self._first / 100 and self._separation.possible:
-            if iteration.bit_count() == 1:
-                self._separated(self._separation.along(self.state.point))
+        elif iteration.bit_count() == 1 and self.state.objective < self._first / 100:
+            self._separated(self._separation.along(self.state.point))
 
     def conclude(self) -> State:
         """Return the last state, with all that can be proven of it."""
         if self.ending is None or self.ending[0] is Status.STALLED:
-            self._prove(self.state, due=True, final=self.ending is not None)
-        elif self._certificate.available:
+            try:
+                self._prove(self.state, due=True, final=self.ending is not None)
+                return self.state
+            except FloatingPointError as error:
+                self.ending = Status.DIVERGED, str(error)
+        if self._certificate.available:
             self.bound = max(self.bound, self._certificate.baseline)
             self._publish(self.state)
         return self.state
 
-    def end(self, reason: str, fault: Point | None = None) -> None:
+    def end(self, reason: str, fault: Point | None = None, failed: bool = False) -> None:
         """Record that no further step is possible, and find out why."""
         if self.ending is not None:
             return
+        rise = self._latest.objective - self._first
         if culprit := self._culprit(fault):
             self.ending = Status.DIVERGED, f"{culprit}; the last finite point is kept"
-        elif fault or (self._rule.textbook and self._latest.objective > 1.01 * abs(self._first)):
+        elif fault or failed or (self._rule.textbook and rise > 0.01 * abs(self._first)):
             self.ending = Status.DIVERGED, f"{reason}; try a smaller rate, or none"
         else:
             self.ending = Status.STALLED, reason + self.advice
@@ -182,13 +187,13 @@ class Judge:
             p, W = point.prediction, point.coef
             if not np.abs(p).max() < 1e100:
                 continue
-            outputs = [(problem.loss, "value", problem.losses(p))]
+            outputs: list[tuple[Part, str, Any]] = [(problem.loss, "value", problem.losses(p))]
             outputs.append((problem.loss, "gradient", problem.derivative(p)))
             if problem.loss.provides(Loss.curvature):
                 outputs.append((problem.loss, "curvature", problem.curvature(p).level(p)))
-            penalties = [(term, "value", term.value(W)) for term in problem.terms]
-            penalties += [(term, "gradient", term.gradient(W)) for term in problem.smooth_terms]
-            for part, method, output in (*outputs, *penalties):
+            outputs += [(term, "value", term.value(W)) for term in problem.terms]
+            outputs += [(term, "gradient", term.gradient(W)) for term in problem.smooth_terms]
+            for part, method, output in outputs:
                 if np.isnan(output).any():
                     return f"{part.label}.{method} returned NaN"
         return None

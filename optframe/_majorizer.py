@@ -1,9 +1,8 @@
 """Majorizers: surrogates that lie above the objective and touch it at a point."""
 
 from abc import ABC, abstractmethod
-from collections import deque
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
@@ -144,7 +143,10 @@ class LocalModel(Loss):
                 step = space[1](step)
             point = point.moved(step, change=design.apply(step))
         else:
-            steps = islice(registry.step("newton").steps(problem, point), 500)
-            point = deque(chain([point], steps), maxlen=1).pop()
+            far = 1e10 * (np.abs(self.at).max() + np.abs(problem.y).max() + 1)
+            steps = registry.step("newton").steps(problem, point)
+            for point in islice(steps, 200):
+                if np.abs(point.theta.T * design.scale).max() > far:
+                    raise FloatingPointError("the loss's local quadratic has no minimum")
         multipliers = point.multipliers if start.problem.convex else None
         return point.on(start.problem).with_estimates(point.derivative, multipliers)

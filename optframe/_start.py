@@ -24,8 +24,7 @@ def starting_point(problem: Problem, start: Any) -> Point:
         # Evaluating both gradients once names a part whose answer has the wrong shape or type.
         _ = point.derivative, problem.penalty_gradient(point.theta)
         return point
-    for rescue in (problem.point, lambda: _without_offset(problem)):
-        other = problem.feasible(rescue())
+    for other in map(problem.feasible, (problem.point(), _without_offset(problem))):
         if other.objective < point.objective or np.isnan(point.objective):
             point = other
     if np.isfinite(point.objective):
@@ -51,8 +50,7 @@ def _default(problem: Problem) -> Point:
 def _given(problem: Problem, start: Any) -> Point:
     point = start.point if isinstance(start, State) else start
     if isinstance(point, Point) and point.problem.design is problem.design:
-        if point.theta.shape == problem.zeros().shape:
-            return point.on(problem)
+        return point.on(problem)
     fitted = isinstance(start, Point | State | Result)
     coef = as_finite(start.coef if fitted else start, "start")
     if coef.shape not in (problem.coef_shape, problem.zeros()[: problem.design.d].shape):
@@ -63,7 +61,7 @@ def _given(problem: Problem, start: Any) -> Point:
 
 
 def _without_offset(problem: Problem) -> Point:
-    """Return the point whose predictions are nearest zero, for an offset that overflows the loss."""
+    """Return the point whose predictions are nearest zero, for an offset that overflows."""
     zero, design = problem.point(), problem.design
     system = LeastSquares(design, zero.theta, Curvature(np.ones(design.n)))
     return zero.moved(system.solve(-design.weighted_adjoint(zero.prediction)))

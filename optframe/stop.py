@@ -111,7 +111,7 @@ class ObjectiveChange(_Threshold):
 
 
 class StepSize(_Threshold):
-    """The last step moved the coefficients and intercept by at most `tol`, relative to their norm."""
+    """The last step moved W and b by at most `tol`, relative to their norm."""
 
     def check(self, state: State) -> str | None:
         return self._below("the relative step size", state.step_size)

@@ -161,7 +161,7 @@ def faults(case, reference, step="newton"):
 
 
 def separable(case, problem):
-    """Decide with Clarabel whether some direction that costs no penalty lowers the loss for ever."""
+    """Decide independently whether a direction that costs no penalty lowers the loss for ever."""
     X = case.X if case.plain_X is None else case.plain_X
     X = X if problem.kept is None else X[problem.kept]
     y = problem.y.reshape(len(X), -1)

@@ -205,7 +205,7 @@ class Design:
 
     @lazy
     def well_conditioned(self) -> bool:
-        """Whether the scaled columns are far from collinear, judged on a sample if that shows it."""
+        """Whether the scaled columns are far from collinear, judged on a sample if possible."""
         rows = spread_rows(self.n, 4 * self.size + 100)
         sample = self.gram(self.weights[rows], rows)
         seen = ((sample.diagonal() != 0) | (self.rough_scale == 0)).all()

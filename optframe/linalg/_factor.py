@@ -30,7 +30,7 @@ class Cholesky:
     @classmethod
     def jittered(cls, matrix: Array, jitter: float, diagonal: Array | None = None) -> "Cholesky":
         """Factorise a matrix that may be singular, raising `jitter` until that works."""
-        while jitter < 1:
+        while jitter < 1e6:
             try:
                 return cls(matrix, jitter, diagonal)
             except np.linalg.LinAlgError:

@@ -96,6 +96,7 @@ class LeastSquares:
     @lazy
     def _shared(self) -> Array:
         """H if it is isotropic; otherwise the same with each row's mean curvature."""
+        gram: Array | int
         if self._constant is None:
             gram = self.design.gram(self._level, self._rows)
         else:
@@ -240,9 +241,9 @@ class LeastSquares:
         if any(_is_banded(penalty) for penalty in self._penalties):
             return self._factorised(sparse.diags_array(self._data_diagonal))
         design = self.design
-        if design.n <= min(design.d, 4000) and design.n**2 <= design.matrix.cost:
-            if design.matrix.has_entries and design.matrix.in_memory and self._rows is None:
-                return self._wide_inverse()
+        wide = design.n <= min(design.d, 4000) and design.n**2 <= design.matrix.cost
+        if wide and design.matrix.in_memory and self._rows is None:
+            return self._wide_inverse()
         # Without a penalty, the design's own scales keep the solution at the least scaled norm.
         inverse = ratio(1, self.diagonal if self._penalties else design.exact_scale**2)
         return lambda V: V * per_row(inverse, V)

@@ -124,7 +124,7 @@ class Operator(Matrix):
             return np.array([weights @ np.abs(self.column(j) - centre[j]) ** 2 for j in range(d)])
         rng, centred = np.random.default_rng(0), self.shifted(centre)
         probes = (np.sqrt(weights) * rng.choice([-1.0, 1.0], n) for _ in range(_PROBES))
-        squares: Array = sum(np.abs(centred.adjoint(u)) ** 2 for u in probes) / np.float64(_PROBES)
+        squares = np.mean([np.abs(centred.adjoint(u)) ** 2 for u in probes], axis=0)
         # So few probes tell only the order of magnitude: columns near the median count as equal.
         typical = np.median(squares)
         return np.where((squares < 30 * typical) & (squares > typical / 100), typical, squares)

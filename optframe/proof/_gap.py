@@ -123,7 +123,7 @@ class Certificate:
     def _absorbed(
         self, values: list[Array], excess: Array, subspace: Subspace
     ) -> Iterator[list[Array]]:
-        """Yield multipliers that cancel `excess`, giving each term in turn the first claim on it."""
+        """Yield multipliers that cancel `excess`, with each term in turn taking it first."""
         freedom, plain = self._freedom, list(self._freedom.cones)
         for first in range(max(len(plain), 1)):
             absorbed, left = list(values), np.ones(len(excess), bool)

@@ -57,7 +57,7 @@ def multipliers(point: Point, image: Array | None = None) -> Multipliers:
 def _stiffness(point: Point) -> Array:
     """Return a curvature for each feature at which a gradient step is far smaller than W."""
     design, u = point.problem.design, point.subgradient
-    reach = float(np.abs(point.coef.T * design.scale[: design.d]).max()) or 1.0
+    reach = float(np.abs(point.theta.T * design.scale).max()) or 1.0
     force = np.sqrt(design.mean(row_dot(u, u))) or 1.0
     stiffness: Array = 10 * force / reach * design.scale[: design.d] ** 2
     return stiffness

@@ -33,10 +33,9 @@ class Separation:
     def possible(self) -> bool:
         """Whether the loss can fall for ever and there is a direction for it to fall in."""
         problem, freedom = self._problem, self._freedom
-        if not (freedom.down | freedom.up).any():
-            # An intercept alone can run off only if every target is alike.
-            if not problem.design.intercept or (problem.y != problem.y[0]).any(axis=0).all():
-                return False
+        # An intercept alone can run off only if a class is absent, or every count is zero.
+        if not (freedom.down | freedom.up).any() and (problem.y != problem.y[0]).any(axis=0).all():
+            return False
         return problem.loss.recession(problem.y[:1]) is not None and self._subspace.design.size > 0
 
     @lazy
@@ -48,6 +47,8 @@ class Separation:
 
     def along(self, point: Point) -> str | None:
         """Test whether the point's own direction separates every row. It takes one pass."""
+        if not self.possible:
+            return None
         direction = self._subspace.coordinates(point.theta)
         return self._explain(direction, point) if self._margins(direction).min() > 0 else None
 
@@ -127,8 +128,9 @@ class Separation:
             return "no minimiser exists: the loss falls for ever as the intercept runs off"
         names = ", ".join(name_column(j, problem.feature_names) for j in involved[:10])
         more = f" and {len(involved) - 10} more" if len(involved) > 10 else ""
+        columns = "columns" if len(involved) > 1 else "column"
         return (
-            f"no minimiser exists: the targets are separated along column{'s' * (len(involved) > 1)}"
+            f"no minimiser exists: the targets are separated along {columns}"
             f" {names}{more}, so the loss falls for ever as the coefficients grow. Add a penalty,"
             ' such as of.penalty("ridge", strength=1e-3)'
         )

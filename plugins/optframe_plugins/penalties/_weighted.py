@@ -95,6 +95,6 @@ class OperatorPenalty(WeightedPenalty):
     def check(self, shape: tuple[int, ...]) -> None:
         if self.operator is not None and self.operator.shape[1] != shape[0]:
             raise ValueError(
-                f"{self.label}'s operator has {self.operator.shape[1]} columns, but X has {shape[0]}"
+                f"the operator has {self.operator.shape[1]} columns, but X has {shape[0]}"
             )
         super().check(shape if self.operator is None else (self.operator.shape[0], *shape[1:]))

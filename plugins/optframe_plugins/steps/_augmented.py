@@ -31,7 +31,7 @@ class Schedule:
     report: int
     """Inner steps between proposals."""
     second_order: bool
-    """Whether the inner rule is Newton's. A first-order one takes a lone proximal penalty as it is."""
+    """Whether the inner rule is Newton's. The others take a lone proximal penalty as it is."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +117,9 @@ class _Smoothing:
                 W = near if face is None else np.where(face.pinned, near, W)
         if W is point.coef:
             return point
+        # Where a kink only just holds a coefficient, rounding leaves dust in place of a zero.
+        sizes = np.abs(point.theta) * of.per_row(self._sharp.design.scale, W)
+        W = np.where(sizes[: len(W)] < 64 * EPS * sizes.max(), 0, W)
         snapped = self._sharp.feasible(point.with_coef(W))
         return snapped.with_estimates(point.dual, point.multipliers)
 
@@ -134,7 +137,10 @@ class _Smoothing:
     def solved(self, point: of.Point) -> bool:
         """Say whether solving any further would hardly change the next multipliers."""
         movement = self.movement(point)
-        if point.promise is None or point.promise > 0.003 * movement:
+        if (
+            point.promise is None
+            or point.promise > (0.003 if self._second_order else 0.05) * movement
+        ):
             return False
         if not self._second_order:
             return True
@@ -218,7 +224,8 @@ class _Widths:
         self.rounds += 1
         if self.rounds == 1:
             # A start far from the data overstates the residuals.
-            self.width = min(self.width * self._schedule.shrink, natural_width(point) or np.inf)
+            natural = natural_width(point) * (1 if self._schedule.second_order else 100)
+            self.width = min(self.width * self._schedule.shrink, natural or np.inf)
         elif movement <= 1e4 * rounding or self._last <= movement <= 1e-14 * abs(point.objective):
             self._quiet += 1
             force = float(np.abs(point.subgradient).max())

@@ -50,7 +50,7 @@ def positive(diagonal: Array) -> Array:
 
 
 def proximal_steps(term: of.Penalty, diagonal: Array, d: int) -> Array:
-    """Return a step for each row of theta: the inverse curvature, equal within the term's blocks."""
+    """Return a step for each row of theta: the inverse curvature, equal within blocks."""
     steps: Array = 1 / diagonal
     steps[:d] = of.split(term).steps(diagonal[:d])
     return steps

@@ -39,7 +39,7 @@ class Hessians:
         level = curvature.level(point.prediction)
         penalties = [term.curvature(point.coef) for term in problem.smooth_terms]
         isotropic = curvature.isotropic and all(part.isotropic for part in penalties)
-        active = np.count_nonzero(level)
+        active = int(np.count_nonzero(level))
         count, dearness = self._budget(point.theta, isotropic, active)
         drift = 1.0
         if self._level is not None and (dearness > 1.5 or count < active):

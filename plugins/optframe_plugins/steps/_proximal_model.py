@@ -104,7 +104,7 @@ class ProximalModel:
         for _ in range(40):
             straight = x + length * direction
             trial = straight.copy()
-            agreement = (trial[:d] * normal.conj()).real
+            agreement: Array = (trial[:d] * normal.conj()).real
             if face.groups is not None:
                 agreement = np.bincount(face.groups.ravel(), agreement.ravel())[face.groups]
             trial[:d] = self._term.prox(trial[:d] * (agreement >= 0), 1e-300)

@@ -33,7 +33,8 @@ def working_sets(problem: of.Problem, point: of.Point, inner: Steps) -> Iterator
     """Run `inner` on a growing set of features, until no feature outside it wants to move."""
     (term,), design = problem.kinked_terms, problem.design
     blocks = term.blocks(design.d)
-    chosen, run, finished = np.zeros(design.d, bool), iter(()), False
+    run: Iterator[of.Point] = iter(())
+    chosen, finished = np.zeros(design.d, bool), False
     features = np.arange(0)
     while True:
         wanted, nearly = _scores(point, term, blocks)

@@ -25,7 +25,7 @@ from optframe_plugins.steps._descent import descend
 from optframe_plugins.steps._momentum import with_momentum
 from optframe_plugins.steps._reweighting import reweighted
 
-_SCHEDULE = Schedule(shrink=0.5, quick=30, limit=200, report=1, second_order=False)
+_SCHEDULE = Schedule(shrink=0.5, quick=10, limit=200, report=1, second_order=False)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from optframe_plugins.steps._common import check_penalty, negligible, no_higher
 from optframe_plugins.steps._momentum import with_momentum
 from optframe_plugins.steps._reweighting import reweighted
 
-_SCHEDULE = Schedule(shrink=0.5, quick=15, limit=100, report=1, second_order=False)
+_SCHEDULE = Schedule(shrink=0.5, quick=5, limit=100, report=1, second_order=False)
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,9 @@ def _textbook(point: of.Point, majorizer: of.Majorizer) -> Iterator[of.Point]:
         new = _minimized(majorizer, point)
         step = new.theta - point.theta
         # An infinite weight is only approximated, which can leave a rise in the last digits.
-        if 0 < new.objective - point.objective <= 1e-9 * abs(point.objective):
-            if not no_higher(new.objective, point.objective):
-                return
+        slight = new.objective - point.objective <= 1e-9 * abs(point.objective)
+        if slight and not no_higher(new.objective, point.objective):
+            return
         point = new
         yield point
         if negligible(step, point):

@@ -81,7 +81,7 @@ def _smooth(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
         if quadratic and hessians.system.direct:
             yield refine(point, hessians.system).with_estimates(promise=0.0)
             return
-        # An objective good to 1e-8 leaves the coefficients good to 1e-4; one exact step squares that.
+        # An objective good to 1e-8 leaves coefficients good to 1e-4. One more step squares that.
         close = 1e-18 < point.promise / (abs(point.objective) or 1) < 1e-7
         if close and held is None and hessians.system.direct and not hessians.sampled:
             held = point
