@@ -107,7 +107,9 @@ def continuity(case: Segment) -> None:
     (wide, wide_cell), _, (window, cell) = zooms[-3:]
     ends, jump = window.points[cell : cell + 2], abs(window.errors[cell])
     steady = 0.8 < jump / abs(wide.errors[wide_cell]) < 1.25
-    if case.unresolved(ends) and steady and jump > INEXACT * window.rounding[cell]:
+    # A cusp looks much the same, but its gradient accounts for part of the rise.
+    unexplained = np.abs(window.slopes[cell : cell + 2]).max() / len(GRID) < jump / 100
+    if case.unresolved(ends) and steady and unexplained and jump > INEXACT * window.rounding[cell]:
         raise Violation(
             f"at {case.function.describe(ends[0])} the value jumps from"
             f" {window.values[cell]:.10g} to {window.values[cell + 1]:.10g}"
