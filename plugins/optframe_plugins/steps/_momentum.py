@@ -29,8 +29,7 @@ def with_momentum(point: of.Point, update: Update) -> Iterator[of.Point]:
             return
         ahead, momentum = new, (run - 1) / (run + 2)
         if momentum and not negligible(advance, new):
-            # Extrapolated predictions amplify their rounding error, so they are often renewed.
-            change = new.prediction - point.prediction if run % 4 else None
-            ahead = problem.feasible(new.moved(advance, momentum, change))
+            # The predictions are recomputed: extrapolating them would amplify their rounding error.
+            ahead = problem.feasible(new.moved(advance, momentum))
             ahead = ahead if ahead.objective < float("inf") else new
         point = new

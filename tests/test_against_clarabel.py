@@ -1,0 +1,44 @@
+"""Default solves against an independent solver: the whole catalogue, and random hard problems."""
+
+import zlib
+
+import numpy as np
+import pytest
+
+from tests import sweep
+
+PAIRINGS = [
+    (loss, penalty, is_complex)
+    for is_complex in (False, True)
+    for loss in (sweep.COMPLEX_LOSSES if is_complex else sweep.LOSSES)
+    for penalty in (sweep.COMPLEX_PENALTIES if is_complex else sweep.PENALTIES)
+]
+
+# Seeds that once stalled or gave a wrong answer: flat directions, weak penalties, wide data.
+HARD_SEEDS = [25, 44, 84, 91, 103, 112, 169, 227, 281, 331, 346, 441, 466, 589, 629, 851, 1223]
+
+
+@pytest.mark.parametrize(("loss", "penalty", "is_complex"), PAIRINGS)
+def test_every_pairing_agrees_dense_and_sparse(loss, penalty, is_complex):
+    rng = np.random.default_rng(zlib.crc32(f"{loss} {penalty} {is_complex}".encode()))
+    X = sweep.normal(rng, (90, 6), is_complex) * (rng.random((90, 6)) < 0.6)
+    y, given = sweep.targets(rng, loss, X, int(rng.integers(1, 3)), is_complex)
+    case = sweep.Case(X, y, (loss, given), sweep.penalties(rng, penalty, 6, 0.02))
+    reference = case.reference()
+    for case.is_sparse in (False, True):
+        result, faults = sweep.faults(case, reference)
+        assert not faults
+        assert result.converged
+        assert result.objective == pytest.approx(reference, rel=1e-6)
+        if case.penalties:
+            assert result.gap <= 1e-6 * result.objective
+        else:
+            assert result.gap is None
+
+
+@pytest.mark.parametrize("seed", [*range(2000, 2100), *HARD_SEEDS], ids=str)
+def test_a_random_problem_is_solved_and_its_bound_holds(seed):
+    case = sweep.random_case(seed)
+    reference = case.reference()
+    assert np.isfinite(reference)
+    assert not sweep.faults(case, reference)[1]
