@@ -5,7 +5,17 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from optframe import linalg, registry, stop
-from optframe._algebra import Array, dot, inner, norm, per_row, ratio, row_dot, row_norm
+from optframe._algebra import (
+    Array,
+    dot,
+    inner,
+    norm,
+    per_row,
+    ratio,
+    row_dot,
+    row_norm,
+    spread_rows,
+)
 from optframe._cross_validation import CrossValidation, cross_validate
 from optframe._curvature import Curvature, GroupCurvature, SecondDerivative
 from optframe._driver import ConvergenceWarning, Interrupted, iterate, solve
@@ -71,6 +81,7 @@ __all__ = [
     "row_norm",
     "solve",
     "split",
+    "spread_rows",
     "step",
     "stop",
 ]

@@ -1,5 +1,6 @@
 """The inner product, and helpers that treat real, complex and vector rows alike."""
 
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,6 +35,8 @@ def norm(a: ArrayLike) -> Any:
 
 def dot(a: Array, b: Array) -> float:
     """Return `Re inner(a, b)`, the inner product of the real forms."""
+    if a.ndim == 2 and a.flags.f_contiguous and b.flags.f_contiguous:
+        a, b = a.T, b.T  # NumPy would copy both into row order
     return float(np.vdot(b, a).real)
 
 
@@ -70,12 +73,12 @@ def from_real(flat: Array, like: Array) -> Array:
     return np.ascontiguousarray(flat).view(like.dtype).reshape(like.shape)
 
 
+@lru_cache(maxsize=16)
 def spread_rows(n: int, count: int) -> Array:
     """Return at most `count` sorted row numbers, spread evenly but without a period."""
-    if n <= count:
-        return np.arange(n)
-    strata = np.arange(count)
-    golden = (strata * strata * 0.6180339887498949) % 1
+    count = min(count, n)
     edges = np.arange(count + 1) * n // count
-    rows: Array = edges[:-1] + (golden * np.diff(edges)).astype(np.intp)
+    offsets = np.random.default_rng(0).random(count) * np.diff(edges) if count < n else 0
+    rows: Array = edges[:-1] + np.asarray(offsets, np.intp)
+    rows.flags.writeable = False
     return rows

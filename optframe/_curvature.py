@@ -84,7 +84,7 @@ class Curvature(SecondDerivative):
             return super().real_matrix(like)
         return np.diag(_real_entries(self.diagonal, like))
 
-    def take(self, rows: Array | slice) -> "Curvature":
+    def __getitem__(self, rows: Array | slice) -> "Curvature":
         """Return the curvature of some rows."""
         return Curvature(self.diagonal[rows], tuple((a[rows], u[rows]) for a, u in self.axes))
 

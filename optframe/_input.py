@@ -148,6 +148,12 @@ def as_labels(y: Any, n: int, rows: Array | None) -> tuple[Array, Array]:
     if missing.any():
         row = missing.argmax() if rows is None else rows[missing.argmax()]
         raise ValueError(f"y has a missing label (NaN, None or infinity) at row {row}")
+    if labels.dtype.kind in "biuf":
+        # Two numeric labels, the commonest case, need no sorting.
+        ends = np.array([labels.min(), labels.max()])
+        later = labels == ends[1]
+        if np.count_nonzero(later) + np.count_nonzero(labels == ends[0]) == len(labels):
+            return ends, later.view(np.uint8)
     try:
         is_object = labels.dtype.kind == "O"
         classes = np.fromiter(sorted(distinct), object) if is_object else np.unique(labels)

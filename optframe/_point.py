@@ -51,10 +51,20 @@ class Point:
         p, offset = self.problem.design.apply(self.theta), self.problem.offset
         return p if offset is None else p + offset
 
-    @lazy
+    @property
     def mean_loss(self) -> float:
         """The weighted mean of the loss."""
-        return self.problem.design.mean(self.problem.losses(self.prediction))
+        return self._summary[0]
+
+    @property
+    def largest_loss(self) -> float:
+        """The largest row's loss."""
+        return self._summary[1]
+
+    @lazy
+    def _summary(self) -> tuple[float, float]:
+        losses = self.problem.losses(self.prediction)
+        return self.problem.design.mean(losses), float(losses.max())
 
     @lazy
     def objective(self) -> float:
@@ -132,6 +142,6 @@ class Point:
         if problem.design is self.problem.design and problem.offset is self.problem.offset:
             point._travelled, known = self._travelled, ["prediction"]
             if problem.loss is self.problem.loss:
-                known += ["mean_loss", "derivative", "loss_gradient", "subgradient_image"]
+                known += ["_summary", "derivative", "loss_gradient", "subgradient_image"]
             vars(point).update({name: vars(self)[name] for name in known if name in vars(self)})
         return point

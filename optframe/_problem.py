@@ -32,6 +32,7 @@ from optframe.linalg import Design, Matrix, as_matrix
 from optframe.linalg._convert import is_operator
 
 _KEEP: Any = ...
+_LOSS_BLOCK = 2**14
 
 
 class Problem:
@@ -83,8 +84,9 @@ class Problem:
         self.feature_names = column_names(X)
         matrix = as_matrix(X)
         self.given_rows = n = matrix.shape[0]
-        weights = np.ones(n) if weights is None else as_weights(weights, n)
-        self.kept = None if weights.min() > 0 else np.flatnonzero(weights)
+        weighted = weights is not None
+        weights = as_weights(weights, n) if weighted else np.broadcast_to(1.0, n)
+        self.kept = np.flatnonzero(weights) if weighted and weights.min() == 0 else None
         if self.kept is not None:
             matrix, weights = matrix.rows(self.kept), weights[self.kept]
 
@@ -98,7 +100,7 @@ class Problem:
             raise TypeError("offset is complex, but X and y are real")
         self._working_dtype = np.result_type(self.dtype, np.float64)
         if not self.classifies:
-            self.y = self.y.astype(self._working_dtype, copy=False)
+            self.y = self.y.astype(self._working_dtype, "F", copy=False)
         self.y.flags.writeable = False
         self._centre(matrix, weights, bool(intercept))
         check_domains(self.loss, self.penalty, self.zeros()[: self.design.d])
@@ -110,7 +112,8 @@ class Problem:
         if self.loss.domain.labelled:
             self.classes, self.labels = as_labels(y, n, self.kept)
             check_classes(self.loss, self.classes)
-            self.y = np.asarray(self.loss.codes(len(self.classes)), np.float64)[self.labels]
+            codes = np.asarray(self.loss.codes(len(self.classes)), np.float64)
+            self.y = codes.T.take(self.labels, axis=-1).T
             return ()
         numbers = as_numbers(y, "y")
         check_rows(numbers, "y", n, (1, 2))
@@ -189,7 +192,7 @@ class Problem:
     def take(self, rows: Array) -> "Problem":
         """Return the problem on some of the design's rows, given in increasing order."""
         problem = copy.copy(self)
-        problem.y = self.y[rows]
+        problem.y = self.y.T.take(rows, axis=-1).T
         problem.labels = None if self.labels is None else self.labels[rows]
         problem.offset = None if self.offset is None else self.offset[rows]
         problem.kept, problem.given_rows = None, len(rows)
@@ -205,15 +208,27 @@ class Problem:
 
     def losses(self, p: Array) -> Array:
         """Return each row's loss at predictions p."""
-        return returned(self.loss, "value", self.loss.value(p, self.y), p.shape[:1], np.float64)
+        return self._by_blocks("value", p, p.real[:, 0] if p.ndim == 2 else p.real)
 
     def derivative(self, p: Array) -> Array:
         """Return each row's loss gradient at predictions p."""
-        return returned(self.loss, "gradient", self.loss.gradient(p, self.y), p.shape, p.dtype)
+        return self._by_blocks("gradient", p, p)
+
+    def _by_blocks(self, method: str, p: Array, like: Array) -> Array:
+        """Call the loss on a few rows at a time, so that its temporaries stay in the cache."""
+        evaluate = getattr(self.loss, method)
+        if p.size <= 2 * _LOSS_BLOCK or self.loss.quadratic:
+            return returned(self.loss, method, evaluate(p, self.y), like.shape, like.dtype)
+        whole, size = np.empty_like(like), max(_LOSS_BLOCK * len(p) // p.size, 1024)
+        for first in range(0, len(p), size):
+            span = slice(first, first + size)
+            part = evaluate(p[span], self.y[span])
+            whole[span] = returned(self.loss, method, part, like[span].shape, like.dtype)
+        return whole
 
     def curvature(self, p: Array, rows: Array | None = None) -> Curvature:
-        """Return the loss's curvature at p (in `rows`), made positive if it is not convex."""
-        p, y = (p, self.y) if rows is None else (p[rows], self.y[rows])
+        """Return the loss's curvature at p, for all rows or `rows`; if not convex, made positive."""
+        y = self.y if rows is None else self.y[rows]
         if not self.loss.provides(Loss.curvature):
             return differenced_curvature(self.loss.gradient, p, y)
         curvature = self.loss.curvature(p, y)

@@ -10,6 +10,7 @@ from optframe import registry
 from optframe._curvature import Curvature
 from optframe._input import as_finite
 from optframe._loss import Loss
+from optframe._part import returned
 from optframe._point import Point
 from optframe._problem import Problem
 from optframe._result import Result
@@ -22,7 +23,9 @@ def starting_point(problem: Problem, start: Any) -> Point:
     point = problem.feasible(_default(problem) if start is None else _given(problem, start))
     if point.objective < 1e100:
         # Evaluating both gradients once names a part whose answer has the wrong shape or type.
-        _ = point.derivative, problem.penalty_gradient(point.theta)
+        p, loss = point.prediction[:5], problem.loss
+        returned(loss, "gradient", loss.gradient(p, problem.y[:5]), p.shape, p.dtype)
+        problem.penalty_gradient(point.theta)
         return point
     for other in map(problem.feasible, (problem.point(), _without_offset(problem))):
         if other.objective < point.objective or np.isnan(point.objective):
@@ -43,8 +46,11 @@ def _default(problem: Problem) -> Point:
         return point
     relaxed = problem.convex_at(point).replace(loss=problem.loss.start())
     point = relaxed.feasible(point.on(relaxed))
-    steps = islice(registry.step("newton").steps(relaxed, point), 100)
-    return deque(chain([point], steps), maxlen=1).pop().on(problem).with_estimates()
+    steps = registry.step("newton").steps(relaxed, point)
+    for point in islice(steps, 100):
+        if point.promise is not None and point.promise <= 1e-6 * abs(point.objective):
+            break
+    return point.on(problem).with_estimates()
 
 
 def _given(problem: Problem, start: Any) -> Point:

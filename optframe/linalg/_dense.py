@@ -3,7 +3,7 @@
 import numpy as np
 
 from optframe._algebra import Array
-from optframe.linalg._matrix import SMALL_ENTRIES, Matrix, double
+from optframe.linalg._matrix import SMALL_ENTRIES, Matrix, double, hermitian_gram
 
 
 def dense(array: Array, shift: Array | None = None) -> Matrix:
@@ -26,7 +26,8 @@ def _as_double(array: Array, shift: Array | None) -> Array:
 
 def times(block: Array, W: Array) -> Array:
     """Return `block @ W`."""
-    product: Array = block @ W
+    # Several real outputs are stored by columns: NumPy is slow along short rows.
+    product: Array = (W.T @ block.T).T if W.ndim == 2 and W.dtype.kind != "c" else block @ W
     return product
 
 
@@ -50,11 +51,31 @@ class Dense(Matrix):
     def _adjoint(self, U: Array) -> Array:
         return adjoint_times(self._array, U)
 
+    def gram(self) -> Array:
+        in_place = self._array.flags.c_contiguous or self.dtype.kind != "c"
+        return hermitian_gram(self._array) if in_place else super().gram()
+
+    def column_squares(self, weights: Array, centre: Array, rows: Array | None = None) -> Array:
+        if rows is not None or weights.min() < weights.max():
+            return super().column_squares(weights, centre, rows)
+        # Expanding the square spares a centred copy, unless that would cancel too many digits.
+        X, total = self._array, weights.sum()
+        raw: Array = weights[0] * np.einsum("ij,ij->j", X.real, X.real)
+        if X.dtype.kind == "c":
+            raw += weights[0] * np.einsum("ij,ij->j", X.imag, X.imag)
+        if not centre.any():
+            return raw
+        cross = (self._adjoint(weights) * centre).real
+        squares: Array = raw - 2 * cross + total * np.abs(centre) ** 2
+        return squares if (squares >= 1e-4 * raw).all() else super().column_squares(weights, centre)
+
     def block(self, rows: Array | slice) -> Array:
-        return self._array[rows]
+        if isinstance(rows, slice) or not self._array.flags.c_contiguous:
+            return self._array[rows]
+        return self._array.take(rows, axis=0)  # several times faster than indexing
 
     def rows(self, rows: Array) -> Matrix:
-        return Dense(self._array[rows], self.dtype)
+        return Dense(self.block(rows), self.dtype)
 
     def columns(self, columns: Array) -> Matrix:
         array = self._array

@@ -1,17 +1,18 @@
 """The design: X with centred columns, a column of ones, and row weights."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from optframe._algebra import EPS, Array, per_row, ratio, spread_rows
+from optframe._algebra import EPS, Array, dot, flat_real, per_row, ratio, row_dot, spread_rows
 from optframe._curvature import Curvature
 from optframe._lazy import lazy
 from optframe.linalg._dense import adjoint_times
 from optframe.linalg._factor import Cholesky, Whitening, whiten
-from optframe.linalg._gram import GramKernels, real_form
+from optframe.linalg._gram import GramKernels
 from optframe.linalg._matrix import SMALL_ENTRIES, Matrix, double
 
 # Centring inside a product loses about log10(mean / spread) digits; past this, entries are shifted.
@@ -61,10 +62,33 @@ class Design:
         """Return the design of some features, with the same intercept."""
         if len(features) == self.d:
             return self
+        return self._part("columns" if len(features) else "intercept", features, self._columns)
+
+    def _part(self, kind: str, index: Array, make: Callable[[Array], "Design"]) -> "Design":
+        """Return `make(index)`. The latest of each kind is kept, as it is often wanted again."""
+        known, design = self.cache.get(kind, (None, None))
+        if known is None or not np.array_equal(known, index):
+            self.cache.pop(kind, None)
+            self.cache[kind] = index, (design := make(index))
+        assert isinstance(design, Design)
+        return design
+
+    def _columns(self, features: Array) -> "Design":
         matrix, centre = self.matrix.columns(features), self.centre[features]
         design = Design(matrix, self.weights, self.intercept, centre, self.shift[features])
+        vars(design)["uniform"] = self.uniform
         for name in {"scale", "rough_scale", "exact_scale"} & vars(self).keys():
             vars(design)[name] = vars(self)[name][self.parameters(features)]
+        return design
+
+    def rows(self, rows: Array) -> "Design":
+        """Return some rows of A, given in increasing order, with their weights as they are."""
+        return self._part("rows", rows, self._rows)
+
+    def _rows(self, rows: Array) -> "Design":
+        matrix, weights = self.matrix.rows(rows), self.weights[rows]
+        design = Design(matrix, weights, self.intercept, self.centre, self.shift)
+        vars(design).update(scale=self.scale, uniform=self.uniform)
         return design
 
     def parameters(self, features: Array) -> Array:
@@ -88,7 +112,7 @@ class Design:
         if W.any():
             p = self.matrix.apply(W)
         else:
-            p = np.zeros((self.n, *theta.shape[1:]), np.result_type(theta, self.centre))
+            p = np.zeros((*theta.shape[1:], self.n), np.result_type(theta, self.centre)).T
         if self.intercept:
             p += theta[-1] - self.centre @ W
         return p
@@ -109,7 +133,7 @@ class Design:
     def weighted_adjoint(self, U: Array) -> Array:
         """Return `A^H @ (weights * U)`: the gradient in theta, given the loss's derivatives."""
         if self.uniform:
-            return self.adjoint(U) / self.n
+            return self.adjoint(U) * float(self.weights[0])
         return self.adjoint(U * per_row(self.weights, U))
 
     def precise_apply(self, theta: Array) -> Array:
@@ -127,7 +151,15 @@ class Design:
 
     def mean(self, values: Array) -> float:
         """Return the weighted mean of one number per row."""
-        return float(values.sum() / self.n if self.uniform else (self.weights * values).sum())
+        return float(values.sum() * self.weights[0] if self.uniform else self.weights @ values)
+
+    def mean_dot(self, a: Array, b: Array) -> float:
+        """Return the weighted mean of each row's `Re inner(a_i, b_i)`."""
+        return dot(a, b) * float(self.weights[0]) if self.uniform else self.mean(row_dot(a, b))
+
+    def rms(self, a: Array) -> float:
+        """Return the weighted root mean square of the rows' norms."""
+        return math.sqrt(self.mean_dot(a, a))
 
     def block(self, rows: Array) -> Array:
         """Return a few rows of A."""
@@ -148,13 +180,14 @@ class Design:
     def scale(self) -> Array:
         """The unit of each row of theta: `rough_scale`, with a typical value for zero columns."""
         scale, alive = self.rough_scale, self.rough_scale > 0
-        typical = np.median(scale[alive]) if alive.any() else 1
-        return scale if alive.all() else np.where(alive, scale, typical)
+        if alive.all():
+            return scale
+        return np.where(alive, scale, np.median(scale[alive]) if alive.any() else 1)
 
     @lazy
     def rough_scale(self) -> Array:
         """`exact_scale`, or an estimate from a sample of rows if that sees every column vary."""
-        if self.n > 1024 and self.matrix.in_memory and self.matrix.as_sparse() is None:
+        if self.n > 4096 and self.matrix.in_memory and self.matrix.as_sparse() is None:
             rows = spread_rows(self.n, 256)
             weights = self.weights[rows] / self.weights[rows].sum()
             mean = self.matrix.reduce(lambda block, w: w @ block, weights, rows=rows)
@@ -164,34 +197,60 @@ class Design:
                 return np.append(scale, 1) if self.intercept else scale
         return self.exact_scale
 
-    def gram(self, weights: Array, rows: Array | None = None, basis: Array | None = None) -> Array:
-        """Return `B^H diag(weights) B` with `B = A[rows] @ basis`; a stack for 2-D weights."""
-        kernels = GramKernels(self.centre, self.intercept, basis)
+    def gram(
+        self,
+        weights: Array,
+        rows: Array | None = None,
+        basis: Array | None = None,
+        single: bool = False,
+    ) -> Array:
+        """Return `B^H diag(weights) B` with `B = A[rows] @ basis`, in `single` precision if asked."""
         size = self.size if basis is None else basis.shape[1]
-        empty = np.zeros((*weights.shape[1:], size, size), self.centre.dtype)
-        gram: Array = empty + self.matrix.reduce(kernels.weighted, np.sqrt(weights), rows=rows)
+        gram = np.zeros((size, size), self.centre.dtype)
+        if largest := weights.max(initial=0):
+            kernel = GramKernels(self.centre, self.intercept, basis, single).weighted
+            gram += self.matrix.reduce(kernel, np.sqrt(weights / largest), rows=rows)
+            gram *= largest
         return gram
 
     def real_gram(
-        self, curvature: Curvature, rows: Array | None, like: Array, basis: Array | None = None
+        self,
+        curvature: Curvature,
+        rows: Array | None,
+        like: Array,
+        basis: Array | None = None,
+        single: bool = False,
     ) -> Array:
         """Return the matrix of `B^H curvature B` on `flat_real(like)`, with B as in `gram`."""
-        kernels = GramKernels(self.centre, self.intercept, basis)
-        matrix = real_form(self.gram(curvature.diagonal, rows, basis), like)
-        for along, axis in curvature.axes:
-            axis = axis.astype(like.dtype, copy=False)
-            matrix += self.matrix.reduce(kernels.rank_one, along, axis, rows=rows)
+        matrix = np.zeros((flat_real(like).size,) * 2)
+        if largest := float(curvature.level(like).max(initial=0)):
+            kernel = partial(GramKernels(self.centre, self.intercept, basis, single).coupled, like)
+            matrix += self.matrix.reduce(kernel, curvature.scaled(1 / largest), rows=rows)
+            matrix *= largest
         return matrix
 
     @lazy
     def full_gram(self) -> Array:
         """`A^H diag(weights) A`."""
-        return self.gram(self.weights)
+        spread = self.rough_scale[: self.d] if self.matrix.in_memory else 0
+        if not self.uniform or (np.abs(self.centre) > 4 * spread).any():
+            return self.gram(self.weights)
+        # Columns that are nearly centred can be multiplied as they lie, and corrected afterwards.
+        gram = np.eye(self.size, dtype=self.centre.dtype)
+        gram[: self.d, : self.d] = self.matrix.gram() / self.n
+        gram[: self.d, : self.d] -= np.outer(self.centre.conj(), self.centre)
+        return gram
 
-    @property
+    @lazy
+    def leverage(self) -> Array:
+        """Each row's squared norm, with every column scaled to count alike."""
+        return self.matrix.row_squares(self.scale[: self.d] ** -2.0) + 1
+
+    @lazy
     def affords_gram(self) -> bool:
         """Whether a d x d matrix can be had, and would not dwarf the data."""
-        fits = self.size <= 400 or (self.size <= 4000 and self.size**2 <= 2 * self.matrix.cost)
+        filled = self.matrix.cost >= self.n * self.d / 10
+        fits = self.size <= 400 or (filled and self.size <= min(4000, 2 * self.n))
         return self.matrix.has_entries and fits
 
     @lazy
@@ -206,6 +265,8 @@ class Design:
     @lazy
     def well_conditioned(self) -> bool:
         """Whether the scaled columns are far from collinear, judged on a sample if possible."""
+        if "full_gram" in vars(self):
+            return Cholesky.attempt(self.full_gram, 1e7) is not None
         rows = spread_rows(self.n, 4 * self.size + 100)
         sample = self.gram(self.weights[rows], rows)
         seen = ((sample.diagonal() != 0) | (self.rough_scale == 0)).all()
@@ -217,7 +278,7 @@ class Design:
     def row_space(self) -> tuple[int, Callable[[Array], Array]] | None:
         """The rank of X and the projection to least scaled norm; None if X is too large to tell."""
         if self.affords_gram:
-            if self.well_conditioned:
+            if self.well_conditioned or Cholesky.attempt(self.full_gram, 1e11):
                 alive = self.rough_scale > 0
                 return int(alive[: self.d].sum()), lambda theta: theta * per_row(alive, theta)
             gram_in = partial(self.gram, self.weights, None)

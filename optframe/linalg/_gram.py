@@ -1,23 +1,13 @@
 """Gram matrices of dense blocks, and the real forms of Hermitian ones."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from optframe._algebra import Array
-from optframe.linalg._matrix import block_rows
-
-
-def hermitian_gram(Z: Array) -> Array:
-    """Return `Z^H Z` through the real symmetric kernel, which costs half a general product."""
-    gram: Array
-    if Z.dtype.kind != "c":
-        gram = Z.T @ Z
-        return gram
-    parts = np.ascontiguousarray(Z).view(Z.real.dtype)
-    S = parts.T @ parts
-    gram = S[::2, ::2] + S[1::2, 1::2] + 1j * (S[::2, 1::2] - S[1::2, ::2])
-    return gram
+from optframe._curvature import Curvature
+from optframe.linalg._matrix import block_rows, hermitian_gram
 
 
 def real_form(blocks: Array, like: Array) -> Array:
@@ -40,35 +30,48 @@ class GramKernels:
     centre: Array
     intercept: bool
     basis: Array | None = None
+    single: bool = False
+    """Whether to multiply in single precision, which is twice as fast."""
+
+    def _typed(self, dtype: np.dtype[np.generic]) -> np.dtype[np.generic]:
+        return np.dtype("F" if dtype.kind == "c" else "f") if self.single else dtype
 
     def rows(self, block: Array) -> Array:
         """Return a new array of the design's rows."""
         n, d = block.shape
-        Z = np.empty((n, d + self.intercept), block.dtype)
-        np.subtract(block, self.centre, out=Z[:, :d])
+        order: Literal["C", "F"] = "C" if block.strides[0] >= block.strides[1] else "F"
+        Z = np.empty((n, d + self.intercept), self._typed(block.dtype), order)
+        np.subtract(block, self.centre, out=Z[:, :d], casting="same_kind")
         Z[:, d:] = 1
         return Z if self.basis is None else Z @ self.basis
 
     def weighted(self, block: Array, roots: Array) -> Array:
-        """Return the Gram matrix for row weights `roots^2`; a stack of them if `roots` is 2-D."""
+        """Return the Gram matrix for the row weights `roots^2`."""
         Z = self.rows(block)
-        if roots.ndim == 2:
-            return np.array([hermitian_gram(Z * column[:, None]) for column in roots.T])
-        Z *= roots[:, None]
+        Z *= roots.astype(Z.real.dtype, copy=False)[:, None]
         return hermitian_gram(Z)
 
-    def rank_one(self, block: Array, along: Array, axis: Array) -> Array:
-        """Return the real matrix of `V -> sum_i along_i (Re inner(z_i V, axis_i))^2`."""
-        Z, axis = self.rows(block).conj(), axis.reshape(len(axis), -1)
-        m, k, parts = Z.shape[1], axis.shape[1], 2 if axis.dtype.kind == "c" else 1
-        axis = axis * np.sqrt(np.abs(along))[:, None]
-        total, size = np.zeros((m * k * parts,) * 2), block_rows(m * k * parts)
-        for sign in (1, -1):
-            chosen = np.flatnonzero(sign * along > 0)
-            for first in range(0, len(chosen), size):
-                some = chosen[first : first + size]
-                # Features run innermost, where NumPy is fast; the result is reordered below.
-                outer = np.multiply(axis[some, :, None], Z[some, None, :], order="C")
-                outer = outer.reshape(len(some), -1).view(np.float64)
-                total += sign * (outer.T @ outer)
-        return total.reshape((k, m, parts) * 2).transpose(1, 0, 2, 4, 3, 5).reshape(total.shape)
+    def coupled(self, like: Array, block: Array, curvature: Curvature) -> Array:
+        """Return the matrix of `Z^H curvature Z` on `flat_real(like)`."""
+        Z = self.rows(block)
+        roots = np.sqrt(curvature.diagonal).astype(Z.real.dtype).reshape(len(Z), -1)
+        total = real_form(np.array([hermitian_gram(Z * root[:, None]) for root in roots.T]), like)
+        for along, axis in curvature.axes:
+            axis = axis.reshape(len(Z), -1) * np.sqrt(np.abs(along))[:, None]
+            total += _rank_one(Z.conj(), np.sign(along), axis.astype(self._typed(like.dtype)))
+        return total
+
+
+def _rank_one(Z: Array, signs: Array, axis: Array) -> Array:
+    """Return the real matrix of `V -> sum_i signs_i (Re inner(conj(z_i) V, axis_i))^2`."""
+    m, k, parts = Z.shape[1], axis.shape[1], 2 if axis.dtype.kind == "c" else 1
+    total, size = np.zeros((m * k * parts,) * 2), block_rows(m * k * parts)
+    for sign in (1, -1):
+        chosen = np.flatnonzero(signs == sign)
+        for first in range(0, len(chosen), size):
+            some = chosen[first : first + size]
+            # Features run innermost, where NumPy is fast; the result is reordered below.
+            outer = np.einsum("ik,ij->ikj", axis[some], Z[some], order="C")
+            outer = outer.reshape(len(some), -1).view(axis.real.dtype)
+            total += sign * (outer.T @ outer)
+    return total.reshape((k, m, parts) * 2).transpose(1, 0, 2, 4, 3, 5).reshape(total.shape)

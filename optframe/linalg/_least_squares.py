@@ -18,7 +18,7 @@ from optframe.linalg._pullback import Pullback
 # The most real unknowns for which a curvature that couples the outputs is factorised whole.
 _MOST_COUPLED = 2000
 # Past these condition numbers a Gram matrix is recomputed in a basis that whitens it.
-_WORST_ISOTROPIC, _WORST_COUPLED = 1e11, 1e8
+_WORST_ISOTROPIC, _WORST_COUPLED, _WORST_SINGLE = 1e11, 1e8, 1e5
 # Coupled curvature is often singular by nature: softmax ignores a shift, and Re p ignores Im p.
 _JITTER = 1e-11
 _MOST_FACTORISED = 8000
@@ -33,7 +33,8 @@ class LeastSquares:
 
     `like` is an array shaped and typed as theta. `penalties` act on its W rows. `damping` adds
     about that much curvature to every row, so that flat directions get a finite step. With `rows`,
-    `curvature` belongs to those rows and the others count for nothing.
+    `curvature` belongs to those rows and the others count for nothing. A `rough` system, such as a
+    preconditioner, may be formed in single precision.
 
     `solve` picks its route from the sizes: a Cholesky factor, shared by all outputs if the
     curvature is isotropic; a whitened basis that drops null directions if that is ill conditioned;
@@ -49,6 +50,7 @@ class LeastSquares:
         *,
         damping: float = 0.0,
         rows: Array | None = None,
+        rough: bool = False,
     ) -> None:
         self.design, self._like, self._penalties = design, like, penalties
         self._W = like[: design.d]
@@ -65,10 +67,19 @@ class LeastSquares:
         self._constant = level[0] if rows is None and level.min() == level.max() else None
         if rows is None and self.direct and np.count_nonzero(level) < 0.7 * len(level):
             rows = np.flatnonzero(level)
-            curvature, level = curvature.take(rows), level[rows]
+            curvature, level = curvature[rows], level[rows]
+        self._source: tuple[Design, Array | None]
+        if rough and rows is not None and design.matrix.in_memory:
+            self._source = design.rows(rows), None  # `respond` will want these rows again
+        else:
+            self._source = design, rows
         self._rows, self._unweighted, self._unweighted_level = rows, curvature, level
         self._weights = design.weights if rows is None else design.weights[rows]
+        self.row_count = len(level)
+        """How many rows H is made of."""
         self._condition = 1.0
+        # Single precision pays only on large products, and needs squares that it can hold.
+        self._single = rough and design.size > 30 and np.abs(np.log10(design.scale)).max() < 12
 
     @staticmethod
     def is_direct(design: Design, like: Array, isotropic: bool) -> bool:
@@ -98,7 +109,8 @@ class LeastSquares:
         """H if it is isotropic; otherwise the same with each row's mean curvature."""
         gram: Array | int
         if self._constant is None:
-            gram = self.design.gram(self._level, self._rows)
+            design, rows = self._source
+            gram = design.gram(self._level, rows, single=self._single)
         else:
             gram = self._constant * self.design.full_gram if self._constant else 0
         shared: Array = gram + self._shared_penalty
@@ -121,8 +133,10 @@ class LeastSquares:
             square = np.pad(basis, ((0, 0), (0, len(basis) - len(like))))
             change = real_form(square, self._like)[:, : flat_real(like).size]
             extra = change.T @ extra @ change
-        matrix: Array = self.design.real_gram(self._curvature, self._rows, like, basis) + extra
-        return matrix
+        single = self._single and basis is None
+        design, rows = self._source
+        extra += design.real_gram(self._curvature, rows, like, basis, single)
+        return extra
 
     @lazy
     def _coupled(self) -> Array:
@@ -148,6 +162,16 @@ class LeastSquares:
         for penalty in self._penalties:
             product[: design.d] += penalty.apply(V[: design.d])
         return product
+
+    def respond(self, derivative: Array, step: Array) -> Array:
+        """Return the loss's derivatives after a step, as this system's curvature predicts them.
+
+        After the system's own solution they balance the penalty, which makes them a dual point.
+        """
+        rows = np.arange(self.design.n) if self._rows is None else self._rows
+        predicted = derivative.copy(order="K")
+        predicted[rows] += self._unweighted.apply(self.design.rows(rows).apply(step))
+        return predicted
 
     def _penalty_level(self, penalties: Sequence[SecondDerivative]) -> Array:
         level = self._damping.copy()
@@ -215,7 +239,7 @@ class LeastSquares:
             diagonal = self.diagonal.copy()
             diagonal[:d] += extra.level(self._W)
             inverse = per_row(ratio(1, diagonal), rhs) * free
-            return conjugate_gradients(apply, lambda V: V * inverse, rhs * free, tolerance, 200)[0]
+            return conjugate_gradients(apply, lambda V: V * inverse, rhs * free, tolerance, 100)[0]
         if self.isotropic and extra.isotropic and rhs.size == len(rhs):
             matrix, vector, chosen = self._shared, rhs.reshape(-1), np.flatnonzero(free)
             block = matrix.take(chosen, 0).take(chosen, 1)
@@ -256,12 +280,15 @@ class LeastSquares:
         # A penalty is exact, so a column's noise shrinks with the data's share of its curvature.
         share = 1 - ratio(self._shared_penalty.diagonal().real, self._shared.diagonal().real)
         noise = self.design.noise * np.sqrt(np.maximum(share, 0))
-        whitening = whiten(self._shared, gram_in, noise)
+        exact = gram_in(np.eye(self.design.size)) if self._single else self._shared
+        whitening = whiten(exact, gram_in, noise)
         self._condition = whitening.condition
         return whitening.basis
 
     def _shared_inverse(self) -> Map:
-        if factor := Cholesky.attempt(self._shared, _WORST_ISOTROPIC):
+        if factor := Cholesky.attempt(
+            self._shared, _WORST_SINGLE if self._single else _WORST_ISOTROPIC
+        ):
             self._condition = factor.condition()
             return factor.solve
         basis = self._whitened_basis()
@@ -273,9 +300,11 @@ class LeastSquares:
             shared = self._shared
         else:
             shared = np.trace(self._coupled.reshape(m, width, m, width), axis1=1, axis2=3)
-        if check := Cholesky.attempt(shared, _WORST_COUPLED):
+        if check := Cholesky.attempt(shared, _WORST_SINGLE if self._single else _WORST_COUPLED):
             self._condition = check.condition()
-            factor = Cholesky.jittered(self._coupled, _JITTER, np.repeat(self.diagonal, width))
+            factor = Cholesky.jittered(
+                self._coupled, 1e-6 if self._single else _JITTER, np.repeat(self.diagonal, width)
+            )
             return lambda V: from_real(factor.solve(flat_real(V)), V)
         basis = self._whitened_basis()
         if not basis.size:

@@ -24,6 +24,18 @@ def block_rows(d: int) -> int:
     return max(BLOCK_ENTRIES // max(d, 1), min(2 * d, SMALL_ENTRIES // max(d, 1)), 1)
 
 
+def hermitian_gram(Z: Array) -> Array:
+    """Return `Z^H Z` through the real symmetric kernel, which costs half a general product."""
+    gram: Array
+    if Z.dtype.kind != "c":
+        gram = Z.T @ Z
+        return gram
+    parts = np.ascontiguousarray(Z).view(Z.real.dtype)
+    S = parts.T @ parts
+    gram = S[::2, ::2] + S[1::2, 1::2] + 1j * (S[::2, 1::2] - S[1::2, ::2])
+    return gram
+
+
 class Matrix(ABC):
     """An n x d matrix. Products take and return double precision, whatever is stored."""
 
@@ -92,6 +104,11 @@ class Matrix(ABC):
             block = self.block(span if rows is None else rows[span])
             total += kernel(block, *(values[span] for values in per_row))
         return total
+
+    def gram(self) -> Array:
+        """Return `X^H X`."""
+        gram: Array = self.reduce(hermitian_gram)
+        return gram
 
     def column_squares(self, weights: Array, centre: Array, rows: Array | None = None) -> Array:
         """Return `sum_i weights_i |x_ij - centre_j|^2` for each column."""

@@ -8,8 +8,7 @@ from scipy import sparse
 
 from optframe._algebra import Array
 from optframe._curvature import SecondDerivative
-from optframe.linalg._gram import hermitian_gram
-from optframe.linalg._matrix import Matrix
+from optframe.linalg._matrix import Matrix, hermitian_gram
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ the penalty terms absorb what is left, and everything shrinks into the conjugate
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,7 +19,7 @@ from optframe._loss import Loss
 from optframe._part import returned
 from optframe._penalty import Penalty
 from optframe._point import Point
-from optframe.linalg import LeastSquares
+from optframe.linalg import Design, LeastSquares
 from optframe.proof._free import Freedom, Subspace
 from optframe.proof._multipliers import multipliers
 from optframe.proof._tolerance import prediction_rounding
@@ -27,6 +28,32 @@ if TYPE_CHECKING:
     from optframe._problem import Problem
 
 _NO_BOUND = np.inf, 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Dual:
+    """Subgradients u for some `rows`, or for all. The other rows keep the loss's own gradient.
+
+    Those have a Fenchel-Young gap of zero, so a proof about a few rows costs only a few rows.
+    """
+
+    point: Point
+    design: Design
+    rows: Array | None
+    u: Array
+    image: Array
+    """`A^H (s u)`, over all rows."""
+
+    def of(self, per_row: Array) -> Array:
+        return per_row if self.rows is None else per_row[self.rows]
+
+    def moved_to(self, u: Array) -> "_Dual":
+        return replace(self, u=u, image=self.image + self.design.weighted_adjoint(u - self.u))
+
+    def in_full(self) -> "_Dual":
+        u = self.point.derivative.copy(order="K")
+        u[self.rows] = self.u
+        return _Dual(self.point, self.point.problem.design, None, u, self.image)
 
 
 class Certificate:
@@ -64,21 +91,36 @@ class Certificate:
 
     def gap(self, point: Point) -> tuple[float, float]:
         """Return a bound on the point's excess, and the part of it that allows for rounding."""
-        guess = multipliers(point)
-        subspace = self._free(guess.values)
-        if subspace is None:
-            return _NO_BOUND
         best = _NO_BOUND
-        for u, imbalance in self._corrected(point, subspace, guess.imbalance):
-            for values in self._absorbed(guess.values, imbalance[: len(point.coef)], subspace):
-                best = min(best, self._fenchel_young(point, u, values))
-            if best[0] < 1e-3 * abs(point.objective):
-                break
+        for guess in self._guesses(point):
+            found = multipliers(point, guess.image)
+            subspace = self._free(found.values)
+            for dual in self._corrected(guess, subspace, found.imbalance):
+                excess = (found.imbalance + dual.image - guess.image)[: len(point.coef)]
+                for values in self._absorbed(found.values, excess, subspace):
+                    best = min(best, self._fenchel_young(dual, values))
+                if best[0] < 1e-3 * abs(point.objective):
+                    return best
         return best
 
-    def _free(self, values: list[Array]) -> Subspace | None:
+    def _guesses(self, point: Point) -> Iterator[_Dual]:
+        design = self._problem.design
+        if point.dual is not None and point.subgradient is point.derivative:
+            differs = point.dual != point.derivative
+            rows = np.flatnonzero(differs if differs.ndim == 1 else differs.any(axis=1))
+            if 0 < len(rows) <= design.n // 2:
+                own = _Dual(
+                    point, design.rows(rows), rows, point.derivative[rows], point.loss_gradient
+                )
+                u = point.dual[rows]
+                inside = np.isfinite(self._conjugate(u, self._problem.y[rows]))
+                yield own.moved_to(np.where(per_row(inside, u), u, own.u))
+        yield _Dual(point, design, None, point.subgradient, point.subgradient_image)
+
+    def _free(self, values: list[Array]) -> Subspace:
         freedom = self._freedom
         if freedom.operators:
+            assert freedom.null_space is not None
             return freedom.null_space
         free = freedom.loose.copy()
         for j, (down, up) in freedom.cones.items():
@@ -88,34 +130,30 @@ class Certificate:
             self._subspace = Subspace(self._problem.design, np.flatnonzero(free))
         return self._subspace
 
-    def _corrected(
-        self, point: Point, subspace: Subspace, imbalance: Array
-    ) -> Iterator[tuple[Array, Array]]:
-        """Yield versions of u, with their imbalance, that balance in the free directions."""
-        design, u = self._problem.design, point.subgradient
-        excess = subspace.coordinates(imbalance)
-        if not excess.any():
-            yield u, imbalance
+    def _corrected(self, dual: _Dual, subspace: Subspace, imbalance: Array) -> Iterator[_Dual]:
+        """Yield versions of the dual point that balance in the free directions."""
+        excess, force = (
+            subspace.coordinates(imbalance),
+            self._problem.design.rms(dual.point.subgradient),
+        )
+        if not excess.any() or (row_norm(excess) <= 32 * EPS * force * subspace.design.scale).all():
+            yield dual
             return
-        free = subspace.design
-        rounding = EPS * np.sqrt(design.mean(row_dot(u, u))) * free.scale
-        if (row_norm(excess) <= 4 * rounding).all():
-            yield u, imbalance
-            return
-        for metric in self._metrics(point):
-            system, corrected, left = LeastSquares(free, excess, metric), u, excess
+        free = subspace.design if dual.rows is None else subspace.design.rows(dual.rows)
+        for metric in self._metrics(dual):
+            system, u, left = LeastSquares(free, excess, metric), dual.u, excess
             for _ in range(3):
                 change = metric.apply(free.apply(system.solve(left, 1e-14)))
-                corrected, left = corrected - change, left - free.weighted_adjoint(change)
-                if (row_norm(left) <= 256 * rounding).all():
-                    yield corrected, imbalance + design.weighted_adjoint(corrected - u)
+                u, left = u - change, left - free.weighted_adjoint(change)
+                if (row_norm(left) <= 256 * EPS * force * free.scale).all():
+                    yield dual.moved_to(u)
                     break
 
-    def _metrics(self, point: Point) -> Iterator[Curvature]:
+    def _metrics(self, dual: _Dual) -> Iterator[Curvature]:
         """Yield ways to spread a correction over the rows that tend to keep u in its domain."""
-        u = point.subgradient
+        u = dual.u
         if self._problem.loss.smooth:
-            yield self._problem.curvature(point.prediction)
+            yield self._problem.curvature(dual.of(dual.point.prediction), dual.rows)
         yield Curvature(row_dot(u, u))
         if u.ndim == 2 or u.dtype.kind == "c":
             yield Curvature(np.zeros(len(u)), ((np.ones(len(u)), u),))
@@ -137,21 +175,26 @@ class Certificate:
                 freedom.absorb(absorbed, excess)
             yield absorbed
 
-    def _fenchel_young(self, point: Point, u: Array, values: list[Array]) -> tuple[float, float]:
-        problem, design = self._problem, self._problem.design
+    def _fenchel_young(self, dual: _Dual, values: list[Array]) -> tuple[float, float]:
+        problem, point, u = self._problem, dual.point, dual.u
         terms = [(part.outer, z) for part, z in zip(self._freedom.parts, values, strict=True)]
         factor = _shrinkage(lambda t: sum(outer.conjugate(t * z) for outer, z in terms))
-        conjugates = self._conjugate(factor * u, problem.y)
-        if (outside := ~np.isfinite(conjugates)).any():
-            stray, y = factor * u[outside], problem.y[outside]
-            factor *= _shrinkage(lambda t: self._conjugate(t * stray, y).sum())
-            conjugates = self._conjugate(factor * u, problem.y)
-        summands = [point.objective, design.mean(conjugates)]
-        summands.append(-factor * design.mean(row_dot(u, point.prediction)))
+        y, p = dual.of(problem.y), dual.of(point.prediction)
+        conjugates = self._conjugate(u if factor == 1 else factor * u, y)
+        if not np.isfinite(conjugates.sum()):
+            outside = ~np.isfinite(conjugates)
+            stray, targets = factor * u[outside], y[outside]
+            factor *= _shrinkage(lambda t: self._conjugate(t * stray, targets).sum())
+            conjugates = self._conjugate(factor * u, y)
+        if dual.rows is not None and factor < 1:
+            return self._fenchel_young(dual.in_full(), values)
+        loss = point.mean_loss if dual.rows is None else dual.design.mean(problem.loss.value(p, y))
+        summands = [loss, dual.design.mean(conjugates), -factor * dual.design.mean_dot(u, p)]
+        summands.append(point.objective - point.mean_loss)
         for part, z in zip(self._freedom.parts, values, strict=True):
             summands += part.outer.conjugate(factor * z), -factor * dot(z, part.forward(point.coef))
-        rounding = 2 * EPS * sum(map(abs, summands))
-        rounding += factor * design.mean(row_norm(u) * prediction_rounding(point))
+        rounding = 2 * EPS * (abs(point.objective) + sum(map(abs, summands)))
+        rounding += factor * problem.design.rms(point.subgradient) * prediction_rounding(point)
         gap = max(sum(summands), 0.0) + rounding
         return (gap, rounding) if np.isfinite(gap) else _NO_BOUND
 

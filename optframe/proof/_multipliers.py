@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optframe._algebra import Array, dot, per_row, row_dot
+from optframe._algebra import Array, dot, per_row
 from optframe._penalty import Penalty, split
 from optframe._point import Point
 
@@ -58,6 +58,6 @@ def _stiffness(point: Point) -> Array:
     """Return a curvature for each feature at which a gradient step is far smaller than W."""
     design, u = point.problem.design, point.subgradient
     reach = float(np.abs(point.theta.T * design.scale).max()) or 1.0
-    force = np.sqrt(design.mean(row_dot(u, u))) or 1.0
+    force = design.rms(u) or 1.0
     stiffness: Array = 10 * force / reach * design.scale[: design.d] ** 2
     return stiffness

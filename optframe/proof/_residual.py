@@ -53,7 +53,7 @@ class _Imbalance:
             self._features = np.arange(whole.d)
         self.design: Design = whole.columns(self._features)
         self.size = found.imbalance[whole.parameters(self._features)]
-        self._kinks, force = problem.kinked_terms, np.abs(point.subgradient).max() or 1
+        self._kinks, force = problem.kinked_terms, whole.rms(point.subgradient) or 1
         self._distance = np.linalg.norm(point.theta.T * whole.scale) or point.objective / force
         self._bends: list[SecondDerivative] = [
             (term if self.design is whole else term.restrict(self._features)).curvature(
@@ -113,7 +113,7 @@ def _newton_residual(
     """
     problem, chosen = point.problem, slice(None) if rows is None else rows
     p, y = point.prediction[chosen], problem.y[chosen]
-    curvature = problem.curvature(point.prediction, rows)
+    curvature = problem.curvature(p, rows)
     if problem.loss.quadratic:
         return Residual(imbalance.decrement(curvature, rows, 0)[0])
     level = curvature.level(p)
@@ -121,7 +121,7 @@ def _newton_residual(
         broad = differenced_curvature(problem.loss.gradient, p, y, stretch=16).level(p)
         curvature = curvature.scaled(level <= 4 * broad)
         level = curvature.level(p)
-    force = float(np.abs(point.derivative).max())
+    force = problem.design.rms(point.derivative)
     reach = max(float(np.abs(p).max()), abs(point.mean_loss) / (force or 1)) or 1.0
     least = 1e-15 * min(float(level.mean()) or np.inf, force / reach)
     settled = True
@@ -130,7 +130,8 @@ def _newton_residual(
         if decrement > enough or not step.any():
             break
         # The sample's step overshoots, which only makes this test stricter.
-        ahead = problem.curvature(point.prediction + imbalance.design.apply(step), rows)
+        moving = imbalance.design if rows is None else imbalance.design.rows(rows)
+        ahead = problem.curvature(p + moving.apply(step), rows)
         fading = ahead.level(p) < 0.6 * level
         if not fading.any():
             # Rows whose curvature has all but vanished may hide a direction that is still falling.
@@ -146,8 +147,8 @@ def _newton_residual(
 def _kinked(point: Point, scale: float, enough: float) -> Residual:
     problem, design, p = point.problem, point.problem.design, point.prediction
     u = point.subgradient
-    force = np.sqrt(design.mean(row_dot(u, u))) or np.abs(point.derivative).max() or 1.0
-    width = 1e-3 * (max(np.sqrt(design.mean(row_dot(p, p))), scale / force) or 1.0) / force
+    force = design.rms(u) or np.abs(point.derivative).max() or 1.0
+    width = 1e-3 * (max(design.rms(p), scale / force) or 1.0) / force
     # One proximal step turns any guess into true subgradients, at nearby predictions.
     probe = p + width * u
     u = problem.loss.envelope(width).gradient(probe, problem.y)

@@ -33,35 +33,34 @@ def tolerance_scale(point: Point) -> float:
     problem, whole = point.problem, abs(point.objective)
     if problem.classifies:
         return whole
-    losses, rows = problem.losses(point.prediction), spread_rows(problem.design.n, 255)
-    cap = 100 * _typical(losses[rows])
-    if losses.max() <= cap:
+    rows = spread_rows(problem.design.n, 255)
+    cap = 100 * _typical(problem.loss.value(point.prediction[rows], problem.y[rows]))
+    if point.largest_loss <= cap:
         return whole
     cap = max(cap, 100 * _blank_loss(point))
-    if cap == 0:
+    if cap == 0 or point.largest_loss <= cap:
         return whole
+    losses = problem.losses(point.prediction)
     capped = problem.design.mean(np.minimum(losses, cap)) + problem.penalty_value(point.coef)
     return min(whole, abs(capped))
 
 
-def prediction_rounding(point: Point) -> Array:
-    """Return the rounding error of each row's prediction, cancellation included."""
+def prediction_rounding(point: Point) -> float:
+    """Return the typical rounding error of a prediction, cancellation included."""
     design = point.problem.design
     sizes = row_norm(point.theta)
     summands = sizes @ design.rough_scale + sizes[: design.d] @ np.abs(design.centre)
-    error: Array = EPS * (summands + row_norm(point.prediction))
-    return error
+    return EPS * (float(summands) + design.rms(point.prediction))
 
 
 @np.errstate(all="ignore")
 def rounding_floor(point: Point, scale: float) -> float:
     """Return how far a few rounding errors in each prediction can move the objective."""
-    slope = row_norm(point.derivative)
-    if point.subgradient is not point.derivative:
-        slope = np.maximum(slope, row_norm(point.subgradient))
+    design = point.problem.design
+    slope = max(design.rms(point.derivative), design.rms(point.subgradient))
     # Coefficients so wild that they cancel to fewer than eight digits excuse nothing more.
-    error = np.minimum(prediction_rounding(point), 1e-8 * np.abs(point.prediction).max())
-    floor = 8 * point.problem.design.mean(slope * error) + 64 * EPS * scale
+    error = min(prediction_rounding(point), 1e-8 * design.rms(point.prediction))
+    floor = 8 * slope * error + 64 * EPS * scale
     W = point.coef
     shaken = W * (1 + 8 * EPS * per_row((-1.0) ** np.arange(len(W)), W))
     jitter = abs(point.problem.penalty_value(shaken) - point.problem.penalty_value(W))

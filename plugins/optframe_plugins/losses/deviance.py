@@ -15,6 +15,8 @@ from optframe_plugins.losses._ramp import where_allowed, x_log_x
 
 def _growth(rate: float, t: Array) -> Array:
     """Return `(exp(rate t) - 1) / rate`, which is t at a rate of zero."""
+    if rate == 1:
+        return np.expm1(t)
     return np.expm1(rate * t) / rate if rate else t
 
 
@@ -50,12 +52,16 @@ class Tweedie(BoundedLoss):
         (a, b), empty = self._rates, y == 0
         filled = y + empty
         t = p - np.log(filled)
-        value = (_growth(a, t) - _growth(b, t)) * filled**a
-        return np.where(empty, _exp(a, p) / a, value) if empty.any() else value
+        value = _growth(a, t) - _growth(b, t)
+        if a:
+            value *= filled if a == 1 else filled**a
+        if len(places := np.flatnonzero(empty)):
+            value[places] = _exp(a, p[places]) / a
+        return value
 
     def _terms(self, p: Array, y: Array) -> tuple[Array | float, Array]:
         a, b = self._rates
-        return _exp(a, p), y * _exp(b, np.where(y == 0, 0, p)) if b else y
+        return _exp(a, p), y * _exp(b, p * (y != 0)) if b else y
 
     def gradient(self, p: Array, y: Array) -> Array:
         rising, falling = self._terms(p, y)
@@ -104,7 +110,7 @@ class Tweedie(BoundedLoss):
             left, right = np.logaddexp(a * t, below), np.logaddexp(b * t, above)
             step = (left - right) / (a * np.exp(a * t - left) - b * np.exp(b * t - right))
             t = t - step
-            if not np.abs(step).max() > 1e-9:
+            if not np.abs(step).max() > 1e-5:
                 break
         return u * t - (_growth(a, t) - _growth(b, t)) * y**a
 

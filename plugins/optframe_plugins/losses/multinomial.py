@@ -19,7 +19,7 @@ def _row_sums(a: Array) -> Array:
 
 def _tamed(p: Array) -> Array:
     """Shift each row so that its exponential cannot overflow. Most predictions need no shift."""
-    return p if p.max() < 40 and p.min() > -40 else p - p.max(axis=1, keepdims=True)
+    return p if p.max() < 60 and p.min() > -60 else p - p.max(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,17 @@ class Multinomial(BoundedLoss):
     def value(self, p: Array, y: Array) -> Array:
         p = _tamed(p)
         odds = np.exp(p)
-        own, others = of.row_dot(odds, y), of.row_dot(odds, 1 - y)
-        # log1p keeps the digits of a confident, correct row.
-        confident = np.log1p(others / np.maximum(own, others))
-        return np.where(own > others, confident, np.log(own + others) - of.row_dot(p, y))
+        value: Array = np.log(_row_sums(odds)) - of.row_dot(p, y)
+        if value.mean() < 1e-3:
+            # When nearly every row is confident and correct, only log1p keeps the digits.
+            own, others = of.row_dot(odds, y), of.row_dot(odds, 1 - y)
+            value = np.where(own > others, np.log1p(others / np.maximum(own, others)), value)
+        return value
 
     def gradient(self, p: Array, y: Array) -> Array:
-        others = self.probabilities(p)
-        others -= others * y
-        others -= _row_sums(others)[:, None] * y
-        return others
+        gradient = self.probabilities(p)
+        gradient -= y
+        return gradient
 
     def curvature(self, p: Array, y: Array) -> of.Curvature:
         shares = self.probabilities(p)

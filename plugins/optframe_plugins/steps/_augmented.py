@@ -128,7 +128,7 @@ class _Smoothing:
         total = 0.0
         if self._dual is not None:
             change = point.derivative - self._dual
-            total = self._width * self._sharp.design.mean(of.row_dot(change, change))
+            total = self._width * self._sharp.design.mean_dot(change, change)
         for part, envelope in self._envelopes:
             change = envelope.gradient(part.forward(point.coef)) - envelope.multiplier
             total += of.dot(change, of.per_row(envelope.width, change) * change)
@@ -166,9 +166,9 @@ def natural_width(point: of.Point) -> float:
     problem = point.problem
     if problem.loss.smooth:
         bend = problem.design.mean(problem.curvature(point.prediction).level(point.prediction))
-        force = problem.design.mean(of.row_dot(point.derivative, point.derivative))
-        if bend > 0 and 1e3 * bend * abs(point.mean_loss) >= force:
-            return 1 / bend
+        vanishing = 1e3 * bend * abs(point.mean_loss) < problem.design.rms(point.derivative) ** 2
+        if problem.loss.quadratic or (bend > 0 and not vanishing):
+            return 1 / (bend or 1)
     some = slice(None, None, 1 + problem.design.n // 500)
     p, y = point.prediction[some], problem.y[some]
     u = problem.loss.gradient(p, y)

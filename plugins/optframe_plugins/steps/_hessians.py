@@ -11,8 +11,8 @@ from optframe_plugins.steps._common import scaled_norm
 
 # Costs, counted in entries of X read by a product.
 _STEP_OVERHEAD = 1e6
-_ROW_COST = 60
-_MULTIPLY_ADDS_PER_ENTRY = 16
+_ROW_COST = 40
+_MULTIPLY_ADDS_PER_ENTRY = 24
 
 
 class Hessians:
@@ -23,100 +23,131 @@ class Hessians:
     """Whether `system` was built from a sample of the rows."""
 
     def __init__(self, problem: of.Problem) -> None:
-        self._problem = problem
-        self._constant = problem.loss.quadratic and all(t.quadratic for t in problem.smooth_terms)
+        self._problem, self._design = problem, problem.design
+        self._steady = all(term.quadratic for term in problem.smooth_terms)
+        self._constant = problem.loss.quadratic and self._steady
+        self._pool: Array | None = None
         self._level: Array | None = None
-        self._growth, self._age, self._slow = 1, 0, 0
-        self._reach, self._promise, self._built = math.inf, math.inf, 0
-        self._stale = False
+        self._growth, self._age, self._slow, self._builds = 1, 0, 0, 0
+        self._reach, self._drift, self._forcing, self._stale = math.inf, 1.0, 0.1, False
 
     def update(self, point: of.Point) -> bool:
-        """Rebuild the system if that is worth its cost; say whether it is now exact."""
-        problem, design = self._problem, self._problem.design
-        if self._constant and self._level is not None:
+        """Rebuild the system if that is worth its cost; say whether it supersedes earlier steps."""
+        if self._constant and self._builds:
             return True
-        curvature = problem.curvature(point.prediction)
-        level = curvature.level(point.prediction)
-        penalties = [term.curvature(point.coef) for term in problem.smooth_terms]
+        curvature, level = self._survey(point)
+        penalties = [term.curvature(point.coef) for term in self._problem.smooth_terms]
+        if self._problem.terms and not penalties:
+            # Kinks give null directions a slope, so the engine must damp them and not drop them.
+            penalties = [of.Curvature(np.zeros(self._design.d))]
         isotropic = curvature.isotropic and all(part.isotropic for part in penalties)
         active = int(np.count_nonzero(level))
-        count, dearness = self._budget(point.theta, isotropic, active)
-        drift = 1.0
-        if self._level is not None and (dearness > 1.5 or count < active):
+        count, dearness = self._budget(point.theta, isotropic)
+        count = count if 2 * count < active and not self._problem.loss.quadratic else active
+        sampled, dearness = count < active or self._pool is not None, dearness(count)
+        drift, self._age = 1.0, self._age + 1
+        if self._level is not None and len(level) == len(self._level) and (sampled or dearness > 1):
             drift = float(np.abs(level - self._level).sum() / (level.sum() or 1))
-        self._age += 1
-        if not (self._stale or drift > 0.3 or self._age >= dearness or penalties_vary(problem)):
+        if self._steady and not (self._stale or drift > 0.3 or self._age >= 2 * dearness):
             return False
-        mean = design.mean(level)
-        damping = self._damping(point, mean)
-        self.sampled = count < active and not problem.loss.quadratic
-        if self.sampled:
-            rows, factors = self._sample(level, count)
-            sample = curvature.take(rows).scaled(factors)
-            self.system = LeastSquares(
-                design, point.theta, sample, penalties, damping=damping, rows=rows
-            )
-        else:
-            self.system = LeastSquares(design, point.theta, curvature, penalties, damping=damping)
-        self._level, self._age, self._stale, self._drift = level, 0, False, drift
-        self._built += 1
-        return not self.sampled or drift > 0.3
+        damping, rows = self._damping(point, float(level.mean())), None
+        if sampled:
+            rows, curvature = self._sample(curvature, level, count)
+        self.system = LeastSquares(
+            self._design,
+            point.theta,
+            curvature,
+            penalties,
+            damping=damping,
+            rows=rows,
+            rough=sampled,
+        )
+        self.sampled, self._level, self._drift = sampled, level, drift
+        self._age, self._stale, self._builds = 0, False, self._builds + 1
+        return not sampled or drift > 0.3
 
-    def _budget(self, theta: Array, isotropic: bool, active: int) -> tuple[int, float]:
+    def _survey(self, point: of.Point) -> tuple[of.Curvature, Array]:
+        """Return the curvature of every row, or of a pool that is ample for drawing a sample."""
+        p, count = point.prediction, self._budget(point.theta, point.theta.ndim == 1)[0]
+        if 8 * count < len(p) and not self._problem.loss.quadratic and self._pool_suffices:
+            if self._pool is None or len(self._pool) != 3 * count:
+                self._pool = of.spread_rows(len(p), 3 * count)
+            curvature = self._problem.curvature(p[self._pool], self._pool)
+            level = curvature.level(p)
+            # This ratio counts the rows that the curvature is, in effect, spread over.
+            if level.sum() ** 2 > 0.7 * count * (level @ level):
+                return curvature, level
+            self._pool_suffices = False
+        self._pool, curvature = None, self._problem.curvature(p)
+        return curvature, curvature.level(p)
+
+    _pool_suffices = True
+
+    def _budget(self, theta: Array, isotropic: bool):
         """Return how many rows to use, and how many steps cost as much as building their system."""
-        design = self._problem.design
+        design = self._design
         if not LeastSquares.is_direct(design, theta, isotropic):
-            return design.n, 0.0
-        width = theta.size // len(theta) * theta.itemsize // 8
+            return design.n, lambda count: 0.0
         parts = theta.itemsize // 8
+        width = theta.size // len(theta) * parts
         step = _STEP_OVERHEAD + 2 * design.matrix.cost * parts + _ROW_COST * design.n * width
         unknowns = design.size * (parts if isotropic else width)
-        row = _ROW_COST + 8 * unknowns + unknowns**2 / (2 * _MULTIPLY_ADDS_PER_ENTRY)
-        count = self._growth * max(int(step / row / 2), 25 * design.size * parts)
-        count = count if 2 * count < active else active
-        return count, (count * row + unknowns**3 / _MULTIPLY_ADDS_PER_ENTRY) / step
+        row = 4 * _ROW_COST + 10 * unknowns + unknowns**2 / (2 * _MULTIPLY_ADDS_PER_ENTRY)
+        count = self._growth * max(
+            int(step / row / 2), 20 * design.size * max(parts, width // 2), 500
+        )
+        return count, lambda count: (count * row + unknowns**3 / _MULTIPLY_ADDS_PER_ENTRY) / step
 
-    def _sample(self, level: Array, count: int) -> tuple[Array, Array]:
-        """Draw rows in proportion to their curvature, one from each of `count` equal strata."""
-        design = self._problem.design
-        mass = level if design.uniform else level * design.weights
+    def _sample(
+        self, curvature: of.Curvature, level: Array, count: int
+    ) -> tuple[Array, of.Curvature]:
+        """Draw one row from each of `count` strata, favouring rows of high curvature."""
+        design, pool = self._design, self._pool
+        # A row of slight curvature keeps some chance, or it would count hugely when drawn.
+        mass = np.where(level > 0, level + 0.3 * level.mean(), 0)
+        if design.matrix.as_sparse() is not None:
+            # A rare feature lives in a few rows, which an even sample would miss.
+            leverage = design.leverage if pool is None else design.leverage[pool]
+            mass *= leverage + 0.3 * leverage.mean()
+        if not design.uniform:
+            mass *= design.weights if pool is None else design.weights[pool]
         cumulative = np.cumsum(mass)
-        share = cumulative[-1] / count
-        marks = (np.arange(count) + np.random.default_rng(self._built).random(count)) * share
-        rows, hits = np.unique(np.searchsorted(cumulative[:-1], marks), return_counts=True)
-        return rows, np.where(mass[rows] > 2 * share, 1, of.ratio(hits * share, mass[rows]))
+        cumulative *= count / cumulative[-1]
+        start = (self._builds * 0.618) % 1
+        hits = np.diff((cumulative + start).astype(np.intp), prepend=0)
+        rows = np.flatnonzero(hits)
+        factors = np.maximum(mass.sum() / count / mass[rows], 1)
+        if pool is None:
+            return rows, curvature[rows].scaled(factors)
+        return pool[rows], curvature[rows].scaled(factors * (design.n / len(pool)))
 
     def _damping(self, point: of.Point, mean: float) -> float:
         """Return curvature to add, so that a step along a flat direction stays within reach."""
         if self._constant:
             return 0.0
-        design, u = self._problem.design, point.derivative
-        pull = float(np.linalg.norm(point.gradient.T / design.scale))
+        pull = self._pull(point)
         if self._reach == math.inf:
-            force = math.sqrt(design.mean(of.row_dot(u, u))) or pull
-            size = max(scaled_norm(self._problem, point.theta), abs(point.objective) / (force or 1))
+            force = self._design.rms(point.derivative) or pull or 1
+            size = max(scaled_norm(self._problem, point.theta), abs(point.objective) / force)
             self._reach = size or 1.0
         # A weak penalty may be all the curvature that some directions have.
         least = 1e-24 if self._problem.terms else 1e-13
         return max(least * mean, 0.03 * pull / self._reach)
 
+    def _pull(self, point: of.Point) -> float:
+        scaled = point.gradient.T / self._design.scale
+        return math.sqrt(of.dot(scaled, scaled))
+
     def solve(self, gradient: Array) -> Array:
         return self.system.solve(gradient, 1e-7 if self._constant else self._forcing)
 
-    _forcing = 0.1
-
     def record(self, before: of.Point, after: of.Point, length: float) -> float:
-        step = after.theta - before.theta
-        gained = abs(of.dot(before.gradient, step)) / 2
+        gained = abs(of.dot(before.gradient, after.theta - before.theta)) / 2
         if self.system.direct:
             promise = of.dot(after.gradient, self.system.solve(after.gradient)) / 2
         else:
-            scale = self._problem.design.scale
-            old, new = (np.linalg.norm(of.ratio(p.gradient.T, scale)) for p in (before, after))
-            promise = gained * float(new / (old or 1)) ** 2
-            self._forcing = float(
-                np.clip((promise / (abs(after.objective) or 1)) ** 0.25, 1e-3, 0.1)
-            )
+            promise = gained * (self._pull(after) / (self._pull(before) or 1)) ** 2
+            self._forcing = min(max((promise / (abs(after.objective) or 1)) ** 0.25, 1e-3), 0.1)
         self.learn(length, promise / gained if gained else 0)
         return promise
 
@@ -132,6 +163,15 @@ class Hessians:
         if self._slow == 2:
             self._growth, self._slow, self._stale = 4 * self._growth, 0, True
 
+    def with_dual(self, point: of.Point) -> of.Point:
+        """Near the optimum, attach the dual point that one more step of the sample predicts.
 
-def penalties_vary(problem: of.Problem) -> bool:
-    return not all(term.quadratic for term in problem.smooth_terms)
+        Under a weak penalty the loss's own gradient proves far less than is true. This dual point
+        overstates the distance to the optimum only by the ratio of all rows to the sample's.
+        """
+        assert point.promise is not None
+        promise = point.promise * self._design.n / self.system.row_count
+        if not self._problem.terms or promise > 1e-5 * abs(point.objective):
+            return point.with_estimates(promise=promise)
+        dual = self.system.respond(point.derivative, -self.system.solve(point.gradient))
+        return point.with_estimates(dual, promise=promise)

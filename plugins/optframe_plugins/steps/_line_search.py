@@ -18,11 +18,10 @@ def line_search(
     """Return a lower point, with a slope of at most `flatness` times the first, and its length."""
     problem, design = point.problem, point.problem.design
     change = design.apply(direction)
-    weighted = change / design.n if design.uniform else change * of.per_row(design.weights, change)
 
     def slope_at(trial: of.Point) -> float:
         penalty = of.dot(problem.penalty_gradient(trial.theta), direction) if problem.terms else 0
-        slope = of.dot(trial.derivative, weighted) + penalty
+        slope = design.mean_dot(trial.derivative, change) + penalty
         return slope if math.isfinite(slope) else math.inf
 
     first = slope_at(point)

@@ -4,6 +4,8 @@ Accelerated proximal gradient steps find which coefficients sit on a kink. Newto
 others, the face, then finishes in a way that ill conditioning does not slow down.
 """
 
+import math
+
 import numpy as np
 
 import optframe as of
@@ -38,17 +40,31 @@ class ProximalModel:
         """Return a point where the violation has shrunk by `tolerance`, or as near as it gets."""
         x, gradient = self._point.theta, self._point.gradient
         rounding = (4 * EPS) ** 2 * of.dot(x, x * self._metric)
-        enough = max(tolerance * self.violation(x, gradient), rounding)
-        has_faces, count, value = self._term.provides(of.Penalty.curvature), 10, np.inf
+        violation = self.violation(x, gradient)
+        enough = max(tolerance * violation, rounding)
+        has_faces, count, value = self._term.provides(of.Penalty.curvature), 6, np.inf
         for _ in range(25):
             x, gradient = self._accelerate(x, gradient, count, enough)
-            if has_faces and (self._system.direct or self.violation(x, gradient) > enough):
+            violation, before = self.violation(x, gradient), violation
+            # Newton's steps are taken when gradient steps, at their present rate, would cost more.
+            rate = math.log(before / violation) / count if 0 < violation < before else 1e-9
+            left = math.log(violation / enough) / rate if violation > enough > 0 else 0
+            cost = self._newton_cost(x)
+            if has_faces and (cost < 12 or (left > cost and count > cost / 5)):
                 x, gradient = self._descend_faces(x, gradient)
+                violation = self.violation(x, gradient)
             value, before = self._value(x, gradient), value
-            if self.violation(x, gradient) <= enough or value >= before:
+            if violation <= enough or value >= before:
                 break
             count = min(2 * count, 200)
         return x
+
+    def _newton_cost(self, x: Array) -> float:
+        """Return about how many gradient steps cost as much as a descent of the faces."""
+        if not self._system.direct:
+            return 300
+        free = np.count_nonzero(x) * x.itemsize / 8
+        return 3 * (3e5 + 100 * free**2 + free**3 / 12) / (1e5 + x.size * len(x) / 2)
 
     def _accelerate(self, x: Array, slope: Array, count: int, enough: float) -> tuple[Array, Array]:
         problem, ahead, ahead_slope, run = self._point.problem, x, slope, 0
@@ -108,7 +124,8 @@ class ProximalModel:
             if face.groups is not None:
                 agreement = np.bincount(face.groups.ravel(), agreement.ravel())[face.groups]
             trial[:d] = self._term.prox(trial[:d] * (agreement >= 0), 1e-300)
-            hit, gradient = not np.allclose(trial, straight, 1e-14, 0), self._gradient(trial)
+            hit = bool((np.abs(trial - straight) > 1e-14 * np.abs(straight)).any())
+            gradient = self._gradient(trial)
             if self._value(trial, gradient) <= value + rounding:
                 low, best = length, (trial, gradient, length == 1 and not hit)
                 if hit or length == 1 or high - low < 0.05 * high:

@@ -1,5 +1,6 @@
 """Proximal Newton: a smooth loss with one penalty that has kinks."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,18 +17,20 @@ def proximal_newton(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
     while True:
         hessians.update(point)
         model = ProximalModel(point, hessians.system, term)
-        exact = problem.loss.quadratic and hessians.system.direct
-        target = model.minimize(1e-20 if exact else 1e-4)
+        # A working set may change after the first step, which is therefore a rough one.
+        target = model.minimize(1e-3 if last == np.inf or not problem.loss.quadratic else 1e-8)
         direction = target - point.theta
         if negligible(direction, point) or not (found := _backtrack(point, target)):
             return
         before, (point, length) = point, found
-        point.promise = model.violation(point.theta, point.gradient) / 2
-        hessians.learn(length, point.promise / last)
+        violation = model.violation(point.theta, point.gradient) / 2
+        hessians.learn(length, violation / last)
+        # At a kink the gap is of first order in the gradient's error.
+        point.promise = max(violation, 0.03 * math.sqrt(violation * abs(point.objective)))
         yield point
-        if point.promise == 0 or (point.promise >= last and point.objective >= before.objective):
+        if violation == 0 or (violation >= last and point.objective >= before.objective):
             return
-        last = point.promise
+        last = violation
 
 
 def _backtrack(point: of.Point, target: of.Array) -> tuple[of.Point, float] | None:

@@ -1,5 +1,6 @@
 """Working sets: solve in the few features that matter, and check the rest."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -32,43 +33,55 @@ def suits_working_sets(problem: of.Problem) -> bool:
 def working_sets(problem: of.Problem, point: of.Point, inner: Steps) -> Iterator[of.Point]:
     """Run `inner` on a growing set of features, until no feature outside it wants to move."""
     (term,), design = problem.kinked_terms, problem.design
-    blocks = term.blocks(design.d)
-    run: Iterator[of.Point] = iter(())
-    chosen, finished = np.zeros(design.d, bool), False
-    features = np.arange(0)
+    blocks, chosen = term.blocks(design.d), np.zeros(design.d, bool)
+    wanted, nearly = _scores(point, term, blocks)
+    run: Iterator[of.Point] | None = None
     while True:
-        wanted, nearly = _scores(point, term, blocks)
-        support = np.bincount(blocks, of.row_norm(point.coef))[blocks] > 0
-        if wanted[~chosen].any() or not chosen.any():
-            # A loss with kinks has many dual points, so its set only grows; that rules out cycles.
-            kept = support if problem.loss.smooth else support | chosen
-            size = max(_SMALLEST, int(kept.sum()) + max(int(support.sum()), _SMALLEST // 2))
-            chosen = _choose(
-                kept, np.where(wanted > 0, wanted + nearly.max(), nearly), blocks, size
-            )
-            if chosen.sum() > 0.6 * design.d:
+        if run is None or wanted[~chosen].any():
+            chosen = _next_set(point, chosen, wanted, nearly, blocks)
+            if chosen.sum() > 0.8 * design.d:
                 yield from inner(problem, point)
                 return
-            features = np.flatnonzero(chosen)
-            run = inner(*_restricted(point, features))
-        elif finished:
-            return
-        reached, finished = None, True
-        for reached in run:
-            if reached.promise is not None and reached.promise <= _goal(point, wanted):
-                finished = False
-                break
-        if reached is not None:
-            point = _lifted(reached, problem, features)
-            yield point
-        elif not wanted[~chosen].any():
-            return
+            run = inner(*_restricted(point, np.flatnonzero(chosen)))
+        reached = _advance(run, problem.loss.smooth)
+        if reached is None:
+            if not wanted[~chosen].any():
+                return
+            continue
+        point = _lifted(reached, problem, np.flatnonzero(chosen))
+        wanted, nearly = _scores(point, term, blocks)
+        if (missed := float(wanted[~chosen].sum())) and point.promise is not None:
+            point.promise += math.sqrt(missed * abs(point.objective)) / 30
+        yield point
 
 
-def _goal(point: of.Point, wanted: Array) -> float:
-    if point.problem.loss.smooth:
-        return 1e-3 * min(float(wanted.sum()), abs(point.objective))
-    return 1e-7 * abs(point.objective)
+def _advance(run: Iterator[of.Point], smooth: bool) -> of.Point | None:
+    """Take one step; on a loss with kinks, as many as make the dual point worth trusting."""
+    point = None
+    for point in run:
+        if smooth or (point.promise is not None and point.promise <= 1e-6 * abs(point.objective)):
+            break
+    return point
+
+
+def _next_set(point: of.Point, chosen: Array, wanted: Array, nearly: Array, blocks: Array) -> Array:
+    """Return the features in use, and those that most want to be."""
+    problem = point.problem
+    support = np.bincount(blocks, of.row_norm(point.coef))[blocks] > 0
+    used, cache = int(support.sum()), problem.design.cache
+    earlier: Array | None = cache.get("working set")
+    if used and not chosen.any() and earlier is not None:
+        # Along a path the last fit's set often serves again, with its Gram matrix.
+        covers = not (support | (wanted > 0))[~earlier].any()
+        if covers and earlier.sum() <= 3 * used + _SMALLEST:
+            return earlier
+    # A loss with kinks has many dual points, so its set only grows; that rules out cycles.
+    kept = support if problem.loss.smooth else support | chosen
+    keen = int(np.count_nonzero(wanted[~kept]))
+    extra = max(min(2 * max(used, _SMALLEST), keen + used // 4, problem.design.n), _SMALLEST // 2)
+    scores = np.where(wanted > 0, wanted + nearly.max(), nearly)
+    cache["working set"] = chosen = _choose(kept, scores, blocks, int(kept.sum()) + extra)
+    return chosen
 
 
 def _scores(point: of.Point, term: of.Penalty, blocks: Array) -> tuple[Array, Array]:
@@ -76,7 +89,7 @@ def _scores(point: of.Point, term: of.Penalty, blocks: Array) -> tuple[Array, Ar
     problem, d = point.problem, point.problem.design.d
     gradient = point.subgradient_image + problem.penalty_gradient(point.theta)
     u = point.subgradient
-    bend = problem.design.mean(of.row_dot(u, u)) / (abs(point.mean_loss) or 1) / 2 or 1.0
+    bend = problem.design.mean_dot(u, u) / (abs(point.mean_loss) or 1) / 2 or 1.0
     steps = proximal_steps(term, stiffness(problem, point.theta, bend), d)
 
     def gain(pull: Array) -> Array:
@@ -100,7 +113,8 @@ def _restricted(point: of.Point, features: Array) -> tuple[of.Problem, of.Point]
     problem = point.problem.restrict(features)
     rows = point.problem.design.parameters(features)
     start = of.Point(problem, point.theta[rows], point.prediction)
-    vars(start).update(derivative=point.derivative)
+    if problem.loss.smooth:
+        vars(start).update(derivative=point.derivative, loss_gradient=point.loss_gradient[rows])
     return problem, start.with_estimates(point.dual)
 
 

@@ -126,10 +126,8 @@ class _ProximalGradient:
         for cuts in range(100):
             theta = forward_backward(problem, self._term, point.theta, point.gradient, self._steps)
             new, move = of.Point(problem, theta), theta - point.theta
-            change = of.row_dot(
-                new.derivative - point.derivative, new.prediction - point.prediction
-            )
-            bend = design.mean(change) + of.dot(
+            change = new.derivative - point.derivative
+            bend = design.mean_dot(change, new.prediction - point.prediction) + of.dot(
                 problem.penalty_gradient(theta) - problem.penalty_gradient(point.theta), move
             )
             allowed = of.dot(move, move / of.per_row(self._steps, move))

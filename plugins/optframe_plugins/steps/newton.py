@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import optframe as of
 from optframe_plugins.steps._augmented import Schedule, augmented_lagrangian, needs_multipliers
@@ -72,11 +73,28 @@ def _all_features(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
     return proximal_newton(problem, point) if problem.kinked_terms else _smooth(problem, point)
 
 
+def _coarse(start: of.Point) -> of.Point:
+    """From a cold start on many rows, take the first few steps on a sample of them."""
+    problem, design = start.problem, start.problem.design
+    count = design.n // 12
+    plenty = count >= max(2000, 40 * design.size) and design.matrix.in_memory
+    if start.theta.any() or not (plenty and problem.convex and design.matrix.as_sparse() is None):
+        return start
+    sample = problem.take(of.spread_rows(design.n, count))
+    # Any closer than this and the sample's optimum says no more about the whole's.
+    noise, point = start.theta.size / count, _coarse(sample.point())
+    for point in islice(descend(point, Hessians(sample)), 6):  # noqa: B020
+        if point.promise is not None and point.promise < 0.1 * noise * abs(point.objective):
+            break
+    lifted = problem.point(point.coef, point.intercept)
+    return lifted if lifted.objective < start.objective else start
+
+
 def _smooth(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
     """Descend, and give the coefficients their last digits where that comes cheap."""
     hessians, held = Hessians(problem), None
     quadratic = problem.loss.quadratic and all(term.quadratic for term in problem.terms)
-    for point in descend(start, hessians):
+    for point in descend(start if quadratic else _coarse(start), hessians):
         assert point.promise is not None
         if quadratic and hessians.system.direct:
             yield refine(point, hessians.system).with_estimates(promise=0.0)
@@ -87,6 +105,6 @@ def _smooth(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
             held = point
             continue
         held = None
-        yield point
+        yield hessians.with_dual(point) if hessians.sampled else point
     if held is not None:
         yield held
