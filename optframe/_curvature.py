@@ -6,7 +6,7 @@ across it. So curvature is a map on arrays rather than an array of numbers.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -27,12 +27,8 @@ class SecondDerivative(ABC):
 
     @property
     def isotropic(self) -> bool:
-        """Whether one Hermitian matrix, `shared`, acts on every column."""
+        """Whether one Hermitian matrix acts on every column."""
         return False
-
-    def shared(self, like: Array) -> Array:
-        """Return the Hermitian matrix that acts on each column, or the nearest simple one."""
-        return np.diag(self.level(like))
 
     def real_matrix(self, like: Array) -> Array:
         """Return the matrix that acts on `flat_real(v)`."""
@@ -93,69 +89,81 @@ class Curvature(SecondDerivative):
         axes = tuple((along * factor, axis) for along, axis in self.axes)
         return Curvature(self.diagonal * per_row(factor, self.diagonal), axes)
 
+    def lifted(self, amount: float) -> "Curvature":
+        """Add `amount` in every direction of every row."""
+        return Curvature(self.diagonal + amount, self.axes)
+
     def absolute(self, like: Array) -> "Curvature":
         """Return a positive semidefinite curvature of like size, for a loss that is not convex."""
-        if not self.axes:
+        if not self.axes and not isinstance(self, BlockCurvature):
             return Curvature(np.abs(self.diagonal))
         if len(self.axes) == 1 and self.diagonal.ndim == 1:
             (along, axis), across = self.axes[0], np.abs(self.diagonal)
             length = row_dot(axis, axis)
             radial = np.abs(self.diagonal + along * length)
             return Curvature(across, ((ratio(radial - across, length), axis),))
-        return Curvature.measured(self.apply, like)
+        blocks = BlockCurvature.of(self.apply, like).blocks
+        values, vectors = np.linalg.eigh(np.nan_to_num(blocks).transpose(2, 0, 1))
+        flipped = np.einsum("nia,na,nja->ijn", vectors, np.abs(values), vectors)
+        return BlockCurvature(np.zeros(len(like)), blocks=flipped)
 
     @staticmethod
     def measured(change: Callable[[Array], Array], like: Array) -> "Curvature":
-        """Tabulate a row-wise linear map, flipping the sign of any negative eigenvalue."""
-        n, width = len(like), _real_width(like)
-        if width == 1:
-            return Curvature(np.abs(change(np.ones_like(like))).reshape(n))
-        units = (from_real(np.tile(unit, n), like) for unit in np.eye(width))
-        blocks = np.stack([flat_real(change(unit)).reshape(n, width) for unit in units], axis=1)
-        blocks = np.nan_to_num(blocks + blocks.transpose(0, 2, 1)) / 2
-        if width > 2 and (found := _isotropic_plus_rank_one(blocks)):
-            across, radial, axis = found
-            return Curvature(
-                np.abs(across), ((np.abs(radial) - np.abs(across), from_real(axis, like)),)
-            )
-        values, vectors = _eigen(blocks)
-        values = np.abs(values)
-        # The last eigenvalue goes on the diagonal, which saves one rank-one term.
-        axes = tuple(
-            (values[:, j] - values[:, -1], from_real(vectors[:, :, j], like))
-            for j in range(width - 1)
-        )
-        return Curvature(values[:, -1], axes)
+        """Tabulate a symmetric row-wise linear map."""
+        if _real_width(like) == 1:
+            bend = np.abs(change(np.ones_like(like))).reshape(len(like))
+            # A parabola's differences vary only by rounding, and equal rows share a Gram matrix.
+            return Curvature(np.full_like(bend, bend[0]) if np.ptp(bend) < 1e-5 * bend[0] else bend)
+        table = BlockCurvature.of(change, like)
+        return table if like.ndim == 2 else table.on_axes()
 
 
-def _isotropic_plus_rank_one(blocks: Array) -> tuple[Array, Array, Array] | None:
-    """Return `across, radial, axis` if the blocks are those of a function of a norm, or nearly."""
-    width, diagonal = blocks.shape[1], np.arange(blocks.shape[1])
-    mean = np.einsum("nii->n", blocks) / width
-    rest = blocks.copy()
-    rest[:, diagonal, diagonal] -= mean[:, None]
-    # rest is c (u u' - I / width), so its square and itself give c and u.
-    square = rest @ rest
-    c = ratio(np.einsum("nij,nij->n", square, rest), np.einsum("nii->n", square))
-    c *= width / (width - 2)
-    rest[:, diagonal, diagonal] += (c / width)[:, None]
-    axis = rest[np.arange(len(rest)), np.abs(rest[:, diagonal, diagonal]).argmax(axis=1)]
-    axis = ratio(axis, np.sqrt(row_dot(axis, axis))[:, None])
-    rest -= (c[:, None] * axis)[:, :, None] * axis[:, None, :]
-    if np.vdot(rest, rest) > 1e-8 * np.vdot(blocks, blocks):
-        return None
-    return mean - c / width, mean - c / width + c, axis
+@dataclass(frozen=True, eq=False)
+class BlockCurvature(Curvature):
+    """A curvature of no special form: a matrix for each row, on that row's real form."""
+
+    blocks: Array = field(kw_only=True)
+    """Shaped (width, width, n)."""
+
+    @classmethod
+    def of(cls, change: Callable[[Array], Array], like: Array) -> "BlockCurvature":
+        """Tabulate a symmetric row-wise linear map."""
+        units = np.eye(_real_width(like)).view(like.dtype).reshape(-1, 1, *like.shape[1:])
+        blocks = np.array([_real_columns(change(np.zeros_like(like) + unit)) for unit in units])
+        return cls(np.zeros(len(like)), blocks=(blocks + blocks.transpose(1, 0, 2)) / 2)
+
+    def on_axes(self) -> Curvature:
+        """Return a complex scalar's curvature by its eigenvalues, taken positive."""
+        (a, b), (_, c) = self.blocks
+        mean, tilt = (a + c) / 2, (a - c) / 2 + 1j * b
+        low, high = np.abs(mean - np.abs(tilt)), np.abs(mean + np.abs(tilt))
+        along = np.where(np.abs(high - low) > 1e-5 * high, high - low, 0)
+        return Curvature(low, ((along, np.sqrt(ratio(tilt, np.abs(tilt)))),))
+
+    def apply(self, v: Array) -> Array:
+        return from_real(np.einsum("ijn,jn->ni", self.blocks, _real_columns(v)), v)
+
+    def level(self, like: Array) -> Array:
+        level: Array = np.abs(np.einsum("iin->n", self.blocks)) / len(self.blocks)
+        return level
+
+    @property
+    def isotropic(self) -> bool:
+        return False
+
+    def __getitem__(self, rows: Array | slice) -> Curvature:
+        return BlockCurvature(self.diagonal[rows], blocks=self.blocks[..., rows])
+
+    def scaled(self, factor: Array | float) -> Curvature:
+        return BlockCurvature(self.diagonal, blocks=self.blocks * factor)
+
+    def lifted(self, amount: float) -> Curvature:
+        return replace(self, blocks=self.blocks + amount * np.eye(len(self.blocks))[..., None])
 
 
-def _eigen(blocks: Array) -> tuple[Array, Array]:
-    """Eigenvalues and vectors of symmetric blocks; 2 x 2 ones in closed form, ten times faster."""
-    if blocks.shape[1] > 2:
-        return np.linalg.eigh(blocks)
-    mean, half = (blocks[:, 0, 0] + blocks[:, 1, 1]) / 2, (blocks[:, 0, 0] - blocks[:, 1, 1]) / 2
-    radius, angle = np.hypot(half, blocks[:, 0, 1]), np.arctan2(blocks[:, 0, 1], half) / 2
-    cos, sin = np.cos(angle), np.sin(angle)
-    vectors = np.stack([-sin, cos, cos, sin], axis=1).reshape(-1, 2, 2)
-    return np.stack([mean - radius, mean + radius], axis=1), vectors
+def _real_columns(a: Array) -> Array:
+    """Return each real coordinate of the rows, as (width, n)."""
+    return (flat_real(a) if a.dtype.kind == "c" else a).reshape(len(a), -1).T
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """The judge of one run: it keeps the best point and bound, and decides what they prove."""
 
-from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -50,7 +49,10 @@ class Judge:
     def _publish(self, state: State, residual: float | None = None) -> State:
         gap = max(state.objective - self.bound, 0.0) if self._certificate.available else None
         known = {name: value for name, value in vars(state).items() if name in ("scale", "floor")}
-        self.state = replace(state, gap=gap, residual=residual, time=perf_counter() - self._began)
+        time = perf_counter() - self._began
+        self.state = State(
+            state.iteration, state.objective, gap, residual, time, state.point, state.before
+        )
         vars(self.state).update(known)
         return self.state
 
@@ -106,7 +108,7 @@ class Judge:
             if not proven and state.objective <= 1e-6 * abs(self._first):
                 enough += state.floor
             if decides and not proven:
-                residual = min(self._residual(point, state, enough) for point in points)
+                residual = min(self._residual(point, state, enough, final) for point in points)
                 self._next_residual = state.iteration + 1 + state.iteration // 10
             elif self._separation.possible and state.objective - self.bound <= enough + state.floor:
                 self._separated(self._separation.search(state.point))
@@ -121,12 +123,13 @@ class Judge:
         if bound > self.bound + 8 * EPS * abs(bound):
             self._improved_at = state.iteration
         self.bound = max(self.bound, bound)
-        return gap < 100 * rounding and rounding > self._tolerance * state.scale / 4 + state.floor
+        allowed = self._tolerance * state.scale / 4
+        return gap < 100 * rounding and rounding > allowed and rounding > allowed + state.floor
 
-    def _residual(self, point: Point, state: State, enough: float) -> float:
+    def _residual(self, point: Point, state: State, enough: float, final: bool) -> float:
         if point is not state.point and (self._rule.textbook or not self._problem.convex):
             return np.inf
-        found = optimality_residual(point, state.scale, enough)
+        found = optimality_residual(point, state.scale, enough, final)
         value = found.value
         if value > enough:
             value = min(value, max(state.objective - self._certificate.baseline, 0.0))

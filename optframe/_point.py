@@ -1,6 +1,5 @@
 """`Point`: parameters, with what follows from them computed once."""
 
-import copy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -84,8 +83,18 @@ class Point:
     @lazy
     def gradient(self) -> Array:
         """The gradient of the mean loss and the smooth penalty terms."""
-        gradient: Array = self.loss_gradient + self.problem.penalty_gradient(self.theta)
+        gradient: Array = self.loss_gradient + self.penalty_gradient
         return gradient
+
+    @lazy
+    def penalty_gradient(self) -> Array:
+        """The gradient of the smooth penalty terms."""
+        return self.problem.penalty_gradient(self.theta)
+
+    @lazy
+    def size(self) -> float:
+        """The norm of theta, in the units of the predictions."""
+        return self.problem.design.norm(self.theta)
 
     @property
     def subgradient(self) -> Array:
@@ -109,9 +118,8 @@ class Point:
             return point
         # Updates gather rounding error in proportion to the distance covered, so a point that has
         # come from far away starts afresh.
-        scale = self.problem.design.scale
-        travelled = self._travelled + (np.abs(self.theta.T) @ scale).sum()
-        if travelled <= 32 * (np.abs(point.theta.T) @ scale).sum():
+        travelled = self._travelled + self.size
+        if travelled <= 32 * point.size:
             step = change if length == 1 else length * change
             point._travelled, vars(point)["prediction"] = travelled, self.prediction + step
         return point
@@ -127,7 +135,8 @@ class Point:
         promise: float | None = None,
     ) -> "Point":
         """Return this point, carrying these estimates instead of its own."""
-        point = copy.copy(self)
+        point = Point(self.problem, self.theta)
+        vars(point).update(vars(self))
         point.dual, point.multipliers, point.promise = dual, multipliers, promise
         if dual is not self.dual:
             vars(point).pop("subgradient_image", None)

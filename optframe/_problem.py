@@ -8,7 +8,6 @@ import numpy as np
 from optframe import registry
 from optframe._algebra import Array
 from optframe._curvature import Curvature
-from optframe._differences import differenced_curvature
 from optframe._input import (
     as_finite,
     as_labels,
@@ -227,10 +226,8 @@ class Problem:
         return whole
 
     def curvature(self, p: Array, rows: Array | None = None) -> Curvature:
-        """Return the loss's curvature at p, for all rows or `rows`; if not convex, made positive."""
+        """Return the loss's curvature at the predictions p of `rows`, made positive."""
         y = self.y if rows is None else self.y[rows]
-        if not self.loss.provides(Loss.curvature):
-            return differenced_curvature(self.loss.gradient, p, y)
         curvature = self.loss.curvature(p, y)
         if not isinstance(curvature, Curvature):
             raise TypeError(f"{self.loss.label}.curvature must return an optframe.Curvature")
@@ -245,7 +242,7 @@ class Problem:
 
     def penalty_gradient(self, theta: Array) -> Array:
         """Return the gradient of the smooth terms, shaped as theta."""
-        gradient, W = np.zeros_like(theta), theta[: self.design.d]
+        gradient, W = np.zeros(theta.shape, theta.dtype), theta[: self.design.d]
         for term in self.smooth_terms:
             gradient[: len(W)] += returned(term, "gradient", term.gradient(W), W.shape, W.dtype)
         return gradient

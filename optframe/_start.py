@@ -1,7 +1,6 @@
 """Where a run begins."""
 
-from collections import deque
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np

@@ -67,7 +67,7 @@ def targets(rng, name, X, k, is_complex, unit=1.0):
     """Return noisy targets for a loss, and its parameters."""
     n, d = X.shape
     signal = X @ (normal(rng, (d, k), is_complex) * (rng.random((d, 1)) < 0.7))
-    signal = signal / (np.abs(signal).std() or 1)
+    signal = signal / (max(np.abs(signal).std(), 1e-3 * np.abs(signal).max()) or 1)
     if name in (*conic.MARGIN_LOSSES, "vda", "multinomial"):
         count = 2 if name in conic.MARGIN_LOSSES else min(k + 1, n)
         scores = np.c_[signal.real, np.zeros(n)][:, -count:] + rng.gumbel(size=(n, count))

@@ -15,7 +15,26 @@ PAIRINGS = [
 ]
 
 # Seeds that once stalled or gave a wrong answer: flat directions, weak penalties, wide data.
-HARD_SEEDS = [25, 44, 84, 91, 103, 112, 169, 227, 281, 331, 346, 441, 466, 589, 629, 851, 1223]
+HARD_SEEDS = [
+    25,
+    44,
+    84,
+    91,
+    103,
+    112,
+    169,
+    227,
+    281,
+    331,
+    346,
+    441,
+    466,
+    589,
+    629,
+    851,
+    1223,
+    3251,
+]
 
 
 @pytest.mark.parametrize(("loss", "penalty", "is_complex"), PAIRINGS)

@@ -157,6 +157,11 @@ class Design:
         """Return the weighted mean of each row's `Re inner(a_i, b_i)`."""
         return dot(a, b) * float(self.weights[0]) if self.uniform else self.mean(row_dot(a, b))
 
+    def norm(self, theta: Array) -> float:
+        """Return the norm of parameters, each scaled by its column."""
+        scaled = theta.T * self.scale
+        return math.sqrt(dot(scaled, scaled))
+
     def rms(self, a: Array) -> float:
         """Return the weighted root mean square of the rows' norms."""
         return math.sqrt(self.mean_dot(a, a))
@@ -187,14 +192,14 @@ class Design:
     @lazy
     def rough_scale(self) -> Array:
         """`exact_scale`, or an estimate from a sample of rows if that sees every column vary."""
-        if self.n > 4096 and self.matrix.in_memory and self.matrix.as_sparse() is None:
+        if self.n > 4096 and self.matrix.has_entries and self.matrix.as_sparse() is None:
             rows = spread_rows(self.n, 256)
             weights = self.weights[rows] / self.weights[rows].sum()
-            mean = self.matrix.reduce(lambda block, w: w @ block, weights, rows=rows)
-            spread = np.sqrt(self.matrix.column_squares(weights, mean, rows))
-            if (spread > 1e-12 * np.abs(mean)).all():
-                scale = np.hypot(spread, np.abs(mean - self.centre))
-                return np.append(scale, 1) if self.intercept else scale
+            kernel = GramKernels(self.centre, self.intercept).moments
+            mean, square = self.matrix.reduce(kernel, weights, rows=rows)
+            if (square.real > (1 + 1e-9) * np.abs(mean) ** 2)[: self.d].all():
+                scale: Array = np.sqrt(square.real)
+                return scale
         return self.exact_scale
 
     def gram(
@@ -204,7 +209,7 @@ class Design:
         basis: Array | None = None,
         single: bool = False,
     ) -> Array:
-        """Return `B^H diag(weights) B` with `B = A[rows] @ basis`, in `single` precision if asked."""
+        """Return `B^H diag(weights) B`, with `B = A[rows] @ basis`."""
         size = self.size if basis is None else basis.shape[1]
         gram = np.zeros((size, size), self.centre.dtype)
         if largest := weights.max(initial=0):
@@ -232,7 +237,7 @@ class Design:
     @lazy
     def full_gram(self) -> Array:
         """`A^H diag(weights) A`."""
-        spread = self.rough_scale[: self.d] if self.matrix.in_memory else 0
+        spread = self.rough_scale[: self.d]
         if not self.uniform or (np.abs(self.centre) > 4 * spread).any():
             return self.gram(self.weights)
         # Columns that are nearly centred can be multiplied as they lie, and corrected afterwards.

@@ -1,5 +1,6 @@
 """Factorisations of positive semidefinite matrices, blind to the units of each unknown."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 from optframe._algebra import EPS, Array, per_row, ratio
+from optframe._lazy import lazy
 
 
 class Cholesky:
@@ -18,14 +20,16 @@ class Cholesky:
 
     def __init__(self, matrix: Array, jitter: float = 0.0, diagonal: Array | None = None) -> None:
         diagonal = matrix.diagonal().real if diagonal is None else diagonal
-        if not np.isfinite(diagonal).all():
+        if not math.isfinite(diagonal.sum()):
             raise FloatingPointError("the curvature is not finite")
-        self._unit = ratio(1, np.sqrt(np.maximum(diagonal, 0)))
+        dead = diagonal <= 0
+        self._unit = np.where(dead, np.inf, diagonal) ** -0.5
         scaled = matrix * self._unit
         scaled *= self._unit[:, None]
-        scaled.flat[:: len(scaled) + 1] += (self._unit == 0) + jitter
+        scaled.flat[:: len(scaled) + 1] += dead + jitter
         # The transpose of a C-ordered factor is an upper triangle that BLAS reads in place.
         self._upper = np.linalg.cholesky(scaled).T
+        self._trsv = get_blas_funcs("trsv", (self._upper,))
 
     @classmethod
     def jittered(cls, matrix: Array, jitter: float, diagonal: Array | None = None) -> "Cholesky":
@@ -44,16 +48,17 @@ class Cholesky:
             factor = cls(matrix)
         except np.linalg.LinAlgError:
             return None
-        return factor if factor.condition() <= worst else None
+        return factor if factor.condition <= worst else None
 
+    @lazy
     def condition(self) -> float:
-        """Estimate the norm of the scaled matrix's inverse."""
+        """An estimate of the norm of the scaled matrix's inverse."""
         reciprocal, _ = get_lapack_funcs("pocon", (self._upper,))(self._upper, 1.0)
         return 1 / float(reciprocal) if reciprocal > 0 else np.inf
 
     def lower(self) -> Array:
         """Return L, with `L L^H` the matrix."""
-        return self._upper.T * ratio(1, self._unit)[:, None]
+        return np.asarray(self._upper.T * ratio(1, self._unit)[:, None])
 
     def forward(self, rhs: Array) -> Array:
         """Return `L^-1 rhs`."""
@@ -75,7 +80,7 @@ class Cholesky:
         if rhs.dtype.kind == "c" and self._upper.dtype.kind != "c":
             solved = self._triangular(np.stack([rhs.real, rhs.imag], axis=1), transpose) @ [1, 1j]
         else:
-            solved = get_blas_funcs("trsv", (self._upper,))(self._upper, rhs, trans=transpose)
+            solved = self._trsv(self._upper, rhs, trans=transpose)
         return solved
 
 

@@ -1,12 +1,13 @@
 """Gram matrices of dense blocks, and the real forms of Hermitian ones."""
 
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 from typing import Literal
 
 import numpy as np
 
 from optframe._algebra import Array
-from optframe._curvature import Curvature
+from optframe._curvature import BlockCurvature, Curvature
 from optframe.linalg._matrix import block_rows, hermitian_gram
 
 
@@ -45,6 +46,11 @@ class GramKernels:
         Z[:, d:] = 1
         return Z if self.basis is None else Z @ self.basis
 
+    def moments(self, block: Array, weights: Array) -> Array:
+        """Return the weighted sums of each column and of its squared modulus."""
+        Z = self.rows(block)
+        return np.array([weights @ Z, weights @ np.abs(Z) ** 2])
+
     def weighted(self, block: Array, roots: Array) -> Array:
         """Return the Gram matrix for the row weights `roots^2`."""
         Z = self.rows(block)
@@ -54,12 +60,32 @@ class GramKernels:
     def coupled(self, like: Array, block: Array, curvature: Curvature) -> Array:
         """Return the matrix of `Z^H curvature Z` on `flat_real(like)`."""
         Z = self.rows(block)
+        if isinstance(curvature, BlockCurvature):
+            return _pairwise(Z.astype(self._typed(like.dtype), copy=False), curvature.blocks)
         roots = np.sqrt(curvature.diagonal).astype(Z.real.dtype).reshape(len(Z), -1)
         total = real_form(np.array([hermitian_gram(Z * root[:, None]) for root in roots.T]), like)
+        np.conjugate(Z, out=Z)
         for along, axis in curvature.axes:
             axis = axis.reshape(len(Z), -1) * np.sqrt(np.abs(along))[:, None]
-            total += _rank_one(Z.conj(), np.sign(along), axis.astype(self._typed(like.dtype)))
+            total += _rank_one(Z, np.sign(along), axis.astype(self._typed(like.dtype)))
         return total
+
+
+def _pairwise(Z: Array, blocks: Array) -> Array:
+    """Return the real matrix of `Z^H blocks Z`, one product for each pair of real coordinates."""
+    # These map the real form of a column of theta to the real and imaginary parts of Z theta.
+    turned = [Z] if Z.dtype.kind != "c" else [Z.conj(), 1j * Z.conj()]
+    maps = [np.ascontiguousarray(part).view(Z.real.dtype) for part in turned]
+    m, parts = Z.shape[1], len(maps)
+    total, blocks = np.zeros((m, len(blocks) // parts, parts) * 2), blocks.astype(Z.real.dtype)
+    for a, b in combinations_with_replacement(range(len(blocks)), 2):
+        product = maps[a % parts].T @ (maps[b % parts] * blocks[a, b][:, None])
+        total[:, a // parts, :, :, b // parts] += product.reshape(m, parts, m, parts) / (
+            1 + (a == b)
+        )
+    half = total.reshape(m * len(blocks), -1)
+    symmetric: Array = half + half.T
+    return symmetric
 
 
 def _rank_one(Z: Array, signs: Array, axis: Array) -> Array:

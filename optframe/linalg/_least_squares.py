@@ -59,12 +59,13 @@ class LeastSquares:
         """Whether `solve` factorises H, rather than iterating."""
         if damping and rows is None and self.direct and not (penalties or design.well_conditioned):
             # Damping each column alone would swamp the weak directions of such a design.
-            curvature, damping = Curvature(curvature.diagonal + damping, curvature.axes), 0
+            curvature, damping = curvature.lifted(damping), 0
         # Unpenalised, only the exact scales keep an iterative solution at the least scaled norm.
-        scale = (design.scale if self.direct or penalties else design.exact_scale) if damping else 0
-        self._damping = np.zeros(design.size) + damping * scale**2
+        scale = design.scale if self.direct or penalties else design.exact_scale
+        self._damping = damping * scale**2 if damping else np.zeros(design.size)
         level = curvature.level(like)
-        self._constant = level[0] if rows is None and level.min() == level.max() else None
+        even = rows is None and level[0] == level[-1] and level.min() == level.max()
+        self._constant = level[0] if even else None
         if rows is None and self.direct and np.count_nonzero(level) < 0.7 * len(level):
             rows = np.flatnonzero(level)
             curvature, level = curvature[rows], level[rows]
@@ -98,33 +99,36 @@ class LeastSquares:
     @lazy
     def _shared_penalty(self) -> Array:
         """The Hermitian matrix that the penalties and damping apply to each column of theta."""
-        d, parts = self.design.d, [penalty.shared(self._W) for penalty in self._penalties]
-        matrix = np.diag(self._damping).astype(np.result_type(float, *parts), copy=False)
-        for part in parts:
+        return self._with_penalties(np.zeros((self.design.size,) * 2, self.design.centre.dtype))
+
+    def _with_penalties(self, matrix: Array) -> Array:
+        """Add the penalties and the damping to a matrix, in place where its type allows."""
+        d, coupling = self.design.d, [p for p in self._penalties if isinstance(p, Pullback)]
+        level = self._penalty_level([p for p in self._penalties if p not in coupling])
+        matrix.flat[:: len(matrix) + 1] += level
+        for part in (penalty.shared(self._W) for penalty in coupling):
+            matrix = matrix.astype(np.result_type(matrix, part), copy=False)
             matrix[:d, :d] += part
         return matrix
 
     @lazy
     def _shared(self) -> Array:
         """H if it is isotropic; otherwise the same with each row's mean curvature."""
-        gram: Array | int
-        if self._constant is None:
+        if not self._constant:
             design, rows = self._source
             gram = design.gram(self._level, rows, single=self._single)
         else:
-            gram = self._constant * self.design.full_gram if self._constant else 0
-        shared: Array = gram + self._shared_penalty
-        return shared
+            gram = self._constant * self.design.full_gram
+        return self._with_penalties(gram)
 
     def _real(self, basis: Array | None = None) -> Array:
         """H on `flat_real(theta)`, or on the coordinates of theta in `basis`."""
         damping = np.repeat(self._damping, flat_real(self._like[:1]).size)
         extra, size = np.diag(damping), flat_real(self._W).size
         for penalty in self._penalties:
-            isotropic = penalty.isotropic and isinstance(penalty, Pullback)
             extra[:size, :size] += (
                 real_form(penalty.shared(self._W), self._W)
-                if isotropic
+                if isinstance(penalty, Pullback) and penalty.isotropic
                 else penalty.real_matrix(self._W)
             )
         like = self._like
@@ -275,7 +279,7 @@ class LeastSquares:
     def _whitened_basis(self) -> Array:
         def gram_in(basis: Array) -> Array:
             gram: Array = self.design.gram(self._level, self._rows, basis)
-            return gram + basis.conj().T @ self._shared_penalty @ basis
+            return np.asarray(gram + basis.conj().T @ self._shared_penalty @ basis)
 
         # A penalty is exact, so a column's noise shrinks with the data's share of its curvature.
         share = 1 - ratio(self._shared_penalty.diagonal().real, self._shared.diagonal().real)
@@ -289,19 +293,20 @@ class LeastSquares:
         if factor := Cholesky.attempt(
             self._shared, _WORST_SINGLE if self._single else _WORST_ISOTROPIC
         ):
-            self._condition = factor.condition()
+            self._condition = factor.condition
             return factor.solve
         basis = self._whitened_basis()
         return lambda V: basis @ (basis.conj().T @ V)
 
     def _coupled_inverse(self) -> Map:
         m, width = self.design.size, flat_real(self._like[:1]).size
+        blocks = self._coupled.reshape(m, width, m, width)
+        shared = np.einsum("ikjk->ij", blocks)
         if self._like.dtype.kind == "c":
-            shared = self._shared
-        else:
-            shared = np.trace(self._coupled.reshape(m, width, m, width), axis1=1, axis2=3)
+            twist = np.einsum("ikjk->ij", blocks[:, 1::2, :, ::2])
+            shared = shared + 1j * (twist - twist.T)
         if check := Cholesky.attempt(shared, _WORST_SINGLE if self._single else _WORST_COUPLED):
-            self._condition = check.condition()
+            self._condition = check.condition
             factor = Cholesky.jittered(
                 self._coupled, 1e-6 if self._single else _JITTER, np.repeat(self.diagonal, width)
             )

@@ -9,7 +9,7 @@ import numpy as np
 from optframe._algebra import Array
 
 # Entries in a block of rows: small enough to stay in cache, large enough to keep BLAS busy.
-BLOCK_ENTRIES = 2**17
+BLOCK_ENTRIES = 2**16
 # A matrix with no more entries than this may be copied in whatever form is fastest.
 SMALL_ENTRIES = 2**21
 
@@ -33,7 +33,7 @@ def hermitian_gram(Z: Array) -> Array:
     parts = np.ascontiguousarray(Z).view(Z.real.dtype)
     S = parts.T @ parts
     gram = S[::2, ::2] + S[1::2, 1::2] + 1j * (S[::2, 1::2] - S[1::2, ::2])
-    return gram
+    return np.asarray(gram)
 
 
 class Matrix(ABC):
@@ -118,7 +118,7 @@ class Matrix(ABC):
             squares: Array = weights @ (deviation * deviation.conj()).real
             return squares
 
-        return np.zeros(self.shape[1]) + self.reduce(kernel, weights, rows=rows)
+        return np.asarray(np.zeros(self.shape[1]) + self.reduce(kernel, weights, rows=rows))
 
     def row_squares(self, weights: Array) -> Array:
         """Return `sum_j weights_j |x_ij|^2` for each row."""

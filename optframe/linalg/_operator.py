@@ -127,7 +127,9 @@ class Operator(Matrix):
         squares = np.mean([np.abs(centred.adjoint(u)) ** 2 for u in probes], axis=0)
         # So few probes tell only the order of magnitude: columns near the median count as equal.
         typical = np.median(squares)
-        return np.where((squares < 30 * typical) & (squares > typical / 100), typical, squares)
+        return np.asarray(
+            np.where((squares < 30 * typical) & (squares > typical / 100), typical, squares)
+        )
 
     def row_squares(self, weights: Array) -> Array:
         return self._transposed.column_squares(weights, np.zeros(self.shape[0]))

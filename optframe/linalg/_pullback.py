@@ -32,6 +32,7 @@ class Pullback(SecondDerivative):
         return self.outer.isotropic
 
     def shared(self, like: Array) -> Array:
+        """Return the Hermitian matrix that acts on each column, given each row's mean curvature."""
         if (banded := self.as_sparse(like)) is not None:
             return np.asarray(banded.toarray())
         roots = np.sqrt(self._outer_level(like))[:, None]

@@ -69,7 +69,7 @@ class Sparse(Matrix):
         if not centre.any():
             return squares
         cross = (self._adjoint(weights) * centre).real
-        return np.maximum(squares - 2 * cross + weights.sum() * np.abs(centre) ** 2, 0)
+        return np.asarray(np.maximum(squares - 2 * cross + weights.sum() * np.abs(centre) ** 2, 0))
 
     def row_squares(self, weights: Array) -> Array:
         return np.asarray(self._squares @ weights)

@@ -27,15 +27,18 @@ class Residual:
     settled: bool = True
 
 
-def optimality_residual(point: Point, scale: float, enough: float) -> Residual:
-    """Measure the residual, as cheaply as still shows whether it is below `enough`."""
+def optimality_residual(point: Point, scale: float, enough: float, final: bool) -> Residual:
+    """Measure the residual, as cheaply as shows whether it is below `enough`.
+
+    Unless this is the `final` chance, a sample of the rows may overstate it.
+    """
     convex = point.problem.convex_at(point)
     if convex is not point.problem:
         given = point.multipliers or ()
         point = point.on(convex).with_estimates(point.dual, given)
     if any(not term.smooth and not _has_prox(term) for term in convex.terms):
         return Residual(np.inf)
-    residual = (_smooth if convex.loss.smooth else _kinked)(point, scale, enough)
+    residual = (_smooth if convex.loss.smooth else _kinked)(point, scale, enough, final)
     return residual if residual.value >= 0 else Residual(np.inf, settled=False)
 
 
@@ -92,13 +95,14 @@ class _Imbalance:
         return bool(((system.diagonal == 0) & (self.design.rough_scale > 0)).any())
 
 
-def _smooth(point: Point, scale: float, enough: float) -> Residual:
+def _smooth(point: Point, scale: float, enough: float, final: bool) -> Residual:
     found = multipliers(point)
     imbalance = _Imbalance(point, found)
     if (rows := imbalance.sample()) is not None and not point.problem.loss.quadratic:
         residual = _newton_residual(point, imbalance, rows, enough)
-        if residual.value + found.slack <= enough and residual.settled:
-            return Residual(residual.value + found.slack)
+        value = residual.value + found.slack
+        if residual.settled and (value <= enough or (value < np.inf and not final)):
+            return Residual(value)
     residual = _newton_residual(point, imbalance, None, enough)
     return Residual(residual.value + found.slack, residual.settled)
 
@@ -127,6 +131,8 @@ def _newton_residual(
     settled = True
     for _ in range(4):
         decrement, step, condition = imbalance.decrement(curvature, rows, least)
+        if decrement > enough and settled:
+            return Residual(decrement)
         if decrement > enough or not step.any():
             break
         # The sample's step overshoots, which only makes this test stricter.
@@ -144,7 +150,7 @@ def _newton_residual(
     return Residual(decrement, settled=False)
 
 
-def _kinked(point: Point, scale: float, enough: float) -> Residual:
+def _kinked(point: Point, scale: float, enough: float, final: bool) -> Residual:
     problem, design, p = point.problem, point.problem.design, point.prediction
     u = point.subgradient
     force = design.rms(u) or np.abs(point.derivative).max() or 1.0
@@ -164,6 +170,6 @@ def _kinked(point: Point, scale: float, enough: float) -> Residual:
         count = design.n if rows is None else len(rows)
         decrement = imbalance.decrement(Curvature(np.full(count, stiffness)), rows, 0)[0]
         residual = total + decrement + np.sqrt(decrement * scale)
-        if rows is None or residual <= enough or (decrement < np.inf and residual > 30 * enough):
+        if rows is None or residual <= enough or (decrement < np.inf and not final):
             break
     return Residual(float(residual))

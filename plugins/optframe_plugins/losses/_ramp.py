@@ -21,7 +21,7 @@ class RoundedRamp:
 
     def slope(self, s: Array) -> Array:
         slope = s / self.width
-        return slope.clip(self.low, self.high, out=slope)
+        return np.minimum(np.maximum(slope, self.low, out=slope), self.high, out=slope)
 
     def bend(self, s: Array) -> Array:
         inside = (s >= self.low * self.width) & (s < self.high * self.width)

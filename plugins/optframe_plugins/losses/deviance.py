@@ -112,7 +112,7 @@ class Tweedie(BoundedLoss):
             t = t - step
             if not np.abs(step).max() > 1e-5:
                 break
-        return u * t - (_growth(a, t) - _growth(b, t)) * y**a
+        return np.asarray(u * t - (_growth(a, t) - _growth(b, t)) * y**a)
 
     def mean(self, p: Array) -> Array:
         return np.exp(p)
@@ -127,7 +127,7 @@ class Tweedie(BoundedLoss):
 
 def _entropy_gain(x: Array) -> Array:
     """Return `(1 + x) log(1 + x) - x`."""
-    return (1 + x) * np.log1p(np.maximum(x, np.finfo(x.dtype).epsneg - 1)) - x
+    return np.asarray((1 + x) * np.log1p(np.maximum(x, np.finfo(x.dtype).epsneg - 1)) - x)
 
 
 @dataclass(frozen=True)

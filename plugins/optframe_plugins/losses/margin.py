@@ -46,7 +46,7 @@ class SmoothMarginLoss(MarginLoss):
 
 
 def _margin(p: Array, y: Array) -> Array:
-    return y.real * p.real
+    return np.asarray(y.real * p.real)
 
 
 def _pull_of(u: Array, y: Array, most: float) -> tuple[Array, Array]:
@@ -98,7 +98,7 @@ class Logistic(SmoothMarginLoss):
 
     def bend(self, m: Array) -> Array:
         smaller = _logistic(np.abs(m))
-        return smaller * (1 - smaller)
+        return np.asarray(smaller * (1 - smaller))
 
     def conjugate(self, u: Array, y: Array) -> Array:
         pull, allowed = _pull_of(u, y, 1)
@@ -108,7 +108,7 @@ class Logistic(SmoothMarginLoss):
     def bound_weight(self, p: Array, y: Array) -> Array:
         # The tightest quadratic bound (Jaakkola and Jordan); it touches at m and at -m.
         size = np.maximum(np.abs(p.real), 1e-8)
-        return np.tanh(size / 2) / (4 * size)
+        return np.asarray(np.tanh(size / 2) / (4 * size))
 
     def probabilities(self, p: Array) -> Array:
         return np.stack([_logistic(p.real), _logistic(-p.real)], axis=1)
@@ -119,13 +119,13 @@ class SquaredHinge(SmoothMarginLoss):
     """`max(1 - m, 0)^2`."""
 
     def profile(self, m: Array) -> Array:
-        return np.maximum(1 - m, 0) ** 2
+        return np.asarray(np.maximum(1 - m, 0) ** 2)
 
     def pull(self, m: Array) -> Array:
-        return 2 * np.maximum(1 - m, 0)
+        return np.asarray(2 * np.maximum(1 - m, 0))
 
     def bend(self, m: Array) -> Array:
-        return 2 * (m < 1).astype(m.dtype)
+        return np.asarray(2 * (m < 1).astype(m.dtype))
 
     def conjugate(self, u: Array, y: Array) -> Array:
         pull, allowed = _pull_of(u, y, np.inf)
@@ -140,7 +140,7 @@ class Hinge(MarginLoss):
     """`max(1 - m, 0)`."""
 
     def profile(self, m: Array) -> Array:
-        return np.maximum(1 - m, 0)
+        return np.asarray(np.maximum(1 - m, 0))
 
     def pull(self, m: Array) -> Array:
         return (m < 1).astype(m.dtype)

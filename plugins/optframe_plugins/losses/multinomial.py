@@ -42,6 +42,10 @@ class Multinomial(BoundedLoss):
     def gradient(self, p: Array, y: Array) -> Array:
         gradient = self.probabilities(p)
         gradient -= y
+        if of.dot(gradient, gradient) < 1e-4 * len(p):
+            # The right class's share has rounded to one; the others still know how far off it is.
+            gradient -= gradient * y
+            gradient -= _row_sums(gradient)[:, None] * y
         return gradient
 
     def curvature(self, p: Array, y: Array) -> of.Curvature:

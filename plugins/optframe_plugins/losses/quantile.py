@@ -20,10 +20,10 @@ class Quantile(BoundedLoss):
         of.check_number("tau", self.tau, 0, 1, strict=True)
 
     def value(self, p: Array, y: Array) -> Array:
-        return (p - y) * self.gradient(p, y)
+        return np.asarray((p - y) * self.gradient(p, y))
 
     def gradient(self, p: Array, y: Array) -> Array:
-        return (p > y).astype(p.dtype) - float(self.tau)
+        return np.asarray((p > y).astype(p.dtype) - float(self.tau))
 
     def envelope(self, width: float) -> of.Loss:
         return _RoundedQuantile(RoundedRamp(width, -float(self.tau), 1 - float(self.tau)))

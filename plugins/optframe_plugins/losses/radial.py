@@ -37,7 +37,7 @@ class RadialLoss(BoundedLoss):
         size = of.row_norm(r)
         slope = self.slope(self._excess(size, y))
         if r.ndim == 1 and r.dtype.kind != "c":
-            return np.copysign(slope, r, out=r)
+            return np.asarray(np.copysign(slope, r, out=r))
         size += size == 0
         r *= of.per_row(slope / size, r)
         return r
@@ -83,13 +83,13 @@ class Squared(BoundedLoss):
         return of.row_dot(r, r)
 
     def gradient(self, p: Array, y: Array) -> Array:
-        return 2 * (p - y)
+        return np.asarray(2 * (p - y))
 
     def curvature(self, p: Array, y: Array) -> of.Curvature:
         return of.Curvature(np.full(len(p), 2, p.real.dtype))
 
     def prox(self, p: Array, y: Array, step: float) -> Array:
-        return y + (p - y) / (1 + 2 * step)
+        return np.asarray(y + (p - y) / (1 + 2 * step))
 
     def conjugate(self, u: Array, y: Array) -> Array:
         return of.row_dot(u, y + u / 4)
@@ -180,7 +180,7 @@ class SquaredEpsilonInsensitive(SmoothRadialLoss):
         return 2 * np.maximum(s, 0)
 
     def bend(self, s: Array) -> Array:
-        return 2 * (s >= 0).astype(s.dtype)
+        return np.asarray(2 * (s >= 0).astype(s.dtype))
 
     def conjugate(self, u: Array, y: Array) -> Array:
         return of.row_dot(u, y + u / 4) + self.tube(y) * of.row_norm(u)
@@ -237,11 +237,11 @@ class Cauchy(_Redescending):
         return float(self.scale) ** 2 / 2 * np.log1p(self._squared(s))
 
     def slope(self, s: Array) -> Array:
-        return s / (1 + self._squared(s))
+        return np.asarray(s / (1 + self._squared(s)))
 
     def bend(self, s: Array) -> Array:
         share = 1 / (1 + self._squared(s))
-        return share * (2 * share - 1)
+        return np.asarray(share * (2 * share - 1))
 
 
 class Tukey(_Redescending):
@@ -252,11 +252,11 @@ class Tukey(_Redescending):
 
     def profile(self, s: Array) -> Array:
         q = self._squared(s)
-        return float(self.scale) ** 2 / 6 * q * (3 - q * (3 - q))
+        return np.asarray(float(self.scale) ** 2 / 6 * q * (3 - q * (3 - q)))
 
     def slope(self, s: Array) -> Array:
-        return s * (1 - self._squared(s)) ** 2
+        return np.asarray(s * (1 - self._squared(s)) ** 2)
 
     def bend(self, s: Array) -> Array:
         q = self._squared(s)
-        return (1 - q) * (1 - 5 * q)
+        return np.asarray((1 - q) * (1 - 5 * q))

@@ -20,10 +20,10 @@ class _SumOfNorms(WeightedPenalty):
         return np.arange(W.size).reshape(W.shape)
 
     def _direction(self, W: Array, norms: Array) -> Array:
-        return W / (norms + (norms == 0))
+        return np.asarray(W * (1 / (norms + (norms == 0))))
 
     def gradient(self, W: Array) -> Array:
-        return self._strengths(W) * self._direction(W, self._norms(W))
+        return np.asarray(self._strengths(W) * self._direction(W, self._norms(W)))
 
     def curvature(self, W: Array) -> of.GroupCurvature:
         norms, strengths = self._norms(W), self._strengths(W)
@@ -36,7 +36,7 @@ class _SumOfNorms(WeightedPenalty):
     def prox(self, W: Array, step: Any) -> Array:
         norms = self._norms(W)
         shrunk = np.maximum(norms - of.per_row(step, W) * self._strengths(W), 0)
-        return self._direction(W, norms) * shrunk
+        return np.asarray(self._direction(W, norms) * shrunk)
 
     def conjugate(self, Z: Array) -> float:
         return 0.0 if (self._norms(Z) <= self._strengths(Z)).all() else np.inf
@@ -49,7 +49,7 @@ class L1(OperatorPenalty, _SumOfNorms):
         return np.abs(W)
 
     def _direction(self, W: Array, norms: Array) -> Array:
-        return np.sign(W)
+        return super()._direction(W, norms) if W.dtype.kind == "c" else np.sign(W)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,7 @@ class Group(_SumOfNorms):
 
     def _norms(self, W: Array) -> Array:
         norms = self._group_norms(W)
-        return of.per_row(norms if self.groups is None else norms[self.groups], W)
+        return np.asarray(of.per_row(norms if self.groups is None else norms[self.groups], W))
 
     def _entry_groups(self, W: Array) -> Array:
         return np.broadcast_to(of.per_row(self.blocks(len(W)), W), W.shape)

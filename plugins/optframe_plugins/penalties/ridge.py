@@ -22,7 +22,7 @@ class Ridge(OperatorPenalty):
         return (W * W.conj()).real
 
     def gradient(self, W: Array) -> Array:
-        return 2 * self._strengths(W) * W
+        return np.asarray(2 * self._strengths(W) * W)
 
     def curvature(self, W: Array) -> of.Curvature:
         bend = 2 * self._strengths(W)
@@ -31,7 +31,7 @@ class Ridge(OperatorPenalty):
         return of.Curvature(np.zeros(len(W)) + np.ravel(bend))
 
     def prox(self, W: Array, step: Any) -> Array:
-        return W / (1 + 2 * of.per_row(step, W) * self._strengths(W))
+        return np.asarray(W / (1 + 2 * of.per_row(step, W) * self._strengths(W)))
 
     def conjugate(self, Z: Array) -> float:
         sizes, strengths = self._sizes(Z), self._strengths(Z)

@@ -5,7 +5,7 @@ smooth problem is solved, the envelopes' gradients are the next multipliers. The
 dual optimum, which is what the driver's proof needs, without the widths having to reach zero.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 
 import optframe as of
 from optframe import Array
-from optframe_plugins.steps._common import EPS, proximal_term, scaled_norm, stiffness
+from optframe_plugins.steps._common import EPS, proximal_term, stiffness
 
 Inner = Callable[[of.Problem, of.Point, float], Iterator[of.Point]]
 """A rule for the smooth problem. It also gets the width of the loss's envelope."""
@@ -86,7 +86,9 @@ class _Smoothing:
         self._envelopes: list[tuple[Any, _Envelope]] = []
         if sharp.kinked_terms and (second_order or not proximal_term(sharp)):
             diagonal = stiffness(sharp, point.theta, 1 / width)[: sharp.design.d]
-            given = point.multipliers or [None] * len(sharp.kinked_terms)
+            given: Sequence[Array | None] = point.multipliers or [None] * len(sharp.kinked_terms)
+            if point.dual is not None and point.multipliers is None and proximal_term(sharp):
+                given = [-(point.subgradient_image + point.penalty_gradient)[: sharp.design.d]]
             for part, z in zip(map(of.split, sharp.kinked_terms), given, strict=True):
                 z = np.zeros_like(part.forward(point.coef)) if z is None else z
                 self._envelopes.append((part, _Envelope(part.outer, part.steps(diagonal), z)))
@@ -146,13 +148,13 @@ class _Smoothing:
             return True
         # Newton's promise misses a slight slope that frees a row from its kink for a long move.
         pull = np.linalg.norm(point.gradient.T / self._sharp.design.scale)
-        return bool(0.02 * pull * scaled_norm(self._sharp, point.theta) <= movement)
+        return bool(0.02 * pull * point.size <= movement)
 
     def rounding(self, point: of.Point) -> float:
         """Return the `movement` that rounding errors alone would cause."""
         p, total = point.prediction, 0.0
         if self._dual is not None:
-            size = scaled_norm(self._sharp, point.theta) ** 2 + of.dot(p, p) / len(p)
+            size = point.size**2 + of.dot(p, p) / len(p)
             total = size / self._width
         for part, envelope in self._envelopes:
             width = of.per_row(envelope.width, point.coef)
@@ -173,11 +175,11 @@ def natural_width(point: of.Point) -> float:
     p, y = point.prediction[some], problem.y[some]
     u = problem.loss.gradient(p, y)
     widths = of.ratio(problem.loss.value(p, y), of.row_dot(u, u))
-    widths = np.sort(widths[widths > 0])
-    typical = float(widths[(len(widths) - 1) // 2]) if len(widths) else 0.0
-    # Near an optimum the few rows with any loss sit on their kinks, and would suggest no width.
-    spread = float(np.abs(p - p.mean(axis=0)).mean())
-    return max(typical, 0.01 * spread / (float(np.abs(u).max()) or 1))
+    # Near an optimum many rows sit on their kinks, and would suggest no width at all.
+    least = 0.01 * float(np.abs(p - p.mean(axis=0)).mean()) / (float(np.abs(u).max()) or 1)
+    widths = np.sort(widths[widths > least])
+    typical = len(widths) > max(2, len(p) // 20) or (len(widths) and not least)
+    return float(widths[(len(widths) - 1) // 2]) if typical else least
 
 
 def augmented_lagrangian(point: of.Point, inner: Inner, schedule: Schedule) -> Iterator[of.Point]:
@@ -226,7 +228,7 @@ class _Widths:
             # A start far from the data overstates the residuals.
             natural = natural_width(point) * (1 if self._schedule.second_order else 100)
             self.width = min(self.width * self._schedule.shrink, natural or np.inf)
-        elif movement <= 1e4 * rounding or self._last <= movement <= 1e-14 * abs(point.objective):
+        elif movement <= 1e4 * rounding:
             self._quiet += 1
             force = float(np.abs(point.subgradient).max())
             widest = float(np.abs(point.prediction).max()) / force if force else 0

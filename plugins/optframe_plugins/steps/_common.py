@@ -17,15 +17,9 @@ def no_higher(new: float, old: float) -> bool:
     return new <= old + 8 * EPS * abs(old)
 
 
-def scaled_norm(problem: of.Problem, theta: Array) -> float:
-    """Return the size of parameters in units of the predictions."""
-    return float(np.linalg.norm(theta.T * problem.design.scale))
-
-
 def negligible(step: Array, point: of.Point, roundings: float = 4) -> bool:
     """Say whether a step is lost in the rounding of the point."""
-    problem = point.problem
-    return scaled_norm(problem, step) <= roundings * EPS * scaled_norm(problem, point.theta)
+    return point.problem.design.norm(step) <= roundings * EPS * point.size
 
 
 def proximal_term(problem: of.Problem) -> of.Penalty | None:

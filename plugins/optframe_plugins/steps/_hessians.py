@@ -1,13 +1,13 @@
 """Which Hessian Newton's method uses: exact when that is cheap, sampled or reused when not."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 import optframe as of
 from optframe import Array
 from optframe.linalg import LeastSquares
-from optframe_plugins.steps._common import scaled_norm
 
 # Costs, counted in entries of X read by a product.
 _STEP_OVERHEAD = 1e6
@@ -27,6 +27,7 @@ class Hessians:
         self._steady = all(term.quadratic for term in problem.smooth_terms)
         self._constant = problem.loss.quadratic and self._steady
         self._pool: Array | None = None
+        self._pool_suffices = True
         self._level: Array | None = None
         self._growth, self._age, self._slow, self._builds = 1, 0, 0, 0
         self._reach, self._drift, self._forcing, self._stale = math.inf, 1.0, 0.1, False
@@ -42,15 +43,18 @@ class Hessians:
             penalties = [of.Curvature(np.zeros(self._design.d))]
         isotropic = curvature.isotropic and all(part.isotropic for part in penalties)
         active = int(np.count_nonzero(level))
-        count, dearness = self._budget(point.theta, isotropic)
-        count = count if 2 * count < active and not self._problem.loss.quadratic else active
-        sampled, dearness = count < active or self._pool is not None, dearness(count)
+        count, cost = self._budget(point.theta, isotropic)
+        even = self._is_even(level)
+        count = count if 2 * count < active and not even else active
+        sampled, dearness = count < active or self._pool is not None, cost(count)
         drift, self._age = 1.0, self._age + 1
         if self._level is not None and len(level) == len(self._level) and (sampled or dearness > 1):
             drift = float(np.abs(level - self._level).sum() / (level.sum() or 1))
         if self._steady and not (self._stale or drift > 0.3 or self._age >= 2 * dearness):
             return False
         damping, rows = self._damping(point, float(level.mean())), None
+        if even and self._steady and level[0] > 0 and not self._problem.kinked_terms:
+            damping *= 1e-6  # no row is flat
         if sampled:
             rows, curvature = self._sample(curvature, level, count)
         self.system = LeastSquares(
@@ -75,16 +79,20 @@ class Hessians:
             curvature = self._problem.curvature(p[self._pool], self._pool)
             level = curvature.level(p)
             # This ratio counts the rows that the curvature is, in effect, spread over.
-            if level.sum() ** 2 > 0.7 * count * (level @ level):
+            self._pool_suffices = level.sum() ** 2 > 0.7 * count * (level @ level)
+            if self._pool_suffices and not self._is_even(level):
                 return curvature, level
-            self._pool_suffices = False
         self._pool, curvature = None, self._problem.curvature(p)
         return curvature, curvature.level(p)
 
-    _pool_suffices = True
+    def _is_even(self, level: Array) -> bool:
+        """Say whether to use the design's own Gram matrix, which is exact, quick and kept."""
+        cheap = self._design.size <= 128 and self._problem.y.ndim == 1
+        same = cheap and level[0] == level[-1] and level.min() == level.max()
+        return bool(self._problem.loss.quadratic or same)
 
-    def _budget(self, theta: Array, isotropic: bool):
-        """Return how many rows to use, and how many steps cost as much as building their system."""
+    def _budget(self, theta: Array, isotropic: bool) -> tuple[int, Callable[[int], float]]:
+        """Return how many rows to use, and the cost in steps of a system of so many rows."""
         design = self._design
         if not LeastSquares.is_direct(design, theta, isotropic):
             return design.n, lambda count: 0.0
@@ -94,9 +102,11 @@ class Hessians:
         unknowns = design.size * (parts if isotropic else width)
         row = 4 * _ROW_COST + 10 * unknowns + unknowns**2 / (2 * _MULTIPLY_ADDS_PER_ENTRY)
         count = self._growth * max(
-            int(step / row / 2), 20 * design.size * max(parts, width // 2), 500
+            int(step / row / 2), 20 * design.size * max(parts, width // 3), 500
         )
-        return count, lambda count: (count * row + unknowns**3 / _MULTIPLY_ADDS_PER_ENTRY) / step
+        # Out of memory, even a few rows take a pass over every chunk.
+        fixed = unknowns**3 / _MULTIPLY_ADDS_PER_ENTRY + (0 if design.matrix.in_memory else step)
+        return count, lambda count: (count * row + fixed) / step
 
     def _sample(
         self, curvature: of.Curvature, level: Array, count: int
@@ -128,7 +138,7 @@ class Hessians:
         pull = self._pull(point)
         if self._reach == math.inf:
             force = self._design.rms(point.derivative) or pull or 1
-            size = max(scaled_norm(self._problem, point.theta), abs(point.objective) / force)
+            size = max(point.size, abs(point.objective) / force)
             self._reach = size or 1.0
         # A weak penalty may be all the curvature that some directions have.
         least = 1e-24 if self._problem.terms else 1e-13

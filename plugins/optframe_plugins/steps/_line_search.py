@@ -5,11 +5,9 @@ It looks for a zero of the slope rather than comparing values, whose digits an o
 
 import math
 
-import numpy as np
-
 import optframe as of
 from optframe import Array
-from optframe_plugins.steps._common import no_higher, scaled_norm
+from optframe_plugins.steps._common import no_higher
 
 
 def line_search(
@@ -20,7 +18,7 @@ def line_search(
     change = design.apply(direction)
 
     def slope_at(trial: of.Point) -> float:
-        penalty = of.dot(problem.penalty_gradient(trial.theta), direction) if problem.terms else 0
+        penalty = of.dot(trial.penalty_gradient, direction) if problem.terms else 0
         slope = design.mean_dot(trial.derivative, change) + penalty
         return slope if math.isfinite(slope) else math.inf
 
@@ -28,7 +26,7 @@ def line_search(
     if not first < 0:
         return None
     bracket, length, best = _Bracket(first), 1.0, None
-    leap = 4 * scaled_norm(problem, point.theta) / scaled_norm(problem, direction)
+    leap = 4 * point.size / problem.design.norm(direction)
     for _ in range(80):
         trial = point.moved(direction, length, change)
         slope = slope_at(trial)
@@ -69,7 +67,7 @@ class _Bracket:
         if high == math.inf:
             flattening = falling - before[1]
             secant = low - falling * (low - before[0]) / flattening if flattening > 0 else math.inf
-            return float(np.clip(secant, 1.2 * low, 4.0**repeats * low)) if low < 1e100 else None
+            return min(max(secant, 1.2 * low), 4.0**repeats * low) if low < 1e100 else None
         if high - low <= 1e-9 * high or high < 1e-100:
             return None
         # The end that keeps being retained counts for less and less (the Illinois rule).
@@ -77,8 +75,8 @@ class _Bracket:
         falling, rising = (falling * lean, rising) if side > 0 else (falling, rising * lean)
         secant = low + (high - low) * falling / (falling - rising)
         if low == 0:
-            return float(np.clip(secant, high * 0.1**repeats, high * 0.9 * lean**2))
+            return min(max(secant, high * 0.1**repeats), high * 0.9 * lean**2)
         if high > 20 * low:
             return math.sqrt(low * high)
         margin = (high - low) * (0.5 if rising == math.inf else 0.1)
-        return float(np.clip(secant, low + margin, high - margin))
+        return min(max(secant, low + margin), high - margin)

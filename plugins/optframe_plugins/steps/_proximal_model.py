@@ -62,9 +62,9 @@ class ProximalModel:
     def _newton_cost(self, x: Array) -> float:
         """Return about how many gradient steps cost as much as a descent of the faces."""
         if not self._system.direct:
-            return 300
+            return 200
         free = np.count_nonzero(x) * x.itemsize / 8
-        return 3 * (3e5 + 100 * free**2 + free**3 / 12) / (1e5 + x.size * len(x) / 2)
+        return 2 * (3e5 + 15 * free**2 + free**3 / 25) / (1e5 + x.size * len(x) / 2)
 
     def _accelerate(self, x: Array, slope: Array, count: int, enough: float) -> tuple[Array, Array]:
         problem, ahead, ahead_slope, run = self._point.problem, x, slope, 0

@@ -5,7 +5,7 @@ import numpy as np
 import optframe as of
 from optframe import Array
 from optframe.linalg import LeastSquares
-from optframe_plugins.steps._common import EPS, scaled_norm
+from optframe_plugins.steps._common import EPS
 
 # On no more entries than this, extended precision costs next to nothing.
 _TINY = 4000
@@ -16,11 +16,11 @@ def refine(point: of.Point, system: LeastSquares) -> of.Point:
     problem, matrix = point.problem, point.problem.design.matrix
     # Rounding in the gradient limits the relative accuracy to about EPS * condition.
     precise = matrix.in_memory and system.condition > (100 if matrix.cost <= _TINY else 1e9)
-    enough = (EPS if matrix.cost <= _TINY else 1e-11) * scaled_norm(problem, point.theta)
+    enough = (EPS if matrix.cost <= _TINY else 1e-11) * point.size
     last = np.inf
     for _ in range(8):
         correction = system.solve(-(_precise_gradient(point) if precise else point.gradient))
-        size = scaled_norm(problem, correction)
+        size = problem.design.norm(correction)
         if not enough < size < last / 4:
             break
         point, last = point.moved(correction), size

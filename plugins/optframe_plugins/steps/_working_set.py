@@ -87,7 +87,7 @@ def _next_set(point: of.Point, chosen: Array, wanted: Array, nearly: Array, bloc
 def _scores(point: of.Point, term: of.Penalty, blocks: Array) -> tuple[Array, Array]:
     """Return what each feature's block would gain by moving, and what under twice the pull."""
     problem, d = point.problem, point.problem.design.d
-    gradient = point.subgradient_image + problem.penalty_gradient(point.theta)
+    gradient = point.subgradient_image + point.penalty_gradient
     u = point.subgradient
     bend = problem.design.mean_dot(u, u) / (abs(point.mean_loss) or 1) / 2 or 1.0
     steps = proximal_steps(term, stiffness(problem, point.theta, bend), d)

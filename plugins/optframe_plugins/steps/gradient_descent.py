@@ -128,7 +128,7 @@ class _ProximalGradient:
             new, move = of.Point(problem, theta), theta - point.theta
             change = new.derivative - point.derivative
             bend = design.mean_dot(change, new.prediction - point.prediction) + of.dot(
-                problem.penalty_gradient(theta) - problem.penalty_gradient(point.theta), move
+                new.penalty_gradient - point.penalty_gradient, move
             )
             allowed = of.dot(move, move / of.per_row(self._steps, move))
             if not move.any() or (bend <= allowed and _about_as_low(new, point)):
