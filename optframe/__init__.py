@@ -16,6 +16,7 @@ from optframe._algebra import (
     row_norm,
     spread_rows,
 )
+from optframe._bisected import with_bisected_prox
 from optframe._cross_validation import CrossValidation, cross_validate
 from optframe._curvature import Curvature, GroupCurvature, SecondDerivative
 from optframe._driver import ConvergenceWarning, Interrupted, iterate, solve
@@ -84,6 +85,7 @@ __all__ = [
     "spread_rows",
     "step",
     "stop",
+    "with_bisected_prox",
 ]
 
 # These need optional libraries, so they load on first use and stay out of `import *`.

@@ -144,7 +144,8 @@ class BlockCurvature(Curvature):
         return from_real(np.einsum("ijn,jn->ni", self.blocks, _real_columns(v)), v)
 
     def level(self, like: Array) -> Array:
-        level: Array = np.abs(np.einsum("iin->n", self.blocks)) / len(self.blocks)
+        # The root mean square eigenvalue, which differences across a kink cannot cancel.
+        level: Array = np.sqrt(np.einsum("ijn,ijn->n", self.blocks, self.blocks) / len(self.blocks))
         return level
 
     @property

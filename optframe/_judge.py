@@ -8,6 +8,7 @@ import numpy as np
 from optframe._algebra import EPS
 from optframe._loss import Loss
 from optframe._part import Part
+from optframe._penalty import Penalty
 from optframe._point import Point
 from optframe._state import State, Status
 from optframe._step import StepRule
@@ -15,7 +16,7 @@ from optframe.proof import Certificate, Separation, optimality_residual
 from optframe.proof._free import Freedom
 
 # A run has stalled when neither bound improves for this many steps, or a quarter of all so far.
-_PATIENCE = 100
+_PATIENCE = 300
 # A run that is still going after this many steps is searched for separation.
 _SUSPICIOUSLY_LONG = 60
 
@@ -58,6 +59,9 @@ class Judge:
 
     def consider(self, proposal: Point) -> State | None:
         """Return the state after a proposal, or None if the proposal ended the run."""
+        if proposal.objective == np.inf and not self._rule.textbook:
+            # An overflow is one more proposal that is no better.
+            proposal = self.state.point.with_estimates(self.state.point.dual, promise=np.inf)
         before, objective = self.state, proposal.objective
         if not np.isfinite(proposal.theta).all() or not np.isfinite(objective):
             self.end(f"{self._rule.label} proposed a point with objective {objective}", proposal)
@@ -111,7 +115,7 @@ class Judge:
                 residual = min(self._residual(point, state, enough, final) for point in points)
                 self._next_residual = state.iteration + 1 + state.iteration // 10
             elif self._separation.possible and state.objective - self.bound <= enough + state.floor:
-                self._separated(self._separation.search(state.point))
+                self._separated(state.point)
         self._publish(state, residual)
 
     def _tighten(self, point: Point, state: State) -> bool:
@@ -134,11 +138,12 @@ class Judge:
         if value > enough:
             value = min(value, max(state.objective - self._certificate.baseline, 0.0))
         if not found.settled or (self._problem.terms and value <= enough + state.floor):
-            self._separated(self._separation.search(point))
+            self._separated(point)
         return value
 
-    def _separated(self, message: str | None) -> None:
-        if message:
+    def _separated(self, point: Point, quick: bool = False) -> None:
+        separation = self._separation.at(point)
+        if message := (separation.along if quick else separation.search)(point):
             self.ending = Status.NO_MINIMIZER, message
 
     def _watch(self, proposal: Point) -> None:
@@ -149,9 +154,9 @@ class Judge:
         elif iteration - self._improved_at > max(_PATIENCE, iteration // 4):
             self.end("neither bound is improving")
         elif iteration == _SUSPICIOUSLY_LONG:
-            self._separated(self._separation.search(self.state.point))
+            self._separated(self.state.point)
         elif iteration.bit_count() == 1 and self.state.objective < self._first / 100:
-            self._separated(self._separation.along(self.state.point))
+            self._separated(self.state.point, quick=True)
 
     def conclude(self) -> State:
         """Return the last state, with all that can be proven of it."""
@@ -174,14 +179,15 @@ class Judge:
         if culprit := self._culprit(fault):
             self.ending = Status.DIVERGED, f"{culprit}; the last finite point is kept"
         elif fault or failed or (self._rule.textbook and rise > 0.01 * abs(self._first)):
-            self.ending = Status.DIVERGED, f"{reason}; try a smaller rate, or none"
+            advice = "; try a smaller rate, or none" if self._rule.textbook else ""
+            self.ending = Status.DIVERGED, reason + advice
         else:
             self.ending = Status.STALLED, reason + self.advice
 
     def search_for_separation(self) -> None:
         """Look for the reason why a run that ended by itself did not converge."""
         if self.ending is None or self.ending[0] is Status.STALLED:
-            self._separated(self._separation.search(self.state.point))
+            self._separated(self.state.point)
 
     def _culprit(self, fault: Point | None) -> str | None:
         """Name a part that gives NaN where the numbers are of ordinary size."""
@@ -203,11 +209,13 @@ class Judge:
 
     @property
     def advice(self) -> str:
-        """What would help a loss that supplies only its value and gradient."""
-        loss = self._problem.loss
-        if loss.provides(Loss.curvature) or loss.provides(Loss.prox):
+        """What would help a part that supplies only its value and gradient."""
+        loss, terms = self._problem.loss, self._problem.smooth_terms
+        bare = [term.label for term in terms if not term.provides(Penalty.curvature)]
+        bare += [loss.label] * (not loss.provides(Loss.curvature) and not loss.provides(Loss.prox))
+        if not bare:
             return ""
         return (
-            f". If {loss.label} has a kink, give it a `prox` method (its proximal map), and"
-            " `conjugate` for a gap; if it is smooth, test it with optframe.testing.check_loss"
+            f". If {' or '.join(bare)} has a kink, give it a `prox` method (its proximal map), and"
+            " `conjugate` for a gap; if it is smooth, check it with optframe.testing"
         )

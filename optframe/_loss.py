@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from scipy import sparse
 
 from optframe._algebra import Array, row_dot
 from optframe._curvature import Curvature
@@ -118,16 +119,23 @@ class Loss(Part, ABC):
 
         The answer is a sparse matrix M on the flattened real predictions: along d, no row's loss
         rises if `M @ d >= 0`, and then some row's falls for ever if an entry is positive. The
-        default recognises two-class losses that still fall at a very large margin.
+        default recognises a loss of one number whose slope dies away exponentially on one side.
         """
-        if self.domain.target != "binary":
+        if y.ndim > 1 or y.dtype.kind == "c":
             return None
-        near, far = self.gradient(np.array([20.0, 1e6]), np.ones(2))
-        if not near < 0 or far > 0:
+        falls = []
+        for side in (1, -1):
+            with np.errstate(all="ignore"):
+                first, near, far = (
+                    -side * self.gradient(side * (np.abs(y) + distance), y).real
+                    for distance in (0, 20, 600)
+                )
+            falls.append((near > 0) & (near < 1e-3 * first) & ~(far < 0))
+        if not (self.convex and np.any(falls)):
             return None
-        from scipy import sparse
-
-        return sparse.diags_array(y.real, format="csr")
+        # A row that falls on neither side gets both constraints, and so may not move.
+        identity = sparse.eye_array(len(y), format="csr")
+        return sparse.vstack([identity[~falls[1]], -identity[~falls[0]]], format="csr")
 
 
 @dataclass(frozen=True)

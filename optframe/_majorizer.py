@@ -99,7 +99,7 @@ class _QuadraticSurrogate:
         start, bound = self.touching, self.bound
         weight = np.broadcast_to(bound.weight, len(bound.at)).astype(float)
         # A row on a kink is pinned. Any stiffer than this and the others drown in its rounding.
-        size = np.abs(bound.at).max() or np.abs(start.problem.y).max() or 1
+        size = np.abs(bound.at).max() or np.median(np.abs(start.problem.y)) or 1
         stiffest = 1e12 * (np.abs(bound.gradient).max() or 1) / size
         gradient = bound.gradient.astype(bound.at.dtype)
         model = LocalModel(bound.at, gradient, Curvature(2 * np.minimum(weight, stiffest)))

@@ -206,14 +206,18 @@ class Split:
             subgradient = np.where(agree, formula, subgradient)
         return near, subgradient
 
-    def steps(self, stiffness: Array) -> Any:
-        """Return proximal steps for `outer` that suit this curvature along each feature."""
+    def steps(self, stiffness: Array, shared: Callable[[Array], Any] = np.min) -> Any:
+        """Return proximal steps for `outer` that suit this curvature along each feature.
+
+        Without `blocks` there is one step, which `shared` picks. The least is the one that is safe
+        in a gradient step, but it can be lost in the rounding of the other features.
+        """
         compliance = 1 / stiffness
         if self.operator is not None:
             compliance = self.operator.row_squares(compliance)
             compliance = np.where(compliance > 0, compliance, compliance.max() or 1)
         if not self.outer.provides(Penalty.blocks):
-            return float(compliance.min())
+            return float(shared(compliance))
         blocks = self.outer.blocks(len(compliance))
         shortest = np.full(blocks.max() + 1, np.inf)
         np.minimum.at(shortest, blocks, compliance)

@@ -51,7 +51,7 @@ class _Pair(StoppingCriterion):
         yield from self.right.leaves()
 
     def _reasons(self, state: State) -> list[str]:
-        return [reason for side in (self.left, self.right) if (reason := side.check(state))]
+        return [str(reason) for side in (self.left, self.right) if (reason := side.check(state))]
 
 
 class _Either(_Pair):

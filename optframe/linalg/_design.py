@@ -58,6 +58,10 @@ class Design:
         matrix = matrix.shifted(shift)
         return cls(matrix, weights, True, matrix.adjoint(weights).conj(), shift)
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in vars(self).items() if name != "row_space"}
+        return state | {"cache": {}}
+
     def columns(self, features: Array) -> "Design":
         """Return the design of some features, with the same intercept."""
         if len(features) == self.d:

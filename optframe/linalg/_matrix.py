@@ -86,8 +86,8 @@ class Matrix(ABC):
         if V.dtype.kind != "c" or self.dtype.kind == "c":
             return multiply(V)
         # Multiplying both parts as real columns spares a complex copy of X.
-        parts = multiply(np.ascontiguousarray(V).reshape(len(V), -1).view(V.real.dtype))
-        return np.ascontiguousarray(parts).view(V.dtype).reshape(len(parts), *V.shape[1:])
+        parts = multiply(np.ascontiguousarray(V, np.complex128).reshape(len(V), -1).view(float))
+        return np.ascontiguousarray(parts).view(np.complex128).reshape(len(parts), *V.shape[1:])
 
     def spans(self, count: int) -> Iterator[slice]:
         """Cut `count` rows into blocks."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from optframe._algebra import Array, inner, norm
+from optframe._algebra import EPS, Array, inner, norm
 from optframe._lazy import lazy
 from optframe.linalg._matrix import Matrix, double
 
@@ -110,6 +110,19 @@ class Operator(Matrix):
         )
 
     def shifted(self, shift: Array) -> Matrix:
+        # Shifting after the product would leave rounding noise in place of a constant column.
+        varies = np.ones(self.shape[1])
+        for j in np.flatnonzero(shift)[:_MEASURED_COLUMNS]:
+            varies[j] = np.abs(self.column(j) - shift[j]).max() > 16 * EPS * abs(shift[j])
+        less = self._less(shift)
+        return Operator(
+            self.shape,
+            self.dtype,
+            lambda w: less._forward(w * varies),
+            lambda u: less._backward(u) * varies,
+        )
+
+    def _less(self, shift: Array) -> "Operator":
         return Operator(
             self.shape,
             self.dtype,
@@ -122,7 +135,7 @@ class Operator(Matrix):
         weights = weights if rows is None else _scatter(weights, rows, n)
         if d <= _MEASURED_COLUMNS:
             return np.array([weights @ np.abs(self.column(j) - centre[j]) ** 2 for j in range(d)])
-        rng, centred = np.random.default_rng(0), self.shifted(centre)
+        rng, centred = np.random.default_rng(0), self._less(centre)
         probes = (np.sqrt(weights) * rng.choice([-1.0, 1.0], n) for _ in range(_PROBES))
         squares = np.mean([np.abs(centred.adjoint(u)) ** 2 for u in probes], axis=0)
         # So few probes tell only the order of magnitude: columns near the median count as equal.

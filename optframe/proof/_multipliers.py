@@ -43,7 +43,7 @@ def multipliers(point: Point, image: Array | None = None) -> Multipliers:
     kinked = [j for j, part in enumerate(parts) if part.outer.provides(Penalty.prox)]
     for j in (j for j in kinked if not parts[j].outer.smooth):
         part, inside = parts[j], parts[j].forward(W)
-        step = part.steps(_stiffness(point))
+        step = part.steps(_stiffness(point), np.max)
         wanted = values[j] - imbalance[: len(W)] if part.operator is None else values[j]
         near, value = part.nearest(inside + per_row(step, W) * wanted, step)
         if part.operator is None:

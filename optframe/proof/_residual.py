@@ -5,11 +5,12 @@ smooth loss that size is the squared Newton decrement `r^H H^-1 r`. A loss with 
 for a long way, so there r counts to first order.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from optframe._algebra import EPS, Array, dot, per_row, ratio, row_dot, spread_rows
+from optframe._bisected import with_bisected_prox
 from optframe._curvature import Curvature, SecondDerivative
 from optframe._differences import differenced_curvature
 from optframe._loss import Loss
@@ -39,6 +40,11 @@ def optimality_residual(point: Point, scale: float, enough: float, final: bool) 
     if any(not term.smooth and not _has_prox(term) for term in convex.terms):
         return Residual(np.inf)
     residual = (_smooth if convex.loss.smooth else _kinked)(point, scale, enough, final)
+    if final and residual.value > enough and (sharp := with_bisected_prox(convex)):
+        kinked = point.on(sharp).with_estimates(point.dual, point.multipliers)
+        residual = replace(
+            residual, value=min(residual.value, _kinked(kinked, scale, enough, final).value)
+        )
     return residual if residual.value >= 0 else Residual(np.inf, settled=False)
 
 
@@ -73,15 +79,18 @@ class _Imbalance:
 
     def decrement(
         self, curvature: Curvature, rows: Array | None, least: float
-    ) -> tuple[float, Array, float]:
-        """Return `r^H H^-1 r`, the Newton step, and H's condition number."""
+    ) -> tuple[float, Array, bool]:
+        """Return `r^H H^-1 r`, the Newton step, and whether H bends well in every direction."""
         if not self.size.any():
-            return 0.0, self.size, 1.0
+            return 0.0, self.size, False
         system = LeastSquares(
             self.design, self.size, curvature, self._bends, damping=least, rows=rows
         )
-        if rows is not None and (system.condition > 1e12 or self._unseen(system)):
-            return np.inf, self.size, np.inf
+        bends = (system.diagonal / self.design.scale**2)[self.design.rough_scale > 0]
+        even = bends.min(initial=np.inf) > 1e-9 * bends.max(initial=0)
+        complete = bool(system.direct and system.condition < 1e7 and even)
+        if rows is not None and not complete:
+            return np.inf, self.size, False
         step = system.solve(-self.size, 1e-6)
         decrement = -dot(step, self.size)
         if self._kinks or not system.direct:
@@ -89,10 +98,7 @@ class _Imbalance:
             scale = per_row(self.design.scale, step)
             left = np.linalg.norm(ratio(system.apply(step) + self.size, scale))
             decrement += float(left * self._distance)
-        return abs(decrement), step, system.condition
-
-    def _unseen(self, system: LeastSquares) -> bool:
-        return bool(((system.diagonal == 0) & (self.design.rough_scale > 0)).any())
+        return abs(decrement), step, complete
 
 
 def _smooth(point: Point, scale: float, enough: float, final: bool) -> Residual:
@@ -130,7 +136,7 @@ def _newton_residual(
     least = 1e-15 * min(float(level.mean()) or np.inf, force / reach)
     settled = True
     for _ in range(4):
-        decrement, step, condition = imbalance.decrement(curvature, rows, least)
+        decrement, step, complete = imbalance.decrement(curvature, rows, least)
         if decrement > enough and settled:
             return Residual(decrement)
         if decrement > enough or not step.any():
@@ -141,20 +147,25 @@ def _newton_residual(
         fading = ahead.level(p) < 0.6 * level
         if not fading.any():
             # Rows whose curvature has all but vanished may hide a direction that is still falling.
-            design = imbalance.design
-            hidden = condition > 1e10 or not (design.affords_gram and design.intercept)
-            return Residual(
-                decrement, settled and not (hidden and level.min() < 1e-9 * level.max())
-            )
+            return Residual(decrement, settled and (complete or level.min() > 1e-9 * level.max()))
         settled, curvature, level = False, curvature.scaled(~fading), level * ~fading
     return Residual(decrement, settled=False)
 
 
 def _kinked(point: Point, scale: float, enough: float, final: bool) -> Residual:
+    # A short proximal step disturbs a curved kink's multipliers least. A long one is less moved by
+    # rounding in the predictions.
+    lengths = (1e-3, 1.0) if final else (1e-3,)
+    return Residual(min(_imbalance_at_kinks(point, scale, enough, final, t) for t in lengths))
+
+
+def _imbalance_at_kinks(
+    point: Point, scale: float, enough: float, final: bool, length: float
+) -> float:
     problem, design, p = point.problem, point.problem.design, point.prediction
     u = point.subgradient
     force = design.rms(u) or np.abs(point.derivative).max() or 1.0
-    width = 1e-3 * (max(design.rms(p), scale / force) or 1.0) / force
+    width = length * (max(design.rms(p), scale / force) or 1.0) / force
     # One proximal step turns any guess into true subgradients, at nearby predictions.
     probe = p + width * u
     u = problem.loss.envelope(width).gradient(probe, problem.y)
@@ -172,4 +183,4 @@ def _kinked(point: Point, scale: float, enough: float, final: bool) -> Residual:
         residual = total + decrement + np.sqrt(decrement * scale)
         if rows is None or residual <= enough or (decrement < np.inf and not final):
             break
-    return Residual(float(residual))
+    return float(residual)

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from optframe._algebra import Array, flat_real, from_real, per_row, ratio, row_norm, spread_rows
+from optframe._algebra import Array, row_norm
 from optframe._input import name_column
 from optframe._lazy import lazy
+from optframe._penalty import Penalty, Sum
 from optframe._point import Point
+from optframe.proof._cone import Cone
 from optframe.proof._free import Freedom, Subspace
 
 if TYPE_CHECKING:
@@ -36,21 +38,37 @@ class Separation:
         # An intercept alone can run off only if a class is absent, or every count is zero.
         if not (freedom.down | freedom.up).any() and (problem.y != problem.y[0]).any(axis=0).all():
             return False
-        return problem.loss.recession(problem.y[:1]) is not None and self._subspace.design.size > 0
+        sizes = problem.y.real.reshape(len(problem.y), -1)[:, 0]
+        extremes = problem.y[[sizes.argmin(), sizes.argmax()]]
+        return problem.loss.recession(extremes) is not None and self._subspace.design.size > 0
 
     @lazy
     def _normals(self) -> Any:
         return sparse.csr_array(self._problem.loss.recession(self._problem.y))
 
-    def _margins(self, direction: Array) -> Array:
-        return np.asarray(self._normals @ self._subspace.design.apply(direction).real.ravel())
+    def at(self, point: Point) -> "Separation":
+        """Return the search for a penalty whose free directions show only at a point.
+
+        One that is not convex may level off, and one without `recession` may be flat along W.
+        """
+        problem, W = self._problem, point.coef
+        terms = tuple(
+            term
+            for term in problem.convex_at(point).terms
+            if term.provides(Penalty.recession) or not term.value(1e3 * W) <= term.value(W)
+        )
+        if not W.any() or (problem.convex and len(terms) == len(problem.terms)):
+            return self
+        relaxed = problem.replace(penalty=Sum(terms))
+        return Separation(relaxed, Freedom(relaxed))
 
     def along(self, point: Point) -> str | None:
         """Test whether the point's own direction separates every row. It takes one pass."""
         if not self.possible:
             return None
         direction = self._subspace.coordinates(point.theta)
-        return self._explain(direction, point) if self._margins(direction).min() > 0 else None
+        margins = self._normals @ self._subspace.design.apply(direction).real.ravel()
+        return self._explain(direction, point) if margins.min() > 0 else None
 
     def search(self, point: Point) -> str | None:
         """Decide the question by linear programming, once."""
@@ -59,68 +77,19 @@ class Separation:
         self._searched = True
         if found := self.along(point):
             return found
-        direction = self._sparsest_direction(self._subspace.coordinates(point.theta))
-        return None if direction is None else self._explain(direction, point)
-
-    def _sparsest_direction(self, like: Array) -> Array | None:
-        """Minimise the scaled l1 norm, given margins that are non-negative and average one.
-
-        Constraints are added as they are broken, so a few rows usually settle it.
-        """
-        from scipy.optimize import linprog
-
-        design, normals = self._subspace.design, self._normals
-        count, width = normals.shape[0], flat_real(like[:1]).size
-        unit = per_row(ratio(1, design.scale), like)
-        pull = (normals.T @ np.full(count, 1 / count)).reshape(self._problem.y.shape)
-        mean = flat_real(design.adjoint(pull.astype(like.dtype)) * unit)
-        if not np.abs(mean).max() > 1e-14:
-            return None
-        cost = np.where(np.arange(len(mean)) < design.d * width, 1.0, 1e-6)
-        limits = np.full((2, design.size), np.inf)
+        like, features = self._subspace.coordinates(point.theta), self._subspace.features
+        allowed = np.ones((2, len(like)), bool)
         if self._subspace.basis is None:
-            allowed = np.array([self._freedom.up, self._freedom.down])[:, self._subspace.features]
-            limits[:, : design.d] = np.where(allowed, np.inf, 0)
-        bounds = np.c_[np.zeros(2 * len(mean)), np.repeat(limits.ravel(), width)]
-        active = spread_rows(count, 4 * len(mean) + 200)
-        for _ in range(60):
-            rows = self._constraints(active, like)
-            solved = linprog(
-                np.tile(cost, 2),
-                A_ub=sparse.hstack([-rows, rows]),
-                b_ub=np.zeros(len(active)),
-                A_eq=np.r_[mean, -mean][None] / np.abs(mean).max(),
-                b_eq=[1.0],
-                bounds=bounds,
-            )
-            if not solved.success:
-                return None
-            direction: Array = from_real(np.subtract(*solved.x.reshape(2, -1)), like) * unit
-            margins = self._margins(direction)
-            broken = np.flatnonzero(margins < -1e-11 * margins.max())
-            if not len(broken):
-                return direction
-            if not len(broken := np.setdiff1d(broken, active)):
-                return None
-            worst = broken[np.argsort(margins[broken])[: len(active)]]
-            active = np.union1d(active, worst)
-        return None
-
-    def _constraints(self, active: Array, like: Array) -> Any:
-        """Return the matrix from the real form of a scaled direction to some of its margins."""
-        design, k = self._subspace.design, like.size // len(like)
-        normals = self._normals[active]
-        rows = np.unique(normals.indices // k)
-        block = design.block(rows) * ratio(1, design.scale)
-        spread = sparse.kron(block, sparse.eye_array(k))
-        if like.dtype.kind == "c":
-            spread = sparse.kron(spread, [[1, 1j]]).real
-        return normals[:, (rows[:, None] * k + np.arange(k)).ravel()] @ sparse.csr_array(spread)
+            allowed[:, : len(features)] = self._freedom.up[features], self._freedom.down[features]
+        direction = Cone(self._subspace.design, self._normals, like).direction(allowed)
+        return None if direction is None else self._explain(direction, point)
 
     def _explain(self, direction: Array, point: Point) -> str | None:
         problem, W = self._problem, self._subspace.coef(direction)
         length = 1e3 * (1 + np.abs(point.coef).max()) / (np.abs(W).max() or 1)
-        if problem.penalty_value(point.coef + length * W) == np.inf:
+        convex = point.problem.convex_at(point)
+        near, far = (convex.penalty_value(point.coef + t * W) for t in (0, length))
+        if far > near + 1e-6 * abs(near) + 1e-12:
             return None
         sizes = row_norm(W) * problem.design.scale[: len(W)]
         involved = np.argsort(-sizes)[: np.count_nonzero(sizes > 1e-6 * sizes.max())]

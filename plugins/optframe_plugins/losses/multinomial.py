@@ -22,6 +22,11 @@ def _tamed(p: Array) -> Array:
     return p if p.max() < 60 and p.min() > -60 else p - p.max(axis=1, keepdims=True)
 
 
+def _coded(y: Array, p: Array) -> Array:
+    """Return y as unit vectors, if it holds class numbers."""
+    return y if y.ndim == 2 else np.eye(p.shape[1], dtype=p.dtype)[y.astype(int)]
+
+
 @dataclass(frozen=True)
 class Multinomial(BoundedLoss):
     """`logsumexp(p) - p[class]`, with each class coded as a unit vector."""
@@ -30,7 +35,7 @@ class Multinomial(BoundedLoss):
     ignores_shift = True
 
     def value(self, p: Array, y: Array) -> Array:
-        p = _tamed(p)
+        p, y = _tamed(p), _coded(y, p)
         odds = np.exp(p)
         value: Array = np.log(_row_sums(odds)) - of.row_dot(p, y)
         if value.mean() < 1e-3:
@@ -40,7 +45,7 @@ class Multinomial(BoundedLoss):
         return value
 
     def gradient(self, p: Array, y: Array) -> Array:
-        gradient = self.probabilities(p)
+        gradient, y = self.probabilities(p), _coded(y, p)
         gradient -= y
         if of.dot(gradient, gradient) < 1e-4 * len(p):
             # The right class's share has rounded to one; the others still know how far off it is.

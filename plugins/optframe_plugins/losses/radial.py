@@ -11,6 +11,11 @@ from optframe_plugins.losses._bound import BoundedLoss
 from optframe_plugins.losses._ramp import RoundedRamp, where_allowed
 
 
+def _residual(p: Array, y: Array) -> Array:
+    r: Array = np.subtract(p, y)
+    return r if r.dtype.kind in "fc" else r.astype(float)
+
+
 class RadialLoss(BoundedLoss):
     """`profile(s)`, where `s = |p - y| - tube` is how far the residual sticks out of a tube."""
 
@@ -30,10 +35,10 @@ class RadialLoss(BoundedLoss):
         return size - tube if (tube := self.tube(y)) else size
 
     def value(self, p: Array, y: Array) -> Array:
-        return self.profile(self._excess(of.row_norm(p - y), y))
+        return self.profile(self._excess(of.row_norm(_residual(p, y)), y))
 
     def gradient(self, p: Array, y: Array) -> Array:
-        r = p - y
+        r = _residual(p, y)
         size = of.row_norm(r)
         slope = self.slope(self._excess(size, y))
         if r.ndim == 1 and r.dtype.kind != "c":
@@ -50,7 +55,7 @@ class SmoothRadialLoss(RadialLoss):
     def bend(self, s: Array) -> Array: ...
 
     def curvature(self, p: Array, y: Array) -> of.Curvature:
-        r = p - y
+        r = _residual(p, y)
         size = of.row_norm(r)
         s = self._excess(size, y)
         bend = self.bend(s)
@@ -67,7 +72,7 @@ class SmoothRadialLoss(RadialLoss):
 
     def bound_weight(self, p: Array, y: Array) -> Array | float:
         # The classical reweighting, valid for a loss that is concave in |r|^2.
-        size = of.row_norm(p - y)
+        size = of.row_norm(_residual(p, y))
         return np.where(size > 0, of.ratio(self.slope(size), size), self.bend(size)) / 2
 
 
@@ -79,7 +84,7 @@ class Squared(BoundedLoss):
     quadratic = True
 
     def value(self, p: Array, y: Array) -> Array:
-        r = p - y
+        r = _residual(p, y)
         return of.row_dot(r, r)
 
     def gradient(self, p: Array, y: Array) -> Array:
@@ -118,7 +123,7 @@ class TubeLoss(RadialLoss):
         return where_allowed(size <= 1, of.row_dot(u, y) + self.tube(y) * size)
 
     def bound_weight(self, p: Array, y: Array) -> Array:
-        size, tube = of.row_norm(p - y), self.tube(y)
+        size, tube = of.row_norm(_residual(p, y)), self.tube(y)
         return of.ratio(1, np.where(size >= 2 * tube, 2 * size, 4 * np.abs(size - tube)), np.inf)
 
 

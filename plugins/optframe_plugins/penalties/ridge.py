@@ -26,7 +26,7 @@ class Ridge(OperatorPenalty):
 
     def curvature(self, W: Array) -> of.Curvature:
         bend = 2 * self._strengths(W)
-        if np.size(bend) > len(W):
+        if np.ndim(bend) == 2 and bend.shape[1] > 1:
             return of.Curvature(bend)
         return of.Curvature(np.zeros(len(W)) + np.ravel(bend))
 

@@ -91,7 +91,9 @@ class _Smoothing:
                 given = [-(point.subgradient_image + point.penalty_gradient)[: sharp.design.d]]
             for part, z in zip(map(of.split, sharp.kinked_terms), given, strict=True):
                 z = np.zeros_like(part.forward(point.coef)) if z is None else z
-                self._envelopes.append((part, _Envelope(part.outer, part.steps(diagonal), z)))
+                self._envelopes.append(
+                    (part, _Envelope(part.outer, part.steps(diagonal, np.median), z))
+                )
             smoothed = (part.rebuilt(envelope) for part, envelope in self._envelopes)
             problem = problem.replace(penalty=of.Sum((*sharp.smooth_terms, *smoothed)))
         self.problem = problem
@@ -201,7 +203,22 @@ def augmented_lagrangian(point: of.Point, inner: Inner, schedule: Schedule) -> I
         proposal = smoothing.snapped(point)
         proposal.promise = movement
         yield proposal
-        widths.adapt(proposal, count, movement, smoothing.rounding(reached))
+        widths.adapt(point, count, movement, smoothing.rounding(reached))
+
+
+def _relative_cost_of_fitting(point: of.Point) -> float:
+    """Return about what share of the loss at zero it costs in penalty to remove that loss.
+
+    If the data can be fitted exactly, the multipliers end up this much smaller than the loss's
+    slope, and an envelope of the natural width would be far too stiff.
+    """
+    zero, design = point.problem.point(), point.problem.design
+    direction = -zero.loss_gradient
+    direction[design.d :] = 0
+    if not (gain := of.dot(direction, direction)) or not point.problem.terms:
+        return 1.0
+    cost = point.problem.penalty_value(direction[: design.d] * (zero.mean_loss / gain))
+    return abs(cost / zero.mean_loss) if cost else 1.0
 
 
 class _Widths:
@@ -213,6 +230,9 @@ class _Widths:
     def __init__(self, point: of.Point, schedule: Schedule) -> None:
         self._schedule = schedule
         self.width = natural_width(point) or float(np.abs(point.prediction).max()) or 1.0
+        self._interpolates = 2 * point.problem.design.size >= point.problem.design.n
+        if self._interpolates:
+            self.width /= min(max(10 * _relative_cost_of_fitting(point), 1e-12), 1)
         if point.dual is not None or point.multipliers is not None:
             self.width *= schedule.shrink
         self.rounds, self._quiet, self._last = 0, 0, 0.0
@@ -224,7 +244,7 @@ class _Widths:
     def adapt(self, point: of.Point, steps: int, movement: float, rounding: float) -> None:
         """Set the next width, after a round that took so many steps."""
         self.rounds += 1
-        if self.rounds == 1:
+        if self.rounds == 1 and not self._interpolates:
             # A start far from the data overstates the residuals.
             natural = natural_width(point) * (1 if self._schedule.second_order else 100)
             self.width = min(self.width * self._schedule.shrink, natural or np.inf)

@@ -1,6 +1,7 @@
 """Small pieces that all three step rules use."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +13,21 @@ Steps = Callable[[of.Problem, of.Point], Iterator[of.Point]]
 EPS = float(np.finfo(float).eps)
 
 
+@dataclass(frozen=True)
+class RatedRule(of.StepRule):
+    """A rule that takes its textbook form when it is given a `rate`."""
+
+    rate: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.rate is not None:
+            of.check_number("rate", self.rate, strict=True)
+
+    @property
+    def textbook(self) -> bool:
+        return self.rate is not None
+
+
 def no_higher(new: float, old: float) -> bool:
     """Say whether `new <= old`, but for rounding."""
     return new <= old + 8 * EPS * abs(old)
@@ -20,6 +36,15 @@ def no_higher(new: float, old: float) -> bool:
 def negligible(step: Array, point: of.Point, roundings: float = 4) -> bool:
     """Say whether a step is lost in the rounding of the point."""
     return point.problem.design.norm(step) <= roundings * EPS * point.size
+
+
+def lowest_so_far(best: of.Point, points: Iterator[of.Point]) -> Iterator[of.Point]:
+    """Propose the lowest point so far, with the newest dual estimates."""
+    lowest = best.objective
+    for point in points:
+        if no_higher(point.objective, lowest):
+            best, lowest = point, min(lowest, point.objective)
+        yield best.with_estimates(point.dual, point.multipliers, point.promise)
 
 
 def proximal_term(problem: of.Problem) -> of.Penalty | None:

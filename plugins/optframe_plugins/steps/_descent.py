@@ -25,14 +25,17 @@ class Preconditioner(Protocol):
         """Learn from a step, and return a guess at how far `after` is above the optimum."""
 
 
-def descend(point: of.Point, preconditioner: Preconditioner) -> Iterator[of.Point]:
+def descend(
+    point: of.Point, preconditioner: Preconditioner, smoothed: bool = False
+) -> Iterator[of.Point]:
     """Yield ever lower points until the steps are lost in rounding."""
     memory: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
     while True:
         if preconditioner.update(point):
             memory.clear()
         direction = -_two_loops(point.gradient, memory, preconditioner)
-        found = None if negligible(direction, point, 0.5) else line_search(point, direction)
+        lost = negligible(direction, point, 0.5)
+        found = None if lost else line_search(point, direction, smoothed=smoothed)
         if found is None:
             if not memory:
                 return

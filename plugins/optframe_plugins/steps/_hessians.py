@@ -15,6 +15,17 @@ _ROW_COST = 40
 _MULTIPLY_ADDS_PER_ENTRY = 24
 
 
+def _typical_residual(point: of.Point) -> float:
+    """Return how far a typical row's loss would take to reach zero at its present slope."""
+    problem, rows = point.problem, of.spread_rows(len(point.prediction), 31)
+    if problem.loss.quadratic:
+        return abs(point.mean_loss) / (problem.design.rms(point.derivative) or 1)
+    losses = problem.loss.value(point.prediction[rows], problem.y[rows])
+    distances = np.sort(of.ratio(np.abs(losses), of.row_norm(point.derivative[rows])))
+    distances = distances[distances > 0]
+    return float(distances[(len(distances) - 1) // 2]) if len(distances) else 0.0
+
+
 class Hessians:
     """The least-squares systems of one run, as a preconditioner for `descend`."""
 
@@ -137,9 +148,7 @@ class Hessians:
             return 0.0
         pull = self._pull(point)
         if self._reach == math.inf:
-            force = self._design.rms(point.derivative) or pull or 1
-            size = max(point.size, abs(point.objective) / force)
-            self._reach = size or 1.0
+            self._reach = max(point.size, _typical_residual(point)) or 1.0
         # A weak penalty may be all the curvature that some directions have.
         least = 1e-24 if self._problem.terms else 1e-13
         return max(least * mean, 0.03 * pull / self._reach)

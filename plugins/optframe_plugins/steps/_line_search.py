@@ -9,28 +9,50 @@ import optframe as of
 from optframe import Array
 from optframe_plugins.steps._common import no_higher
 
+# A step is long enough once the slope has shrunk by this much.
+_FLATNESS = 0.2
+
 
 def line_search(
-    point: of.Point, direction: Array, flatness: float = 0.2
+    point: of.Point, direction: Array, target: Array | None = None, smoothed: bool = False
 ) -> tuple[of.Point, float] | None:
-    """Return a lower point, with a slope of at most `flatness` times the first, and its length."""
+    """Return a lower point where the slope has flattened, and its length.
+
+    With a `target`, which is the point at length 1, the search goes no further. Penalties with
+    kinks then count as their chord, which lies above them. A `smoothed` problem is known to be finite
+    everywhere, which spares looking at its values.
+    """
     problem, design = point.problem, point.problem.design
     change = design.apply(direction)
 
+    chord = height = 0.0
+    if target is not None:
+        height = sum(term.value(point.coef) for term in problem.kinked_terms)
+        chord = sum(term.value(target[: design.d]) for term in problem.kinked_terms) - height
+
     def slope_at(trial: of.Point) -> float:
         penalty = of.dot(trial.penalty_gradient, direction) if problem.terms else 0
-        slope = design.mean_dot(trial.derivative, change) + penalty
+        slope = design.mean_dot(trial.derivative, change) + penalty + chord
         return slope if math.isfinite(slope) else math.inf
 
     first = slope_at(point)
-    if not first < 0:
+    # Close to the optimum the chord is all rounding, and the target is taken on trust.
+    trusted = abs(first) < 1e-12 * height
+    if not (first < 0 or trusted):
         return None
     bracket, length, best = _Bracket(first), 1.0, None
     leap = 4 * point.size / problem.design.norm(direction)
     for _ in range(80):
         trial = point.moved(direction, length, change)
+        if target is not None and length == 1:
+            trial.theta = target  # so that zeros and bounds are met exactly
         slope = slope_at(trial)
-        flat = abs(slope) <= flatness * -first
+        if trusted:
+            return (trial, length) if abs(slope) < 1e-10 * height else None
+        arrived = target is not None and length == 1 and slope <= 0
+        flat = arrived or abs(slope) <= _FLATNESS * -first
+        if not smoothed and slope <= 0 and not trial.objective < math.inf:
+            flat, slope = False, math.inf
         # On a convex function, a slope that is still negative proves descent. A leap must also
         # earn its length, or it could overshoot far into a region where the loss is flat.
         owed = 0.01 * length * first if length > leap else 0

@@ -1,7 +1,6 @@
 """Gradient descent."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from optframe_plugins.steps._augmented import (
     needs_multipliers,
 )
 from optframe_plugins.steps._common import (
+    RatedRule,
     check_penalty,
     forward_backward,
     no_higher,
@@ -28,23 +28,12 @@ from optframe_plugins.steps._reweighting import reweighted
 _SCHEDULE = Schedule(shrink=0.5, quick=10, limit=200, report=1, second_order=False)
 
 
-@dataclass(frozen=True)
-class GradientDescent(of.StepRule):
+class GradientDescent(RatedRule):
     """Step against the gradient. It needs only products with X and its adjoint.
 
     With a `rate`, each step is exactly `w <- w - rate * gradient`, followed by the proximal map of
     a penalty with kinks. Without one, it scales the columns, searches the line and accelerates.
     """
-
-    rate: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.rate is not None:
-            of.check_number("rate", self.rate, strict=True)
-
-    @property
-    def textbook(self) -> bool:
-        return self.rate is not None
 
     def check(self, problem: of.Problem) -> None:
         check_penalty(self, problem)

@@ -8,7 +8,7 @@ import numpy as np
 import optframe as of
 from optframe import Array
 from optframe_plugins.steps._augmented import Schedule, augmented_lagrangian, needs_multipliers
-from optframe_plugins.steps._common import check_penalty, negligible, no_higher
+from optframe_plugins.steps._common import check_penalty, lowest_so_far, negligible, no_higher
 from optframe_plugins.steps._momentum import with_momentum
 from optframe_plugins.steps._reweighting import reweighted
 
@@ -52,7 +52,7 @@ class MM(of.StepRule):
         majorizer = of.majorizer(self.majorizer or problem.loss.majorizer())
         if not self.accelerate:
             return _textbook(start, majorizer)
-        return _lowest(start, reweighted(problem, start, lambda _, at: _tuned(at, majorizer)))
+        return lowest_so_far(start, reweighted(problem, start, lambda _, at: _tuned(at, majorizer)))
 
 
 def _minimized(majorizer: of.Majorizer, point: of.Point) -> of.Point:
@@ -85,15 +85,6 @@ def _tuned(point: of.Point, majorizer: of.Majorizer) -> Iterator[of.Point]:
     if needs_multipliers(point.problem) and isinstance(majorizer, of.QuadraticMajorizer):
         return augmented_lagrangian(point, inner, _SCHEDULE)
     return inner(point.problem, point, 0)
-
-
-def _lowest(best: of.Point, points: Iterator[of.Point]) -> Iterator[of.Point]:
-    """Propose the lowest point so far, with the newest dual estimates."""
-    lowest = best.objective
-    for point in points:
-        if no_higher(point.objective, lowest):
-            best, lowest = point, min(lowest, point.objective)
-        yield best.with_estimates(point.dual, point.multipliers, point.promise)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 """Newton's method as least squares."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import optframe as of
 from optframe_plugins.steps._augmented import Schedule, augmented_lagrangian, needs_multipliers
-from optframe_plugins.steps._common import check_penalty, negligible
+from optframe_plugins.steps._common import RatedRule, check_penalty, negligible
 from optframe_plugins.steps._descent import descend
 from optframe_plugins.steps._hessians import Hessians
+from optframe_plugins.steps._hidden_kinks import minding_kinks
 from optframe_plugins.steps._proximal_newton import proximal_newton
 from optframe_plugins.steps._refinement import refine
 from optframe_plugins.steps._reweighting import reweighted
@@ -17,24 +18,13 @@ from optframe_plugins.steps._working_set import suits_working_sets, working_sets
 _SCHEDULE = Schedule(shrink=0.3, quick=15, limit=200, report=10, second_order=True)
 
 
-@dataclass(frozen=True)
-class Newton(of.StepRule):
+class Newton(RatedRule):
     """Minimise the local quadratic, which is a weighted least-squares problem.
 
     With a `rate`, each step is exactly `w <- (1 - rate) w + rate w~`, where `w~` minimises the
     loss's quadratic plus the penalty. Without one, it searches the line, samples the Hessian of
     large problems, and goes through kinks by an augmented Lagrangian.
     """
-
-    rate: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.rate is not None:
-            of.check_number("rate", self.rate, strict=True)
-
-    @property
-    def textbook(self) -> bool:
-        return self.rate is not None
 
     def check(self, problem: of.Problem) -> None:
         check_penalty(self, problem)
@@ -46,7 +36,7 @@ class Newton(of.StepRule):
 
     def steps(self, problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
         if self.rate is None:
-            return reweighted(problem, start, _convex_penalty)
+            return reweighted(problem, start, partial(minding_kinks, inner=_convex_penalty))
         return _textbook(start, self.rate)
 
 
@@ -68,9 +58,22 @@ def _convex_penalty(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
 
 
 def _all_features(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
-    if needs_multipliers(problem):
-        return augmented_lagrangian(point, lambda p, at, _: descend(at, Hessians(p)), _SCHEDULE)
+    if needs_multipliers(problem) or _misscaled(problem):
+        return augmented_lagrangian(point, _smoothed, _SCHEDULE)
     return proximal_newton(problem, point) if problem.kinked_terms else _smooth(problem, point)
+
+
+def _smoothed(problem: of.Problem, point: of.Point, width: float) -> Iterator[of.Point]:
+    finite = all(term.quadratic for term in problem.terms)
+    return descend(point, Hessians(problem), smoothed=finite)
+
+
+def _misscaled(problem: of.Problem) -> bool:
+    """Say whether a penalty's proximal map needs one step for columns of very unlike sizes."""
+    if all(term.provides(of.Penalty.blocks) for term in problem.kinked_terms):
+        return False
+    scale = problem.design.scale[: problem.design.d]
+    return bool(scale.max() > 10 * scale.min())
 
 
 def _coarse(start: of.Point) -> of.Point:
