@@ -89,9 +89,9 @@ class Curvature(SecondDerivative):
         axes = tuple((along * factor, axis) for along, axis in self.axes)
         return Curvature(self.diagonal * per_row(factor, self.diagonal), axes)
 
-    def lifted(self, amount: float) -> "Curvature":
-        """Add `amount` in every direction of every row."""
-        return Curvature(self.diagonal + amount, self.axes)
+    def lifted(self, amount: Array | float) -> "Curvature":
+        """Add a number, or one number per row, in every direction."""
+        return Curvature(self.diagonal + per_row(amount, self.diagonal), self.axes)
 
     def absolute(self, like: Array) -> "Curvature":
         """Return a positive semidefinite curvature of like size, for a loss that is not convex."""
@@ -158,7 +158,7 @@ class BlockCurvature(Curvature):
     def scaled(self, factor: Array | float) -> Curvature:
         return BlockCurvature(self.diagonal, blocks=self.blocks * factor)
 
-    def lifted(self, amount: float) -> Curvature:
+    def lifted(self, amount: Array | float) -> Curvature:
         return replace(self, blocks=self.blocks + amount * np.eye(len(self.blocks))[..., None])
 
 

@@ -81,13 +81,12 @@ def _admitted(proposal: Any, rule: StepRule, problem: Problem) -> Point:
     if proposal.dual is not None and np.shape(proposal.dual) != problem.y.shape:
         raise ValueError(f"{rule.label} proposed a dual that is not of shape {problem.y.shape}")
     point = proposal.on(problem)
-    if problem.terms or rule.textbook or (space := problem.design.row_space) is None:
+    theta = (
+        point.theta if problem.terms or rule.textbook else problem.design.least_norm(point.theta)
+    )
+    if theta is point.theta:
         return point
-    rank, project = space
-    if rank == problem.design.d:
-        return point
-    projected = Point(problem, project(point.theta))
-    return projected.with_estimates(point.dual, point.multipliers, point.promise)
+    return Point(problem, theta).with_estimates(point.dual, point.multipliers, point.promise)
 
 
 def iterate(

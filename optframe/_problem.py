@@ -104,6 +104,8 @@ class Problem:
         self._centre(matrix, weights, bool(intercept))
         check_domains(self.loss, self.penalty, self.zeros()[: self.design.d])
         self._set_terms()
+        if not self.terms:
+            self.design.measure_scales()
 
     def _read_targets(self, y: Any, n: int) -> tuple[np.dtype[Any], ...]:
         """Set the targets, and return their type if it can widen the coefficients'."""

@@ -163,9 +163,20 @@ def test_zero_targets_do_not_hold_a_run_at_zero(step, full, y, penalty, optimum)
     assert_honest(solve_quietly(problem, step), optimum)
 
 
+@pytest.mark.parametrize("penalty", [None, "ridge", "l1"])
+@pytest.mark.parametrize("full", [of.loss("absolute"), of.loss("quantile", tau=0.8)], ids=repr)
+def test_newton_gets_through_the_undeclared_kinks_of_a_real_loss(full, penalty):
+    penalty = penalty and of.penalty(penalty, strength=0.05)
+    result = of.solve(of.Problem(*data(), Stripped(full), penalty))
+    assert result.converged
+    expected = of.solve(of.Problem(*data(), full, penalty))
+    assert result.objective == pytest.approx(expected.objective, rel=1e-8)
+
+
 @both_steps
 def test_a_run_that_a_kink_defeats_names_the_capability_that_helps(step):
-    problem = of.Problem(*data(), Stripped(of.loss("absolute")))
+    X, y = data(complex, n=6)
+    problem = of.Problem(X, y, Stripped(of.loss("absolute")))
     with pytest.warns(of.ConvergenceWarning, match="`prox`"):
         result = of.solve(problem, step=step)
     assert not result.converged

@@ -10,10 +10,12 @@ import numpy as np
 from optframe._algebra import EPS, Array, dot, flat_real, per_row, ratio, row_dot, spread_rows
 from optframe._curvature import Curvature
 from optframe._lazy import lazy
+from optframe.linalg._conjugate_gradients import conjugate_gradients
 from optframe.linalg._dense import adjoint_times
 from optframe.linalg._factor import Cholesky, Whitening, whiten
 from optframe.linalg._gram import GramKernels
 from optframe.linalg._matrix import SMALL_ENTRIES, Matrix, double
+from optframe.linalg._operator import Operator
 
 # Centring inside a product loses about log10(mean / spread) digits; past this, entries are shifted.
 _FAR_OFF_CENTRE = 1e3
@@ -258,7 +260,7 @@ class Design:
     @lazy
     def affords_gram(self) -> bool:
         """Whether a d x d matrix can be had, and would not dwarf the data."""
-        filled = self.matrix.cost >= self.n * self.d / 10
+        filled = self.matrix.cost >= self.n * self.d / 2
         fits = self.size <= 400 or (filled and self.size <= min(4000, 2 * self.n))
         return self.matrix.has_entries and fits
 
@@ -284,15 +286,54 @@ class Design:
         return len(rows) < self.n and Cholesky.attempt(self.full_gram, 1e7) is not None
 
     @lazy
+    def _whitening(self) -> Whitening:
+        return whiten(self.full_gram, partial(self.gram, self.weights, None), self.noise)
+
+    @lazy
+    def null_stiffness(self) -> Array | None:
+        """What makes `full_gram` regular by acting on its null space alone; None if it has none."""
+        if not self.affords_gram or self.has_full_rank:
+            return None
+        null = self._whitening.null * ratio(1, self._whitening.unit)[:, None]
+        return np.asarray(null @ null.conj().T)
+
+    @lazy
+    def has_full_rank(self) -> bool:
+        """Whether the columns that are not zero are known to be independent."""
+        alive = np.count_nonzero(self.rough_scale[: self.d])
+        return bool(alive <= self.n and self.row_space and self.row_space[0] == alive)
+
+    def least_norm(self, theta: Array) -> Array:
+        """Return the parameters of least scaled norm that predict as theta does, or else theta."""
+        if self.row_space is not None:
+            rank, project = self.row_space
+            return theta if rank == self.d else project(theta)
+        if "stubborn" not in self.cache:
+            return theta  # the plain iterative route never leaves the row space
+
+        def gram(V: Array) -> Array:
+            return self.weighted_adjoint(self.apply(V))
+
+        inverse = per_row(ratio(1, self.exact_scale**2), theta)
+        least, solved = conjugate_gradients(gram, lambda V: inverse * V, gram(theta), 1e-14, 1000)
+        return least if solved else theta
+
+    def measure_scales(self) -> None:
+        """Replace an operator's estimated column scales, which define the least norm."""
+        if isinstance(self.matrix, Operator) and min(self.n, self.d) <= 4096:
+            squares = self.matrix.measured_squares(self.weights, self.centre)
+            vars(self).pop("scale", None)
+            scale = np.sqrt(np.append(squares, 1)[: self.size])
+            vars(self).update(exact_scale=scale, rough_scale=scale)
+
+    @lazy
     def row_space(self) -> tuple[int, Callable[[Array], Array]] | None:
         """The rank of X and the projection to least scaled norm; None if X is too large to tell."""
         if self.affords_gram:
             if self.well_conditioned or Cholesky.attempt(self.full_gram, 1e11):
                 alive = self.rough_scale > 0
                 return int(alive[: self.d].sum()), lambda theta: theta * per_row(alive, theta)
-            gram_in = partial(self.gram, self.weights, None)
-            whitening: Whitening = whiten(self.full_gram, gram_in, self.noise)
-            return whitening.basis.shape[1] - self.intercept, whitening.project
+            return self._whitening.basis.shape[1] - self.intercept, self._whitening.project
         if not self.matrix.in_memory or self.n * self.d > 8 * SMALL_ENTRIES or self.n > self.d:
             return None
         unit = ratio(1, self.exact_scale)

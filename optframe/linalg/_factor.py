@@ -102,20 +102,24 @@ class Whitening:
         return projected
 
 
-def whiten(gram: Array, gram_in: Callable[[Array], Array], noise: Array) -> Whitening:
+def whiten(gram: Array, gram_in: Callable[[Array], Array], noise: Array | None) -> Whitening:
     """Decide the rank as accurately as an SVD would, from two Gram matrices.
 
     A Gram matrix squares the condition number, so its small eigenvalues are noise. But they give a
     basis in which the rows are well conditioned, and `gram_in(basis)` recomputes it there. `noise`
     is each column's rounding error, relative to its size; a direction that is no larger is null.
+    Without it none is, and a direction too faint to measure gets the least size that could be.
     """
     unit = ratio(1, np.sqrt(gram.diagonal().real))
     values, vectors = np.linalg.eigh(gram * unit * unit[:, None])
     scaled = vectors / np.sqrt(np.maximum(values, EPS * max(values[-1], 1)))
     values, vectors = np.linalg.eigh(gram_in(scaled * unit[:, None]))
     scaled = scaled @ vectors
-    threshold = np.linalg.norm(scaled * noise[:, None], axis=0)
-    kept = values > np.maximum(threshold**2, 4 * len(values) * EPS * values[-1])
+    faintest = 4 * len(values) * EPS * values[-1]
+    if noise is None:
+        values, kept = np.maximum(values, faintest), np.full(len(values), faintest > 0)
+    else:
+        kept = values > np.maximum(np.linalg.norm(scaled * noise[:, None], axis=0) ** 2, faintest)
     null = np.linalg.qr(scaled[:, ~kept])[0]
     scaled = scaled[:, kept] / np.sqrt(values[kept])
     scaled -= null @ (null.conj().T @ scaled)

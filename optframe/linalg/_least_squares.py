@@ -284,17 +284,24 @@ class LeastSquares:
         # A penalty is exact, so a column's noise shrinks with the data's share of its curvature.
         share = 1 - ratio(self._shared_penalty.diagonal().real, self._shared.diagonal().real)
         noise = self.design.noise * np.sqrt(np.maximum(share, 0))
+        # If no direction of X is noise, a faint one is due to the curvature and must be kept.
+        sound = self._constant is None and self.design.has_full_rank
         exact = gram_in(np.eye(self.design.size)) if self._single else self._shared
-        whitening = whiten(exact, gram_in, noise)
+        whitening = whiten(exact, gram_in, None if sound else noise)
         self._condition = whitening.condition
         return whitening.basis
 
     def _shared_inverse(self) -> Map:
-        if factor := Cholesky.attempt(
-            self._shared, _WORST_SINGLE if self._single else _WORST_ISOTROPIC
-        ):
+        worst = _WORST_SINGLE if self._single else _WORST_ISOTROPIC
+        if factor := Cholesky.attempt(self._shared, worst):
             self._condition = factor.condition
             return factor.solve
+        if not self._penalties and (null := self.design.null_stiffness) is not None:
+            # Nothing pulls along X's null space, so stiffening it changes no solution.
+            factor = Cholesky.attempt(self._shared + self._level.sum() * null, worst)
+            if factor is not None:
+                self._condition = factor.condition
+                return factor.solve
         basis = self._whitened_basis()
         return lambda V: basis @ (basis.conj().T @ V)
 

@@ -134,7 +134,7 @@ class Operator(Matrix):
         n, d = self.shape
         weights = weights if rows is None else _scatter(weights, rows, n)
         if d <= _MEASURED_COLUMNS:
-            return np.array([weights @ np.abs(self.column(j) - centre[j]) ** 2 for j in range(d)])
+            return self.measured_squares(weights, centre)
         rng, centred = np.random.default_rng(0), self._less(centre)
         probes = (np.sqrt(weights) * rng.choice([-1.0, 1.0], n) for _ in range(_PROBES))
         squares = np.mean([np.abs(centred.adjoint(u)) ** 2 for u in probes], axis=0)
@@ -142,6 +142,16 @@ class Operator(Matrix):
         typical = np.median(squares)
         return np.asarray(
             np.where((squares < 30 * typical) & (squares > typical / 100), typical, squares)
+        )
+
+    def measured_squares(self, weights: Array, centre: Array) -> Array:
+        """Return `column_squares` exactly, from a product for each row or for each column."""
+        n, d = self.shape
+        if d <= max(n, _MEASURED_COLUMNS):
+            return np.array([weights @ np.abs(self.column(j) - centre[j]) ** 2 for j in range(d)])
+        rows = (self._transposed.column(i).conj() for i in range(n))
+        return np.asarray(
+            sum(w * np.abs(x - centre) ** 2 for w, x in zip(weights, rows, strict=True))
         )
 
     def row_squares(self, weights: Array) -> Array:

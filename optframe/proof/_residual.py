@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optframe._algebra import EPS, Array, dot, per_row, ratio, row_dot, spread_rows
+from optframe._algebra import EPS, Array, dot, per_row, ratio, row_dot, row_norm, spread_rows
 from optframe._bisected import with_bisected_prox
 from optframe._curvature import Curvature, SecondDerivative
 from optframe._differences import differenced_curvature
@@ -93,7 +93,7 @@ class _Imbalance:
             return np.inf, self.size, False
         step = system.solve(-self.size, 1e-6)
         decrement = -dot(step, self.size)
-        if self._kinks or not system.direct:
+        if self._kinks or not (system.direct and system.isotropic):
             # Along a direction without curvature, what the solve left counts to first order.
             scale = per_row(self.design.scale, step)
             left = np.linalg.norm(ratio(system.apply(step) + self.size, scale))
@@ -127,24 +127,31 @@ def _newton_residual(
     if problem.loss.quadratic:
         return Residual(imbalance.decrement(curvature, rows, 0)[0])
     level = curvature.level(p)
+    blur = 1e-13 if problem.loss.provides(Loss.curvature) else 1e-4
     if not problem.loss.provides(Loss.curvature):
         broad = differenced_curvature(problem.loss.gradient, p, y, stretch=16).level(p)
         curvature = curvature.scaled(level <= 4 * broad)
         level = curvature.level(p)
     force = problem.design.rms(point.derivative)
     reach = max(float(np.abs(p).max()), abs(point.mean_loss) / (force or 1)) or 1.0
-    least = 1e-15 * min(float(level.mean()) or np.inf, force / reach)
+    # A row that pulls without bending must count for much, but not its rounding error.
+    least = 1e-15 * row_norm(point.derivative[chosen]) / reach
     settled = True
     for _ in range(4):
-        decrement, step, complete = imbalance.decrement(curvature, rows, least)
+        decrement, step, complete = imbalance.decrement(curvature.lifted(least), rows, 0)
         if decrement > enough and settled:
             return Residual(decrement)
         if decrement > enough or not step.any():
             break
         # The sample's step overshoots, which only makes this test stricter.
         moving = imbalance.design if rows is None else imbalance.design.rows(rows)
-        ahead = problem.curvature(p + moving.apply(step), rows)
+        change = moving.apply(step)
+        ahead = problem.curvature(p + change, rows)
         fading = ahead.level(p) < 0.6 * level
+        if p.ndim == 2:
+            # One class of many can drift apart while the row as a whole keeps its curvature.
+            now, then = (row_dot(change, bend.apply(change)) for bend in (curvature, ahead))
+            fading |= (then < 0.6 * now) & (now > blur * level * row_dot(change, change))
         if not fading.any():
             # Rows whose curvature has all but vanished may hide a direction that is still falling.
             return Residual(decrement, settled and (complete or level.min() > 1e-9 * level.max()))
@@ -156,12 +163,10 @@ def _kinked(point: Point, scale: float, enough: float, final: bool) -> Residual:
     # A short proximal step disturbs a curved kink's multipliers least. A long one is less moved by
     # rounding in the predictions.
     lengths = (1e-3, 1.0) if final else (1e-3,)
-    return Residual(min(_imbalance_at_kinks(point, scale, enough, final, t) for t in lengths))
+    return Residual(min(_at_kinks(point, scale, enough, final, t) for t in lengths))
 
 
-def _imbalance_at_kinks(
-    point: Point, scale: float, enough: float, final: bool, length: float
-) -> float:
+def _at_kinks(point: Point, scale: float, enough: float, final: bool, length: float) -> float:
     problem, design, p = point.problem, point.problem.design, point.prediction
     u = point.subgradient
     force = design.rms(u) or np.abs(point.derivative).max() or 1.0
@@ -179,7 +184,8 @@ def _imbalance_at_kinks(
     stiffness = force**2 / scale if scale else 1.0
     for rows in (imbalance.sample(), None):
         count = design.n if rows is None else len(rows)
-        decrement = imbalance.decrement(Curvature(np.full(count, stiffness)), rows, 0)[0]
+        least = 0 if imbalance.design.affords_gram else 1e-12 * stiffness
+        decrement = imbalance.decrement(Curvature(np.full(count, stiffness)), rows, least)[0]
         residual = total + decrement + np.sqrt(decrement * scale)
         if rows is None or residual <= enough or (decrement < np.inf and not final):
             break

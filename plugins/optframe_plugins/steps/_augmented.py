@@ -156,7 +156,7 @@ class _Smoothing:
         """Return the `movement` that rounding errors alone would cause."""
         p, total = point.prediction, 0.0
         if self._dual is not None:
-            size = point.size**2 + of.dot(p, p) / len(p)
+            size = of.dot(p, p) / len(p)
             total = size / self._width
         for part, envelope in self._envelopes:
             width = of.per_row(envelope.width, point.coef)
@@ -186,7 +186,7 @@ def natural_width(point: of.Point) -> float:
 
 def augmented_lagrangian(point: of.Point, inner: Inner, schedule: Schedule) -> Iterator[of.Point]:
     """Yield points of a problem with kinks, each with its multipliers."""
-    widths = _Widths(point, schedule)
+    widths, farthest = _Widths(point, schedule), point.size
     while not widths.spent:
         smoothing = _Smoothing(point, widths.width, schedule.second_order)
         reached, count = smoothing.enter(point), 0
@@ -198,8 +198,10 @@ def augmented_lagrangian(point: of.Point, inner: Inner, schedule: Schedule) -> I
                 passing = smoothing.snapped(smoothing.leave(reached, fresh=False))
                 passing.promise = np.inf
                 yield passing
-        movement = smoothing.movement(reached)
-        point = smoothing.leave(reached, fresh=widths.rounds % 4 == 3)
+        # Carried predictions are smoother than fresh ones, but keep the errors of a long detour.
+        movement, farthest = smoothing.movement(reached), max(farthest, reached.size)
+        point = smoothing.leave(reached, fresh=farthest > 32 * reached.size)
+        farthest = reached.size if farthest > 32 * reached.size else farthest
         proposal = smoothing.snapped(point)
         proposal.promise = movement
         yield proposal

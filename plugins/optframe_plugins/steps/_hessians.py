@@ -149,8 +149,9 @@ class Hessians:
         pull = self._pull(point)
         if self._reach == math.inf:
             self._reach = max(point.size, _typical_residual(point)) or 1.0
-        # A weak penalty may be all the curvature that some directions have.
-        least = 1e-24 if self._problem.terms else 1e-13
+        # A weak penalty, or the rows beside a huge one, may be all the curvature in a direction.
+        # Where columns may be collinear, though, less than 1e-13 would amplify rounding errors.
+        least = 1e-28 if self._problem.terms or self._design.has_full_rank else 1e-13
         return max(least * mean, 0.03 * pull / self._reach)
 
     def _pull(self, point: of.Point) -> float:

@@ -19,8 +19,8 @@ def line_search(
     """Return a lower point where the slope has flattened, and its length.
 
     With a `target`, which is the point at length 1, the search goes no further. Penalties with
-    kinks then count as their chord, which lies above them. A `smoothed` problem is known to be finite
-    everywhere, which spares looking at its values.
+    kinks then count as their chord, which lies above them. A `smoothed` problem is known to be
+    finite everywhere, which spares looking at its values.
     """
     problem, design = point.problem, point.problem.design
     change = design.apply(direction)

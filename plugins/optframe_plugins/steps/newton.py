@@ -42,8 +42,13 @@ class Newton(RatedRule):
 
 def _textbook(point: of.Point, rate: float) -> Iterator[of.Point]:
     while True:
-        p = point.prediction
-        target = of.LocalModel(p, point.derivative, point.problem.curvature(p)).minimize(point)
+        p, problem = point.prediction, point.problem
+        curvature = problem.curvature(p)
+        if problem.kinked_terms:
+            # A trace of curvature sends a model without a minimum far off at once, which ends it.
+            typical = problem.design.rms(point.derivative) ** 2 / (abs(point.mean_loss) or 1)
+            curvature = curvature.lifted(1e-14 * typical)
+        target = of.LocalModel(p, point.derivative, curvature).minimize(point)
         step = target.theta - point.theta
         point = target if rate == 1 else point.moved(step, rate)
         yield point
