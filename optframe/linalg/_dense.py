@@ -49,6 +49,9 @@ class Dense(Matrix):
         return times(self._array, W)
 
     def _adjoint(self, U: Array) -> Array:
+        if self.shape[1] < 64 and self.cost > SMALL_ENTRIES and self._array.flags.c_contiguous:
+            # BLAS would share each short row among its threads, so that all of them read all of X.
+            return np.asarray(self.reduce(adjoint_times, U))
         return adjoint_times(self._array, U)
 
     def gram(self) -> Array:

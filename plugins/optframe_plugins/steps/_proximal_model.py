@@ -62,7 +62,9 @@ class ProximalModel:
     def _newton_cost(self, x: Array) -> float:
         """Return about how many gradient steps cost as much as a descent of the faces."""
         if not self._system.direct:
-            return 200
+            # Sparse features are seldom centred, and conjugate gradients shrug off the large
+            # eigenvalue that this leaves, which shortens every gradient step.
+            return 40 if self._system.design.matrix.as_sparse() is not None else 300
         free = np.count_nonzero(x) * x.itemsize / 8
         return 2 * (3e5 + 15 * free**2 + free**3 / 25) / (1e5 + x.size * len(x) / 2)
 

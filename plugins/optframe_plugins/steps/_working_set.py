@@ -24,6 +24,7 @@ def suits_working_sets(problem: of.Problem) -> bool:
     return (
         design.d > 3 * _SMALLEST
         and design.matrix.in_memory
+        and (design.d > 6 * _SMALLEST or design.matrix.cost > 1e5)
         and term is not None
         and term.provides(of.Penalty.blocks)
         and all(part.provides(of.Penalty.restrict) for part in problem.terms)
@@ -78,7 +79,7 @@ def _next_set(point: of.Point, chosen: Array, wanted: Array, nearly: Array, bloc
     # A loss with kinks has many dual points, so its set only grows; that rules out cycles.
     kept = support if problem.loss.smooth else support | chosen
     keen = int(np.count_nonzero(wanted[~kept]))
-    extra = max(min(2 * max(used, _SMALLEST), keen + used // 4, problem.design.n), _SMALLEST // 2)
+    extra = max(min(max(used, 2 * _SMALLEST), keen + used // 4, problem.design.n), _SMALLEST // 2)
     scores = np.where(wanted > 0, wanted + nearly.max(), nearly)
     cache["working set"] = chosen = _choose(kept, scores, blocks, int(kept.sum()) + extra)
     return chosen
