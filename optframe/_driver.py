@@ -82,7 +82,9 @@ def _admitted(proposal: Any, rule: StepRule, problem: Problem) -> Point:
         raise ValueError(f"{rule.label} proposed a dual that is not of shape {problem.y.shape}")
     point = proposal.on(problem)
     theta = (
-        point.theta if problem.terms or rule.textbook else problem.design.least_norm(point.theta)
+        point.theta
+        if problem.terms or rule.textbook
+        else problem.design.rank.least_norm(point.theta)
     )
     if theta is point.theta:
         return point
@@ -176,7 +178,7 @@ def _verdict(
         return judge.ending
     if not problem.convex:
         proof = f"a stationary point of a problem that is not convex: {proof}"
-    space = None if problem.terms else problem.design.row_space
+    space = None if problem.terms else problem.design.rank.row_space
     if space and space[0] < problem.design.d:
         proof += f"; X has rank {space[0]} with {problem.design.d} columns, so coef is not unique"
     return Status.OPTIMAL, proof

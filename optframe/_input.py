@@ -25,7 +25,7 @@ def name_column(j: int, names: tuple[str, ...] | None) -> str:
 def _as_array(values: Any, name: str) -> Array:
     if values is None:
         raise TypeError(f"{name} is None, not an array")
-    if np.ma.is_masked(values) if isinstance(values, np.ma.MaskedArray) else False:
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         place = np.argwhere(np.ma.getmaskarray(values))[0]
         raise ValueError(f"{name} has a masked entry at {_place(place)}; fill it or drop the row")
     if isinstance(values, np.memmap):

@@ -139,7 +139,7 @@ class LocalModel(Loss):
             penalties = [term.curvature(point.coef) for term in problem.terms]
             system = LeastSquares(design, point.theta, self.bend, penalties)
             step = system.solve(-point.gradient)
-            step = step if problem.terms else design.least_norm(step)
+            step = step if problem.terms else design.rank.least_norm(step)
             point = point.moved(step, change=design.apply(step))
         else:
             far = 1e10 * (np.abs(self.at).max() + np.abs(problem.y).max() + 1)

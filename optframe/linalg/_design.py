@@ -1,21 +1,21 @@
 """The design: X with centred columns, a column of ones, and row weights."""
 
 import math
+import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from optframe._algebra import EPS, Array, dot, flat_real, per_row, ratio, row_dot, spread_rows
+from optframe._algebra import Array, dot, flat_real, per_row, row_dot, spread_rows
 from optframe._curvature import Curvature
 from optframe._lazy import lazy
-from optframe.linalg._conjugate_gradients import conjugate_gradients
 from optframe.linalg._dense import adjoint_times
-from optframe.linalg._factor import Cholesky, Whitening, whiten
 from optframe.linalg._gram import GramKernels
-from optframe.linalg._matrix import SMALL_ENTRIES, Matrix, double
+from optframe.linalg._matrix import Matrix, double
 from optframe.linalg._operator import Operator
+from optframe.linalg._rank import Rank
 
 # Centring inside a product loses about log10(mean / spread) digits; past this, entries are shifted.
 _FAR_OFF_CENTRE = 1e3
@@ -61,7 +61,7 @@ class Design:
         return cls(matrix, weights, True, matrix.adjoint(weights).conj(), shift)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name != "row_space"}
+        state = {name: value for name, value in vars(self).items() if name != "rank"}
         return state | {"cache": {}}
 
     def columns(self, features: Array) -> "Design":
@@ -244,7 +244,8 @@ class Design:
     def full_gram(self) -> Array:
         """`A^H diag(weights) A`."""
         spread = self.rough_scale[: self.d]
-        if not self.uniform or (np.abs(self.centre) > 4 * spread).any():
+        whole = self.uniform and math.isclose(self.weights[0] * self.n, 1)
+        if not whole or (np.abs(self.centre) > 4 * spread).any():
             return self.gram(self.weights)
         # Columns that are nearly centred can be multiplied as they lie, and corrected afterwards.
         gram = np.eye(self.size, dtype=self.centre.dtype)
@@ -265,58 +266,9 @@ class Design:
         return self.matrix.has_entries and fits
 
     @lazy
-    def noise(self) -> Array:
-        """The rounding error of each column of A, relative to its size."""
-        single = self.matrix.dtype in (np.float32, np.complex64)
-        rounding = float(np.finfo(np.float32).eps) if single else 16 * EPS
-        off_centre = ratio(np.append(np.abs(self.origin), 0)[: self.size], self.scale)
-        noise: Array = np.minimum(rounding * (1 + off_centre), 1e-5)
-        return noise
-
-    @lazy
-    def well_conditioned(self) -> bool:
-        """Whether the scaled columns are far from collinear, judged on a sample if possible."""
-        if "full_gram" in vars(self):
-            return Cholesky.attempt(self.full_gram, 1e7) is not None
-        rows = spread_rows(self.n, 4 * self.size + 100)
-        sample = self.gram(self.weights[rows], rows)
-        seen = ((sample.diagonal() != 0) | (self.rough_scale == 0)).all()
-        if seen and Cholesky.attempt(sample, 1e7):
-            return True
-        return len(rows) < self.n and Cholesky.attempt(self.full_gram, 1e7) is not None
-
-    @lazy
-    def _whitening(self) -> Whitening:
-        return whiten(self.full_gram, partial(self.gram, self.weights, None), self.noise)
-
-    @lazy
-    def null_stiffness(self) -> Array | None:
-        """What makes `full_gram` regular by acting on its null space alone; None if it has none."""
-        if not self.affords_gram or self.has_full_rank:
-            return None
-        null = self._whitening.null * ratio(1, self._whitening.unit)[:, None]
-        return np.asarray(null @ null.conj().T)
-
-    @lazy
-    def has_full_rank(self) -> bool:
-        """Whether the columns that are not zero are known to be independent."""
-        alive = np.count_nonzero(self.rough_scale[: self.d])
-        return bool(alive <= self.n and self.row_space and self.row_space[0] == alive)
-
-    def least_norm(self, theta: Array) -> Array:
-        """Return the parameters of least scaled norm that predict as theta does, or else theta."""
-        if self.row_space is not None:
-            rank, project = self.row_space
-            return theta if rank == self.d else project(theta)
-        if "stubborn" not in self.cache:
-            return theta  # the plain iterative route never leaves the row space
-
-        def gram(V: Array) -> Array:
-            return self.weighted_adjoint(self.apply(V))
-
-        inverse = per_row(ratio(1, self.exact_scale**2), theta)
-        least, solved = conjugate_gradients(gram, lambda V: inverse * V, gram(theta), 1e-14, 1000)
-        return least if solved else theta
+    def rank(self) -> Rank:
+        """How far the columns are from collinear, and what follows if they are."""
+        return Rank(weakref.proxy(self))  # a cycle would keep copies of X alive
 
     def measure_scales(self) -> None:
         """Replace an operator's estimated column scales, which define the least norm."""
@@ -325,24 +277,3 @@ class Design:
             vars(self).pop("scale", None)
             scale = np.sqrt(np.append(squares, 1)[: self.size])
             vars(self).update(exact_scale=scale, rough_scale=scale)
-
-    @lazy
-    def row_space(self) -> tuple[int, Callable[[Array], Array]] | None:
-        """The rank of X and the projection to least scaled norm; None if X is too large to tell."""
-        if self.affords_gram:
-            if self.well_conditioned or Cholesky.attempt(self.full_gram, 1e11):
-                alive = self.rough_scale > 0
-                return int(alive[: self.d].sum()), lambda theta: theta * per_row(alive, theta)
-            return self._whitening.basis.shape[1] - self.intercept, self._whitening.project
-        if not self.matrix.in_memory or self.n * self.d > 8 * SMALL_ENTRIES or self.n > self.d:
-            return None
-        unit = ratio(1, self.exact_scale)
-        _, values, vectors = np.linalg.svd(self.block(np.arange(self.n)) * unit, False)
-        basis = vectors[values > values[0] * max(self.noise.min(), self.n * EPS)]
-
-        def project(theta: Array) -> Array:
-            scaled = basis @ (theta * per_row(self.exact_scale, theta))
-            projected: Array = (basis.conj().T @ scaled) * per_row(unit, theta)
-            return projected
-
-        return len(basis) - self.intercept, project

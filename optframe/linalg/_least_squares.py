@@ -1,7 +1,5 @@
 """The weighted least-squares engine under Newton, MM and the certificates."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import sparse
 
@@ -13,10 +11,9 @@ from optframe.linalg._dense import Dense
 from optframe.linalg._design import Design
 from optframe.linalg._factor import Cholesky, whiten
 from optframe.linalg._gram import real_form
+from optframe.linalg._normal_equations import NormalEquations
 from optframe.linalg._pullback import Pullback
 
-# The most real unknowns for which a curvature that couples the outputs is factorised whole.
-_MOST_COUPLED = 2000
 # Past these condition numbers a Gram matrix is recomputed in a basis that whitens it.
 _WORST_ISOTROPIC, _WORST_COUPLED, _WORST_SINGLE = 1e11, 1e8, 1e5
 # Coupled curvature is often singular by nature: softmax ignores a shift, and Re p ignores Im p.
@@ -28,181 +25,19 @@ def _is_banded(penalty: SecondDerivative) -> bool:
     return isinstance(penalty, Pullback) and penalty.operator.as_sparse() is not None
 
 
-class LeastSquares:
-    """The normal equations of a quadratic model: `H = A^H diag(weights * curvature) A + penalties`.
-
-    `like` is an array shaped and typed as theta. `penalties` act on its W rows. `damping` adds
-    about that much curvature to every row, so that flat directions get a finite step. With `rows`,
-    `curvature` belongs to those rows and the others count for nothing. A `rough` system, such as a
-    preconditioner, may be formed in single precision.
+class LeastSquares(NormalEquations):
+    """Normal equations, and the ways to solve them.
 
     `solve` picks its route from the sizes: a Cholesky factor, shared by all outputs if the
     curvature is isotropic; a whitened basis that drops null directions if that is ill conditioned;
     or preconditioned conjugate gradients when a d x d matrix would dwarf the data.
     """
 
-    def __init__(
-        self,
-        design: Design,
-        like: Array,
-        curvature: Curvature,
-        penalties: Sequence[SecondDerivative] = (),
-        *,
-        damping: float = 0.0,
-        rows: Array | None = None,
-        rough: bool = False,
-    ) -> None:
-        self.design, self._like, self._penalties = design, like, penalties
-        self._W = like[: design.d]
-        self.isotropic = curvature.isotropic and all(p.isotropic for p in penalties)
-        self.direct = self.is_direct(design, like, self.isotropic)
-        """Whether `solve` factorises H, rather than iterating."""
-        if damping and rows is None and self.direct and not (penalties or design.well_conditioned):
-            # Damping each column alone would swamp the weak directions of such a design.
-            curvature, damping = curvature.lifted(damping), 0
-        # Unpenalised, only the exact scales keep an iterative solution at the least scaled norm.
-        scale = design.scale if self.direct or penalties else design.exact_scale
-        self._damping = damping * scale**2 if damping else np.zeros(design.size)
-        level = curvature.level(like)
-        even = rows is None and level[0] == level[-1] and level.min() == level.max()
-        self._constant = level[0] if even else None
-        if rows is None and self.direct and np.count_nonzero(level) < 0.7 * len(level):
-            rows = np.flatnonzero(level)
-            curvature, level = curvature[rows], level[rows]
-        self._source: tuple[Design, Array | None]
-        if rough and rows is not None and design.matrix.in_memory:
-            self._source = design.rows(rows), None  # `respond` will want these rows again
-        else:
-            self._source = design, rows
-        self._rows, self._unweighted, self._unweighted_level = rows, curvature, level
-        self._weights = design.weights if rows is None else design.weights[rows]
-        self.row_count = len(level)
-        """How many rows H is made of."""
-        self._condition = 1.0
-        # Single precision pays only on large products, and needs squares that it can hold.
-        self._single = rough and design.size > 30 and np.abs(np.log10(design.scale)).max() < 12
-
-    @staticmethod
-    def is_direct(design: Design, like: Array, isotropic: bool) -> bool:
-        """Say whether a system of this kind would be factorised."""
-        return design.affords_gram and (isotropic or flat_real(like).size <= _MOST_COUPLED)
-
-    @lazy
-    def _curvature(self) -> Curvature:
-        return self._unweighted.scaled(self._weights)
-
-    @lazy
-    def _level(self) -> Array:
-        level: Array = self._unweighted_level * self._weights
-        return level
-
-    @lazy
-    def _shared_penalty(self) -> Array:
-        """The Hermitian matrix that the penalties and damping apply to each column of theta."""
-        return self._with_penalties(np.zeros((self.design.size,) * 2, self.design.centre.dtype))
-
-    def _with_penalties(self, matrix: Array) -> Array:
-        """Add the penalties and the damping to a matrix, in place where its type allows."""
-        d, coupling = self.design.d, [p for p in self._penalties if isinstance(p, Pullback)]
-        level = self._penalty_level([p for p in self._penalties if p not in coupling])
-        matrix.flat[:: len(matrix) + 1] += level
-        for part in (penalty.shared(self._W) for penalty in coupling):
-            matrix = matrix.astype(np.result_type(matrix, part), copy=False)
-            matrix[:d, :d] += part
-        return matrix
-
-    @lazy
-    def _shared(self) -> Array:
-        """H if it is isotropic; otherwise the same with each row's mean curvature."""
-        if not self._constant:
-            design, rows = self._source
-            gram = design.gram(self._level, rows, single=self._single)
-        else:
-            gram = self._constant * self.design.full_gram
-        return self._with_penalties(gram)
-
-    def _real(self, basis: Array | None = None) -> Array:
-        """H on `flat_real(theta)`, or on the coordinates of theta in `basis`."""
-        damping = np.repeat(self._damping, flat_real(self._like[:1]).size)
-        extra, size = np.diag(damping), flat_real(self._W).size
-        for penalty in self._penalties:
-            extra[:size, :size] += (
-                real_form(penalty.shared(self._W), self._W)
-                if isinstance(penalty, Pullback) and penalty.isotropic
-                else penalty.real_matrix(self._W)
-            )
-        like = self._like
-        if basis is not None:
-            like = like[: basis.shape[1]]
-            square = np.pad(basis, ((0, 0), (0, len(basis) - len(like))))
-            change = real_form(square, self._like)[:, : flat_real(like).size]
-            extra = change.T @ extra @ change
-        single = self._single and basis is None
-        design, rows = self._source
-        extra += design.real_gram(self._curvature, rows, like, basis, single)
-        return extra
-
-    @lazy
-    def _coupled(self) -> Array:
-        return self._real()
-
-    def apply(self, V: Array) -> Array:
-        """Return `H @ V`."""
-        if self.direct and self.isotropic:
-            product: Array = self._shared @ V
-            return product
-        if self.direct:
-            return from_real(self._coupled @ flat_real(V), V)
-        design, change = self.design, self.design.apply(V)
-        if self._rows is None:
-            change = self._curvature.apply(change)
-        else:
-            bent = self._curvature.apply(change[self._rows])
-            change.fill(0)
-            change[self._rows] = bent
-        product = design.adjoint(change)
-        if self._damping.any():
-            product += per_row(self._damping, V) * V
-        for penalty in self._penalties:
-            product[: design.d] += penalty.apply(V[: design.d])
-        return product
-
-    def respond(self, derivative: Array, step: Array) -> Array:
-        """Return the loss's derivatives after a step, as this system's curvature predicts them.
-
-        After the system's own solution they balance the penalty, which makes them a dual point.
-        """
-        rows = np.arange(self.design.n) if self._rows is None else self._rows
-        predicted = derivative.copy(order="K")
-        predicted[rows] += self._unweighted.apply(self.design.rows(rows).apply(step))
-        return predicted
-
-    def _penalty_level(self, penalties: Sequence[SecondDerivative]) -> Array:
-        level = self._damping.copy()
-        for penalty in penalties:
-            level[: self.design.d] += penalty.level(self._W)
-        return level
-
-    @lazy
-    def _data_diagonal(self) -> Array:
-        if self._constant is not None or not self.design.matrix.has_entries:
-            diagonal: Array = self._level.sum() * self.design.exact_scale**2
-            return diagonal
-        return self.design.squares(self._level, self._rows)
-
-    @lazy
-    def diagonal(self) -> Array:
-        """The mean diagonal entry of H for each row of theta."""
-        if not self.direct:
-            return self._data_diagonal + self._penalty_level(self._penalties)
-        if self.isotropic:
-            return self._shared.diagonal().real
-        diagonal: Array = self._coupled.diagonal().reshape(self.design.size, -1).mean(axis=1)
-        return diagonal
+    _condition = 1.0
 
     @property
     def condition(self) -> float:
-        """An estimate of H's condition number once scaled; `inf` if directions were dropped."""
+        """An estimate of H's condition number once scaled, apart from its null space."""
         _ = self._inverse
         return self._condition
 
@@ -283,9 +118,9 @@ class LeastSquares:
 
         # A penalty is exact, so a column's noise shrinks with the data's share of its curvature.
         share = 1 - ratio(self._shared_penalty.diagonal().real, self._shared.diagonal().real)
-        noise = self.design.noise * np.sqrt(np.maximum(share, 0))
+        noise = self.design.rank.noise * np.sqrt(np.maximum(share, 0))
         # If no direction of X is noise, a faint one is due to the curvature and must be kept.
-        sound = self._constant is None and self.design.has_full_rank
+        sound = self._constant is None and self.design.rank.full
         exact = gram_in(np.eye(self.design.size)) if self._single else self._shared
         whitening = whiten(exact, gram_in, None if sound else noise)
         self._condition = whitening.condition
@@ -296,7 +131,7 @@ class LeastSquares:
         if factor := Cholesky.attempt(self._shared, worst):
             self._condition = factor.condition
             return factor.solve
-        if not self._penalties and (null := self.design.null_stiffness) is not None:
+        if not self._penalties and (null := self.design.rank.null_stiffness) is not None:
             # Nothing pulls along X's null space, so stiffening it changes no solution.
             factor = Cholesky.attempt(self._shared + self._level.sum() * null, worst)
             if factor is not None:

@@ -14,7 +14,7 @@ from optframe._bisected import with_bisected_prox
 from optframe._curvature import Curvature, SecondDerivative
 from optframe._differences import differenced_curvature
 from optframe._loss import Loss
-from optframe._penalty import Penalty
+from optframe._penalty import Penalty, split
 from optframe._point import Point
 from optframe.linalg import Design, LeastSquares
 from optframe.proof._multipliers import Multipliers, multipliers
@@ -49,7 +49,7 @@ def optimality_residual(point: Point, scale: float, enough: float, final: bool) 
 
 
 def _has_prox(term: Penalty) -> bool:
-    return getattr(term, "outer", term).provides(Penalty.prox)
+    return split(term).outer.provides(Penalty.prox)
 
 
 class _Imbalance:

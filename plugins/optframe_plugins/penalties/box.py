@@ -65,9 +65,7 @@ class Box(of.Penalty):
         return Box(*(b[features] if b.ndim else b for b in (self.lower, self.upper)))
 
     def recession(self, d: int) -> tuple[Array, Array]:
-        down, up = (np.isinf(b).all(axis=1) if b.ndim == 2 else np.isinf(b) for b in self._sides)
+        down, up = (
+            b.all(axis=1) if b.ndim == 2 else b for b in map(np.isinf, (self.lower, self.upper))
+        )
         return np.broadcast_to(down, d), np.broadcast_to(up, d)
-
-    @property
-    def _sides(self) -> tuple[Array, Array]:
-        return self.lower, self.upper

@@ -151,7 +151,7 @@ class Hessians:
             self._reach = max(point.size, _typical_residual(point)) or 1.0
         # A weak penalty, or the rows beside a huge one, may be all the curvature in a direction.
         # Where columns may be collinear, though, less than 1e-13 would amplify rounding errors.
-        least = 1e-28 if self._problem.terms or self._design.has_full_rank else 1e-13
+        least = 1e-28 if self._problem.terms or self._design.rank.full else 1e-13
         return max(least * mean, 0.03 * pull / self._reach)
 
     def _pull(self, point: of.Point) -> float:

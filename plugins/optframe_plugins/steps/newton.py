@@ -91,7 +91,8 @@ def _coarse(start: of.Point) -> of.Point:
     sample = problem.take(of.spread_rows(design.n, count))
     # Any closer than this and the sample's optimum says no more about the whole's.
     noise, point = start.theta.size / count, _coarse(sample.point())
-    for point in islice(descend(point, Hessians(sample)), 6):  # noqa: B020
+    steps = descend(point, Hessians(sample))
+    for point in islice(steps, 6):
         if point.promise is not None and point.promise < 0.1 * noise * abs(point.objective):
             break
     lifted = problem.point(point.coef, point.intercept)
