@@ -113,7 +113,7 @@ class Curvature(SecondDerivative):
         if _real_width(like) == 1:
             bend = np.abs(change(np.ones_like(like))).reshape(len(like))
             # A parabola's differences vary only by rounding, and equal rows share a Gram matrix.
-            return Curvature(np.full_like(bend, bend[0]) if np.ptp(bend) < 1e-5 * bend[0] else bend)
+            return Curvature(np.full_like(bend, bend[0]) if np.ptp(bend) < 1e-4 * bend[0] else bend)
         table = BlockCurvature.of(change, like)
         return table if like.ndim == 2 else table.on_axes()
 
@@ -136,9 +136,12 @@ class BlockCurvature(Curvature):
         """Return a complex scalar's curvature by its eigenvalues, taken positive."""
         (a, b), (_, c) = self.blocks
         mean, tilt = (a + c) / 2, (a - c) / 2 + 1j * b
-        low, high = np.abs(mean - np.abs(tilt)), np.abs(mean + np.abs(tilt))
-        along = np.where(np.abs(high - low) > 1e-5 * high, high - low, 0)
-        return Curvature(low, ((along, np.sqrt(ratio(tilt, np.abs(tilt)))),))
+        radius = np.abs(tilt)
+        low, high = np.abs(mean - radius), np.abs(mean + radius)
+        # The axis is at half the tilt's angle. Of two ways to bisect it, one does not cancel.
+        axis = np.where(a >= c, radius + tilt, 1j * (radius - tilt))
+        axis *= 1 / (np.abs(axis) + (radius == 0))
+        return Curvature(low, (((high - low) * (np.abs(high - low) > 1e-5 * high), axis),))
 
     def apply(self, v: Array) -> Array:
         return from_real(np.einsum("ijn,jn->ni", self.blocks, _real_columns(v)), v)

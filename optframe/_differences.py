@@ -24,7 +24,7 @@ def _step(gradient: Gradient, p: Array, y: Array) -> float:
     size, reach = np.abs(here).sum(), float(np.abs(p).max())
     longest = max(reach, float(np.abs(y).max())) or 1.0
     shortest, step = 1e-12 * reach, 1e-6 * (reach or longest)
-    direction = np.linspace(1, 0.5, p.size // len(p))  # not all ones, which softmax ignores
+    direction = 1 / np.arange(1, 1 + p.size // len(p))  # not all ones, which softmax ignores
     for _ in range(6):
         change = np.abs(gradient(p + step * direction, y) - here).sum()
         if size == 0 or 1e-8 * size <= change <= 1e-5 * size:

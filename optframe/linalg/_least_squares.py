@@ -47,8 +47,9 @@ class LeastSquares(NormalEquations):
             return self._inverse(rhs)
         cache, patient = self.design.cache, not self._factorisable
         if "stubborn" not in cache:
+            limit = 1000 if patient or any(map(_is_banded, self._penalties)) else 150
             solution, converged = conjugate_gradients(
-                self.apply, self._inverse, rhs, tolerance, 1000 if patient else 150
+                self.apply, self._inverse, rhs, tolerance, limit
             )
             if converged or patient:
                 return solution

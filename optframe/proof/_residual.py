@@ -73,7 +73,7 @@ class _Imbalance:
 
     def sample(self) -> Array | None:
         """Return some of the rows, if that is much cheaper. They overstate the decrement."""
-        count = max(40 * self.design.size, self.design.n // 12, 4000)
+        count = max(20 * self.design.size, self.design.n // 12, 600)
         direct = LeastSquares.is_direct(self.design, self.size, isotropic=False)
         return spread_rows(self.design.n, count) if direct and 3 * count < self.design.n else None
 

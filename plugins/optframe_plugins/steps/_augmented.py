@@ -69,17 +69,13 @@ def augmented_lagrangian(point: of.Point, inner: Inner, schedule: Schedule) -> I
             if count == schedule.limit or smoothing.solved(reached):
                 break
             if count % schedule.report == 0:
-                passing = smoothing.snapped(smoothing.leave(reached, fresh=False))
-                passing.promise = np.inf
-                yield passing
+                yield smoothing.snapped(smoothing.leave(reached, fresh=False), promise=np.inf)
         # Carried predictions are smoother than fresh ones, but keep the errors of a long detour.
         movement, farthest = smoothing.movement(reached), max(farthest, reached.size)
         if detour := farthest > 32 * reached.size:
             farthest = reached.size
         point = smoothing.leave(reached, fresh=detour)
-        proposal = smoothing.snapped(point)
-        proposal.promise = movement
-        yield proposal
+        yield smoothing.snapped(point, promise=movement)
         widths.adapt(point, count, movement, smoothing.rounding(reached))
 
 

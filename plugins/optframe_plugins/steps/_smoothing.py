@@ -84,7 +84,7 @@ class Smoothing:
             None if self._dual is None else point.derivative, multipliers or None
         )
 
-    def snapped(self, point: of.Point) -> of.Point:
+    def snapped(self, point: of.Point, promise: float) -> of.Point:
         """Put the coefficients that belong on a kink exactly there."""
         W = point.coef
         for part, envelope in self._envelopes:
@@ -92,12 +92,12 @@ class Smoothing:
                 near, face = envelope.nearest(point.coef)[0], envelope.face(point.coef)
                 W = near if face is None else np.where(face.pinned, near, W)
         if W is point.coef:
-            return point
+            return point.with_estimates(point.dual, point.multipliers, promise)
         # Where a kink only just holds a coefficient, rounding leaves dust in place of a zero.
         sizes = np.abs(point.theta) * of.per_row(self._sharp.design.scale, W)
         W = np.where(sizes[: len(W)] < 64 * EPS * sizes.max(), 0, W)
         snapped = self._sharp.feasible(point.with_coef(W))
-        return snapped.with_estimates(point.dual, point.multipliers)
+        return snapped.with_estimates(point.dual, point.multipliers, promise)
 
     def movement(self, point: of.Point) -> float:
         """Return how far the multipliers would move, on the objective's scale."""
