@@ -38,7 +38,7 @@ class Hessians:
         self._steady = all(term.quadratic for term in problem.smooth_terms)
         self._constant = problem.loss.quadratic and self._steady
         self._pool: Array | None = None
-        self._pool_suffices = True
+        self._pool_suffices, self._working = True, False
         self._level: Array | None = None
         self._growth, self._age, self._slow, self._builds = 1, 0, 0, 0
         self._reach, self._drift, self._forcing, self._stale = math.inf, 1.0, 0.1, False
@@ -61,7 +61,9 @@ class Hessians:
         drift, self._age = 1.0, self._age + 1
         if self._level is not None and len(level) == len(self._level) and (sampled or dearness > 1):
             drift = float(np.abs(level - self._level).sum() / (level.sum() or 1))
-        if self._steady and not (self._stale or drift > 0.3 or self._age >= 2 * dearness):
+        # A sample that works well on a steady curvature would only be traded for its like.
+        due = self._age >= 2 * dearness and not (sampled and drift < 0.1 and self._working)
+        if self._steady and not (self._stale or drift > 0.3 or due):
             return False
         damping, rows = self._damping(point, float(level.mean())), None
         if even and self._steady and level[0] > 0 and not self._problem.kinked_terms:
@@ -174,7 +176,7 @@ class Hessians:
     def learn(self, length: float, contraction: float) -> None:
         """Adapt the damping and the sample to how well the last step went."""
         # Tightening the reach after a short step would spoil Newton's finite convergence at kinks.
-        self._stale = length < 0.3
+        self._stale, self._working = length < 0.3, contraction < 0.01
         if length > 0.7:
             self._reach = min(4 * self._reach, 1e100)
         # A sample that converges slowly where the curvature is steady has missed rows that matter.

@@ -84,8 +84,8 @@ def _misscaled(problem: of.Problem) -> bool:
 def _coarse(start: of.Point) -> of.Point:
     """From a cold start on many rows, take the first few steps on a sample of them."""
     problem, design = start.problem, start.problem.design
-    count = design.n // 12
-    plenty = count >= max(2000, 40 * design.size) and design.matrix.in_memory
+    count = int(9 * design.n**0.6)  # a sixth of 20,000 rows, and a thirtieth of a million
+    plenty = 40 * design.size <= count <= design.n / 5 and design.matrix.in_memory
     if start.theta.any() or not (plenty and problem.convex and design.matrix.as_sparse() is None):
         return start
     sample = problem.take(of.spread_rows(design.n, count))
