@@ -12,7 +12,7 @@ from optframe._penalty import Penalty
 from optframe._point import Point
 from optframe._state import State, Status
 from optframe._step import StepRule
-from optframe.proof import Certificate, Separation, optimality_residual
+from optframe.proof import Certificate, Separation, blank_loss, optimality_residual
 from optframe.proof._free import Freedom
 
 # A run has stalled when neither bound improves for this many steps, or a quarter of all so far.
@@ -161,6 +161,11 @@ class Judge:
     def conclude(self) -> State:
         """Return the last state, with all that can be proven of it."""
         if self.ending is None or self.ending[0] is Status.STALLED:
+            if self.ending is not None:
+                # What is left when no step helps may be too small a share of the loss to resolve.
+                vars(self.state)["floor"] = self.state.floor + 100 * EPS * blank_loss(
+                    self.state.point
+                )
             try:
                 self._prove(self.state, due=True, final=self.ending is not None)
                 return self.state

@@ -35,6 +35,8 @@ HARD_SEEDS = [
     1223,
     3251,
 ]
+# Optima that are zero, or all but zero, in double precision.
+NEAR_ZERO_SEEDS = [20234, 21536, 21912]
 
 
 @pytest.mark.parametrize(("loss", "penalty", "is_complex"), PAIRINGS)
@@ -55,7 +57,7 @@ def test_every_pairing_agrees_dense_and_sparse(loss, penalty, is_complex):
             assert result.gap is None
 
 
-@pytest.mark.parametrize("seed", [*range(2000, 2100), *HARD_SEEDS], ids=str)
+@pytest.mark.parametrize("seed", [*range(2000, 2100), *HARD_SEEDS, *NEAR_ZERO_SEEDS], ids=str)
 def test_a_random_problem_is_solved_and_its_bound_holds(seed):
     case = sweep.random_case(seed)
     reference = case.reference()

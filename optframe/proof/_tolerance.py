@@ -12,7 +12,7 @@ def _typical(values: Array) -> float:
     return float(positive[(len(positive) - 1) // 2]) if len(positive) else 0.0
 
 
-def _blank_loss(point: Point) -> float:
+def blank_loss(point: Point) -> float:
     """Return a typical row's loss under a constant prediction."""
     problem = point.problem
     y = problem.y[spread_rows(problem.design.n, 255)]
@@ -37,7 +37,7 @@ def tolerance_scale(point: Point) -> float:
     cap = 100 * _typical(problem.loss.value(point.prediction[rows], problem.y[rows]))
     if point.largest_loss <= cap:
         return whole
-    cap = max(cap, 100 * _blank_loss(point))
+    cap = max(cap, 100 * blank_loss(point))
     if cap == 0 or point.largest_loss <= cap:
         return whole
     losses = problem.losses(point.prediction)
@@ -64,5 +64,5 @@ def rounding_floor(point: Point, scale: float) -> float:
     W = point.coef
     shaken = W * (1 + 8 * EPS * per_row((-1.0) ** np.arange(len(W)), W))
     jitter = abs(point.problem.penalty_value(shaken) - point.problem.penalty_value(W))
-    floor += (jitter if np.isfinite(jitter) else 0) + 1e-24 * _blank_loss(point)
+    floor += (jitter if np.isfinite(jitter) else 0) + 1e-24 * blank_loss(point)
     return floor if np.isfinite(floor) else 0.0
