@@ -16,6 +16,7 @@ import dask.array as da
 import numpy as np
 import zarr
 from dask.distributed import Client, LocalCluster, wait
+from threadpoolctl import ThreadpoolController
 
 import optframe as of
 from benchmarks import command, inputs, results
@@ -80,7 +81,7 @@ class _ClusterRunner:
     """A `Runner` in this process, which holds the client. An alarm ends a run that overruns."""
 
     def __init__(self, peer: Any, case: Case) -> None:
-        self._peer, self._case = peer, case
+        self._peer, self._case, self._blas = peer, case, ThreadpoolController()
 
     def __enter__(self) -> "_ClusterRunner":
         self._handler = signal.signal(signal.SIGALRM, self._overrun)
@@ -97,7 +98,7 @@ class _ClusterRunner:
 
         signal.setitimer(signal.ITIMER_REAL, cap)
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings(action="ignore"), self._blas.limit(limits=threads):
                 seconds, answer = command.timed(partial(self._peer.fit, self._case, tol))
         except _Overrun:
             return None
@@ -141,12 +142,7 @@ def dask_glm(n: int, d: int, rng: np.random.Generator, quick: bool) -> Iterator[
         starts |= {"gradient_descent": 1e-6, "proximal_grad": 1e-3}
         forms = [(solver, False) for solver in starts] + [("lbfgs", True)]
         peers = [
-            Peer(
-                solver + " normalised" * scaled,
-                partial(theirs, solver, scaled),
-                starts[solver],
-                False,
-            )
+            Peer(solver + " normalised" * scaled, partial(theirs, solver, scaled), starts[solver])
             for solver, scaled in forms
         ]
         client.run(lambda: __import__("dask_glm.algorithms") and None)
@@ -156,7 +152,7 @@ def dask_glm(n: int, d: int, rng: np.random.Generator, quick: bool) -> Iterator[
             4,
             cap=20,
             exhaustive=False,
-            ours=Peer("optframe", ours, threaded=False),
+            ours=Peer("optframe", ours),
             runs_on=_ClusterRunner,
         )
     yield results.summary(f"logistic {len(X)}x{X.shape[1]} against dask-glm", row)

@@ -15,6 +15,7 @@ from optframe._algebra import (
     row_dot,
     row_norm,
     spread_rows,
+    typical,
 )
 from optframe._bisected import with_bisected_prox
 from optframe._cross_validation import CrossValidation, cross_validate
@@ -85,6 +86,7 @@ __all__ = [
     "spread_rows",
     "step",
     "stop",
+    "typical",
     "with_bisected_prox",
 ]
 

@@ -63,6 +63,19 @@ def ratio(top: Any, bottom: Any, otherwise: float = 0.0) -> Array:
         return np.where(bottom == 0, otherwise, np.divide(top, bottom))
 
 
+def is_constant(values: Array) -> bool:
+    """Say whether a vector repeats one number."""
+    if values[0] != values[-1]:
+        return False
+    return not values.strides[0] or bool(values.min() == values.max())
+
+
+def typical(values: Array) -> float:
+    """Return the lower median of the positive values, or zero if there are none."""
+    positive = np.sort(values[values > 0])
+    return float(positive[(len(positive) - 1) // 2]) if len(positive) else 0.0
+
+
 def flat_real(a: Array) -> Array:
     """Return the real form of `a`: flat, with real and imaginary parts interleaved."""
     return np.ascontiguousarray(a).reshape(-1).view(a.real.dtype)

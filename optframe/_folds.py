@@ -95,8 +95,4 @@ def _check_classes(problem: Problem, train: Array, name: str) -> None:
 
 def subproblem(problem: Problem, rows: Array) -> Problem:
     """Return the problem on rows in any order. A repeated row gets that many times its weight."""
-    rows, counts = np.unique(rows, return_counts=True)
-    part = problem.take(rows)
-    if counts.max() > 1:
-        part._centre(part.matrix, part.design.weights * counts, part.design.intercept)
-    return part
+    return problem.take(*np.unique(rows, return_counts=True))

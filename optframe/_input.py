@@ -165,6 +165,6 @@ def as_labels(y: Any, n: int, rows: Array | None) -> tuple[Array, Array]:
             " classes. If y is a measurement, use a regression loss such as 'squared'"
         )
     if not is_object:
-        return classes, np.searchsorted(classes, labels)
+        return classes, np.searchsorted(classes, labels).astype(np.min_scalar_type(len(classes)))
     places = {label: place for place, label in enumerate(classes)}
     return classes, np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))

@@ -20,6 +20,11 @@ class Part:
     """A loss, penalty, majorizer, step rule or stopping criterion."""
 
     @property
+    def portable(self) -> bool:
+        """Whether a pickled copy of a loss or penalty works on a Dask worker, in any thread."""
+        return False
+
+    @property
     def label(self) -> str:
         """How messages refer to this part."""
         return type(self).__name__

@@ -1,10 +1,13 @@
 """`Point`: parameters, with what follows from them computed once."""
 
+import math
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from optframe._algebra import Array
+from optframe._evaluation import Evaluation
 from optframe._lazy import lazy
 
 if TYPE_CHECKING:
@@ -50,6 +53,14 @@ class Point:
         p, offset = self.problem.design.apply(self.theta), self.problem.offset
         return p if offset is None else p + offset
 
+    def prediction_of(self, rows: Array) -> Array:
+        """Return `prediction[rows]` for sorted rows, without fetching the others from afar."""
+        design, offset = self.problem.design, self.problem.offset
+        if "prediction" in vars(self) or not design.matrix.resident:
+            return self.prediction[rows]
+        p = design.rows(rows).apply(self.theta)
+        return p if offset is None else p + offset[rows]
+
     @property
     def mean_loss(self) -> float:
         """The weighted mean of the loss."""
@@ -74,6 +85,11 @@ class Point:
     def derivative(self) -> Array:
         """Each row's loss gradient."""
         return self.problem.derivative(self.prediction)
+
+    @lazy
+    def force(self) -> float:
+        """The root mean square of `derivative`."""
+        return self.problem.design.rms(self.derivative)
 
     @lazy
     def loss_gradient(self) -> Array:
@@ -101,12 +117,41 @@ class Point:
         """`derivative`, or on a loss with kinks the rule's `dual` if there is one."""
         return self.derivative if self.dual is None or self.problem.loss.smooth else self.dual
 
+    @property
+    def subgradient_force(self) -> float:
+        """`force`, computed from `subgradient`."""
+        own = self.dual is None or self.problem.loss.smooth
+        return self.force if own else self.problem.design.rms(self.subgradient)
+
     @lazy
     def subgradient_image(self) -> Array:
         """`loss_gradient`, computed from `subgradient`."""
         if self.dual is None or self.problem.loss.smooth:
             return self.loss_gradient
         return self.problem.design.weighted_adjoint(self.dual)
+
+    def evaluated(self) -> "Point":
+        """Return this point, with its loss and gradient found in one pass over X.
+
+        It does so only where reading X twice would cost more; elsewhere they stay lazy.
+        """
+        matrix = self.problem.design.matrix
+        if not matrix.dear_to_read or "prediction" in vars(self):
+            return self
+        if not (bare := self.problem.replace(penalty=None)).portable:
+            return self
+        # Only on many short rows in a cluster's memory are the predictions worth leaving behind.
+        n, d = matrix.shape
+        cheap = not matrix.resident or n < 200_000 or d > 50
+        found = bare.piecewise(partial(_evaluate, self.theta, cheap))
+        vars(self).update(
+            _summary=(found.mean_loss, found.largest_loss),
+            loss_gradient=found.loss_gradient,
+            force=math.sqrt(found.squared_force),
+        )
+        if parts := [p.T for _, p in sorted(found.predictions.items())]:
+            vars(self)["prediction"] = np.concatenate(parts, axis=-1).T
+        return self
 
     def moved(self, direction: Array, length: float = 1.0, change: Array | None = None) -> "Point":
         """Return the point at `theta + length * direction`.
@@ -151,6 +196,12 @@ class Point:
         if problem.design is self.problem.design and problem.offset is self.problem.offset:
             point._travelled, known = self._travelled, ["prediction"]
             if problem.loss is self.problem.loss:
-                known += ["_summary", "derivative", "loss_gradient", "subgradient_image"]
+                known += ["_summary", "derivative", "force", "loss_gradient", "subgradient_image"]
             vars(point).update({name: vars(self)[name] for name in known if name in vars(self)})
         return point
+
+
+def _evaluate(theta: Array, with_predictions: bool, piece: "Problem") -> Evaluation:
+    point = Point(piece, theta)
+    predictions = {piece.first_row: point.prediction} if with_predictions else {}
+    return Evaluation(predictions, *point._summary, point.loss_gradient, point.force**2)

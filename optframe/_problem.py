@@ -1,12 +1,13 @@
 """`Problem`: validated data, a loss and a penalty."""
 
 import copy
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
 from optframe import registry
-from optframe._algebra import Array
+from optframe._algebra import Array, is_constant
 from optframe._curvature import Curvature
 from optframe._input import (
     as_finite,
@@ -20,6 +21,7 @@ from optframe._input import (
 from optframe._loss import Loss
 from optframe._part import returned
 from optframe._penalty import Penalty, Sum, checked_prox
+from optframe._pieces import sum_over_pieces
 from optframe._point import Point
 from optframe._validation import (
     check_classes,
@@ -32,6 +34,8 @@ from optframe.linalg._convert import is_operator
 
 _KEEP: Any = ...
 _LOSS_BLOCK = 2**14
+
+T = TypeVar("T")
 
 
 class Problem:
@@ -57,6 +61,8 @@ class Problem:
     """The type of the coefficients in a result."""
     terms: tuple[Penalty, ...]
     """The penalty's summands, less any of strength zero."""
+    first_row = 0
+    """For a piece in `piecewise`, how many rows come before it."""
 
     def __init__(
         self,
@@ -113,8 +119,8 @@ class Problem:
         if self.loss.domain.labelled:
             self.classes, self.labels = as_labels(y, n, self.kept)
             check_classes(self.loss, self.classes)
-            codes = np.asarray(self.loss.codes(len(self.classes)), np.float64)
-            self.y = codes.T.take(self.labels, axis=-1).T
+            self._codes = np.asarray(self.loss.codes(len(self.classes)), np.float64)
+            self.y = self.coded(self.labels)
             return ()
         numbers = as_numbers(y, "y")
         check_rows(numbers, "y", n, (1, 2))
@@ -122,11 +128,15 @@ class Problem:
         check_targets(self.loss, self.y, self.kept)
         return (_floating(numbers.dtype),) if numbers.dtype.kind in "fc" else ()
 
+    def coded(self, labels: Array) -> Array:
+        """Return the targets that stand for some places among `classes`."""
+        return self._codes.T.take(labels, axis=-1).T
+
     def _centre(self, matrix: Matrix, weights: Array, intercept: bool) -> None:
         self.matrix = matrix
         with np.errstate(all="ignore"):
             try:
-                self.design = Design.of(matrix, weights / weights.sum(), intercept)
+                self.design = Design.of(matrix, _normalised(weights), intercept)
             except FloatingPointError:
                 raise non_finite_entry(matrix, self.kept, self.feature_names) from None
 
@@ -190,15 +200,34 @@ class Problem:
         problem.design = self.design.columns(features)
         return problem.replace(penalty=Sum(tuple(term.restrict(features) for term in self.terms)))
 
-    def take(self, rows: Array) -> "Problem":
-        """Return the problem on some of the design's rows, given in increasing order."""
+    def take(self, rows: Array, weights: Array | None = None) -> "Problem":
+        """Return the problem on some of the design's rows, given in increasing order.
+
+        Their weights are multiplied by any positive `weights`.
+        """
         problem = copy.copy(self)
         problem.y = self.y.T.take(rows, axis=-1).T
         problem.labels = None if self.labels is None else self.labels[rows]
         problem.offset = None if self.offset is None else self.offset[rows]
         problem.kept, problem.given_rows = None, len(rows)
-        problem._centre(self.matrix.rows(rows), self.design.weights[rows], self.design.intercept)
+        matrix = self.matrix if len(rows) == self.design.n else self.matrix.rows(rows)
+        weights = self.design.weights[rows] * (1 if weights is None else weights)
+        problem._centre(matrix, weights, self.design.intercept)
         return problem
+
+    @property
+    def portable(self) -> bool:
+        """Whether `piecewise` may be used: X is here, or the loss and the penalty can go to it."""
+        parts = self.loss, *self.terms
+        return not self.design.matrix.remote or all(part.portable for part in parts)
+
+    def piecewise(self, function: Callable[["Problem"], T], rows: Array | None = None) -> T:
+        """Sum a function over pieces of the problem, in one pass, calling it where X is stored.
+
+        A piece has some of the rows, with their weights as they are, and the same theta. Of all
+        rows, pieces fit in the cache; of the sorted `rows`, there is one for each band of X.
+        """
+        return sum_over_pieces(self, function, rows)
 
     def convex_at(self, point: Point) -> "Problem":
         """Return the problem with each non-convex penalty replaced by its majorizer at a point."""
@@ -209,21 +238,21 @@ class Problem:
 
     def losses(self, p: Array) -> Array:
         """Return each row's loss at predictions p."""
-        return self._by_blocks("value", p, p.real[:, 0] if p.ndim == 2 else p.real)
+        return self._by_blocks("value", p, self.y, p.real[:, 0] if p.ndim == 2 else p.real)
 
-    def derivative(self, p: Array) -> Array:
-        """Return each row's loss gradient at predictions p."""
-        return self._by_blocks("gradient", p, p)
+    def derivative(self, p: Array, rows: Array | None = None) -> Array:
+        """Return each row's loss gradient at the predictions p of `rows`."""
+        return self._by_blocks("gradient", p, self.y if rows is None else self.y[rows], p)
 
-    def _by_blocks(self, method: str, p: Array, like: Array) -> Array:
+    def _by_blocks(self, method: str, p: Array, y: Array, like: Array) -> Array:
         """Call the loss on a few rows at a time, so that its temporaries stay in the cache."""
         evaluate = getattr(self.loss, method)
         if p.size <= 2 * _LOSS_BLOCK or self.loss.quadratic:
-            return returned(self.loss, method, evaluate(p, self.y), like.shape, like.dtype)
+            return returned(self.loss, method, evaluate(p, y), like.shape, like.dtype)
         whole, size = np.empty_like(like), max(_LOSS_BLOCK * len(p) // p.size, 1024)
         for first in range(0, len(p), size):
             span = slice(first, first + size)
-            part = evaluate(p[span], self.y[span])
+            part = evaluate(p[span], y[span])
             whole[span] = returned(self.loss, method, part, like[span].shape, like.dtype)
         return whole
 
@@ -260,6 +289,12 @@ class Problem:
             if term.provides(Penalty.prox) and term.value(W) == np.inf:
                 W = self.prox(term, W, 1e-300)
         return point if np.array_equal(W, point.coef) else point.with_coef(W)
+
+
+def _normalised(weights: Array) -> Array:
+    """Return weights that sum to one. Equal ones take no memory."""
+    n = len(weights)
+    return np.broadcast_to(1 / n, n) if is_constant(weights) else weights / weights.sum()
 
 
 def _floating(dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -13,7 +13,8 @@ from optframe._state import Status
 from optframe._validation import non_finite_entry
 from optframe.linalg import Matrix, as_matrix
 from optframe.linalg._convert import check_shape
-from optframe.linalg._dask import as_dask_array, is_dask, map_rows, measured
+from optframe.linalg._dask import as_dask_array, is_dask, measured
+from optframe.linalg._lazy_rows import map_rows
 from optframe.linalg._matrix import double
 
 

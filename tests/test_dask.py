@@ -1,7 +1,9 @@
 """Dask arrays give the answers of the same data in memory, and X stays where it is."""
 
+import contextlib
 import logging
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -56,6 +58,10 @@ class Recorder:
             self.results.append(dask.get(graph, keys))
         self.tasks.append(len(started))
         return self.results[-1]
+
+    @property
+    def most_bytes(self):
+        return max(len(pickle.dumps(result)) for result in self.results)
 
 
 @pytest.fixture
@@ -131,6 +137,99 @@ class TestOnACluster:
 
         problem = of.Problem(da.ones((2, 1), chunks=1), [0, 10], Asymmetric(), intercept=False)
         assert of.solve(problem).coef == pytest.approx([9])
+
+    def test_a_subclass_of_a_built_in_loss_never_leaves_the_client(self, client):
+        class Locked(type(of.loss("logistic"))):
+            def __reduce__(self):
+                raise AssertionError("pickled")
+
+        X, y = example()
+        found = of.solve(of.Problem(chunked(X).persist(), y > 0, Locked(), RIDGE))
+        assert_same_fit(found, of.solve(of.Problem(X, y > 0, "logistic", RIDGE)))
+
+    def test_a_portable_loss_runs_on_the_workers(self, client, tmp_path):
+        class Travelling(of.Loss):
+            portable = True
+
+            def value(self, p, y):
+                (tmp_path / str(os.getpid())).touch()
+                return np.cosh(p - y)
+
+            def gradient(self, p, y):
+                return np.sinh(p - y)
+
+        X, y = example()
+        found = of.solve(of.Problem(chunked(X).persist(), y, Travelling(), RIDGE))
+        assert {path.name for path in tmp_path.iterdir()} - {str(os.getpid())}
+        assert_same_fit(found, of.solve(of.Problem(X, y, Travelling(), RIDGE)))
+
+    @pytest.mark.parametrize("order", ["shuffled", "sorted by target"])
+    @pytest.mark.parametrize(
+        ("loss", "target", "penalty", "dtype"),
+        [
+            ("logistic", lambda y: y > 0, None, float),
+            ("multinomial", lambda y: np.digitize(y, [-0.5, 0.5]), RIDGE, np.float32),
+            ("poisson", lambda y: np.floor(np.exp(y)), RIDGE, float),
+            (of.loss("huber", delta=0.5), lambda y: np.c_[y, y**2], None, complex),
+        ],
+    )
+    def test_many_rows_are_sampled_where_they_lie(
+        self, client, order, loss, target, penalty, dtype
+    ):
+        X, y = example(40_000, 3, dtype)
+        rows = np.arange(len(y)) if order == "shuffled" else np.argsort(y.real)
+        X, y = X[rows] + np.array([1e5, 0, 0], dtype), target(y[rows])
+        given = {"weights": rows % 3, "offset": 0.1}
+        found, expected = (
+            of.solve(of.Problem(Z, y, loss, penalty, **given), stop=of.stop.Optimal(1e-12))
+            for Z in (chunked(X, ((25_000, 30, 14_970), 3)).persist(), X)
+        )
+        assert found.converged
+        assert found.objective == pytest.approx(expected.objective, rel=1e-6)
+        np.testing.assert_allclose(found.coef, expected.coef, rtol=0, atol=1e-6)
+
+    def test_persisted_chunks_need_no_tasks(self, client):
+        X, y = example()
+        distributed.wait(held := chunked(X, (100, 5)).map_blocks(np.copy).persist())
+        before = client.run(lambda dask_worker: dask_worker.state.executed_count)
+        assert of.solve(of.Problem(held, y > 0, "logistic", RIDGE)).converged
+        assert client.run(lambda dask_worker: dask_worker.state.executed_count) == before
+
+    def test_an_error_on_a_worker_reaches_the_caller(self, client):
+        class Faulty(of.Loss):
+            portable = True
+
+            def value(self, p, y, here=os.getpid()):  # noqa: B008
+                assert os.getpid() == here, "not at home"
+                return (p - y) ** 4
+
+            def gradient(self, p, y):
+                return 4 * (p - y) ** 3
+
+        X, y = example()
+        distributed.wait(held := chunked(X, (100, 5)).persist())
+        with pytest.raises(AssertionError, match="not at home"):
+            of.solve(of.Problem(held, y, Faulty()))
+
+    def test_a_worker_that_dies_in_a_direct_call_changes_nothing(self, client, tmp_path):
+        class Fatal(type(of.loss("exponential"))):
+            portable = True
+
+            def value(self, p, y, here=os.getpid()):  # noqa: B008
+                with contextlib.suppress(FileNotFoundError):
+                    if os.getpid() != here:
+                        (tmp_path / "fuse").unlink()
+                        os._exit(1)
+                return super().value(p, y)
+
+        X, y = example()
+        client.wait_for_workers(2)
+        distributed.wait(held := chunked(X, (50, 5)).map_blocks(np.copy).persist())
+        (tmp_path / "fuse").touch()
+        found = of.solve(of.Problem(held, y > 0, Fatal(), RIDGE))
+        assert not (tmp_path / "fuse").exists()
+        assert_same_fit(found, of.solve(of.Problem(X, y > 0, "exponential", RIDGE)))
+        client.wait_for_workers(2)
 
     def test_only_workers_read_the_chunks(self, client):
         def read(block, here=os.getpid()):  # noqa: B008
@@ -323,23 +422,34 @@ def test_summaries_of_many_chunks_are_added_before_they_come_back(passes):
 @pytest.mark.parametrize(
     ("loss", "penalty", "most"),
     [
-        ("squared", RIDGE, 8),
+        ("squared", RIDGE, 5),
         ("squared", of.penalty("l1", strength=0.1), 8),
-        ("logistic", RIDGE, 25),
+        ("logistic", RIDGE, 16),
     ],
 )
 def test_passes_are_few_and_bring_back_no_more_than_a_vector(passes, loss, penalty, most):
     X, y = example(5000, 10)
     of.solve(of.Problem(chunked(X, 2000), y > 0, loss, penalty))
     assert len(passes.tasks) <= most
-    assert max(sum(part.size for part in result) for result in passes.results) == 5000
+    assert 8 * 5000 <= passes.most_bytes < 8 * 5200
+
+
+def test_a_tall_fit_brings_back_no_whole_vector(passes):
+    X, y = example(400_000, 3)
+    held = chunked(X, (100_000, 3)).persist(scheduler="sync")
+    found = of.solve(of.Problem(held, y > 0, "logistic"))
+    assert passes.most_bytes < len(y)
+    assert found.converged
+    assert found.objective == pytest.approx(
+        of.solve(of.Problem(X, y > 0, "logistic")).objective, 1e-8
+    )
 
 
 def test_a_wide_matrix_does_not_come_to_the_client(passes):
     X, y = example(20, 5000)
     found = of.solve(of.Problem(chunked(X, (10, 5000)), y, "squared"))
     np.testing.assert_allclose(found.predict(X), y, atol=1e-4)
-    assert max(sum(part.size for part in result) for result in passes.results) < X.size / 2
+    assert passes.most_bytes < X.nbytes / 2
 
 
 def test_a_path_and_cross_validation(passes):

@@ -1,37 +1,26 @@
-"""Dask arrays. Each pass is one task per chunk of rows, and only its result comes back."""
+"""Dask arrays. Each pass is one job per band of rows, and only its result comes back."""
 
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from optframe._algebra import Array
-from optframe._input import as_offset, describe
+from optframe._algebra import Array, is_constant
 from optframe._lazy import lazy
-from optframe._part import import_extra
+from optframe.linalg._chunks import Chunks, add
 from optframe.linalg._dense import Blockwise, dense
 from optframe.linalg._matrix import Matrix, double
 from optframe.linalg._sparse import Sparse
 
-# Summaries are added on the workers, this many at a time, so that the client gets only a few.
-_FAN_IN = 16
 # Scheduling a task, and reading or computing an entry, counted in entries of a product in memory.
 _TASK_COST, _READ_COST = 1e6, 10
-# Per-row vectors travel in the graph on purpose: scattered data would die with its worker.
-_QUIET = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
 
 
 def is_dask(X: Any) -> bool:
     """Say whether X is a Dask array or frame, without importing Dask."""
     return hasattr(type(X), "numblocks") or hasattr(type(X), "to_dask_array")
-
-
-def _dask(module: str) -> Any:
-    return import_extra(module, "dask", "a Dask array")
 
 
 def as_dask_array(X: Any, name: str) -> Any:
@@ -54,7 +43,7 @@ def measured(array: Any) -> Any:
     return array.copy().compute_chunk_sizes() if np.isnan(array.size) else array
 
 
-def _joined(pieces: Sequence[Any]) -> Any:
+def joined(pieces: Sequence[Any]) -> Any:
     """Return one chunk of rows from its chunks of columns."""
     if sparse.issparse(pieces[0]):
         return sparse.hstack(pieces, format="csr")
@@ -62,55 +51,11 @@ def _joined(pieces: Sequence[Any]) -> Any:
     return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
 
 
-def _local(values: Any) -> Matrix:
+def band_matrix(values: Any) -> Matrix:
     """Wrap a chunk so that selecting from it or widening it never makes a second one."""
     if sparse.issparse(values):
         return Sparse(values)
     return Blockwise(np.asarray(values), None, in_memory=False)
-
-
-def _task(key: Any, function: Callable[..., Any], inputs: Sequence[Any]) -> Any:
-    spec = _dask("dask.task_spec")
-    return spec.Task(key, function, *map(spec.TaskRef, inputs))
-
-
-class _Chunks:
-    """The chunks of a Dask array of known sizes, with their graph optimised once."""
-
-    def __init__(self, array: Any) -> None:
-        self.array, self.edges = array, np.cumsum([0, *array.chunks[0]])
-        self._keys = array.__dask_keys__()
-        self._graph = dict(array.__dask_optimize__(array.__dask_graph__(), self._keys))
-        task = _dask("dask.task_spec").Task
-        self.persisted = not any(isinstance(node, task) for node in self._graph.values())
-
-    def run(self, jobs: dict[int, Callable[..., Any]], summed: bool) -> Sequence[Any]:
-        """Run each job on its chunk. With `summed`, some results come back added together."""
-        name = f"optframe-{uuid.uuid4().hex}"
-        tasks = {(name, i): _task((name, i), job, self._keys[i]) for i, job in jobs.items()}
-        keys: list[Any] = list(tasks)
-        while summed and len(keys) > _FAN_IN:
-            groups = [keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN)]
-            keys = [(f"sum-{name}", len(tasks) + i) for i in range(len(groups))]
-            tasks |= {key: _task(key, _add, group) for key, group in zip(keys, groups, strict=True)}
-        compute = _dask("dask.base").get_scheduler(collections=[self.array])
-        with _dask("dask.config").set(_QUIET):
-            results: Sequence[Any] = compute(self._fused(tasks, keys), keys)
-        return results
-
-    def _fused(self, tasks: dict[Any, Any], keys: list[Any]) -> dict[Any, Any]:
-        """Drop the chunks that no task needs, and fuse the reading of the others into theirs."""
-        graph = dict(self.array.__dask_optimize__(self._graph | tasks, keys))
-        # Dask renames a fused task and leaves an alias, which would be scheduled as a second one.
-        for key in tasks.keys() & graph.keys():
-            if isinstance(alias := graph[key], _dask("dask.task_spec").Alias):
-                graph[key] = graph.pop(alias.target).substitute({}, key=key)
-        return graph
-
-
-def _add(*summaries: Any) -> Any:
-    with np.errstate(all="ignore"):
-        return sum(summaries)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,41 +64,53 @@ class _Job:
 
     method: str
     arguments: tuple[Any, ...]
+    per_row: tuple[Any, ...]
+    """Further arguments with an item for each row, or one number that stands for them all."""
     shape: tuple[int, int]
     rows: Array | None
     columns: Array | None
     shift: Array | None
 
     def __call__(self, *pieces: Any) -> Any:
-        values = _joined(pieces)
+        values = joined(pieces)
         if values.shape != self.shape:
             raise ValueError(f"a chunk of X has shape {values.shape}, but Dask says {self.shape}")
-        matrix = _local(values)
+        matrix = band_matrix(values)
         matrix = matrix if self.rows is None else matrix.rows(self.rows)
         matrix = matrix if self.columns is None else matrix.columns(self.columns)
         matrix = matrix if self.shift is None else matrix.shifted(self.shift)
+        n = matrix.shape[0]
+        per_row = (np.broadcast_to(v, n) if np.isscalar(v) else v for v in self.per_row)
         with np.errstate(all="ignore"):
-            return getattr(matrix, self.method)(*self.arguments)
+            return getattr(matrix, self.method)(*self.arguments, *per_row)
+
+
+def _compact(values: Any) -> Any:
+    """Return the one number that a vector repeats, as equal weights do, or else the values."""
+    vector = isinstance(values, np.ndarray) and values.ndim == 1
+    return values[0] if vector and is_constant(values) else values
 
 
 @dataclass(eq=False)
 class Chunked(Matrix):
     """Some rows and columns of a Dask array, less a shift."""
 
-    _chunks: _Chunks
+    _chunks: Chunks
     _rows: Array | None = None
     _columns: Array | None = None
     _shift: Array | None = None
 
     in_memory = False
+    dear_to_read = remote = True
 
     @classmethod
     def of(cls, array: Any) -> "Chunked":
         """Wrap a 2-D Dask array whose chunks have known sizes."""
-        return cls(_Chunks(array))
+        return cls(Chunks(array))
 
     def __post_init__(self) -> None:
         (n, d), self.dtype = self._chunks.array.shape, self._chunks.array.dtype
+        self.resident = self._chunks.persisted
         self.shape = (
             int(n) if self._rows is None else len(self._rows),
             int(d) if self._columns is None else len(self._columns),
@@ -163,6 +120,10 @@ class Chunked(Matrix):
     def cost(self) -> float:
         array, each = self._chunks.array, 1 if self._chunks.persisted else _READ_COST
         return float(each * array.size + _TASK_COST * array.npartitions)
+
+    @property
+    def bands(self) -> int:
+        return len(self._shares)
 
     @lazy
     def _shares(self) -> list[tuple[int, slice, tuple[int, int], Array | None]]:
@@ -179,15 +140,15 @@ class Chunked(Matrix):
 
     def _jobs(self, method: str, common: Any, per_row: Sequence[Any]) -> Iterator[tuple[int, _Job]]:
         for i, span, shape, rows in self._shares:
-            arguments = (*common, *(values[span] for values in per_row))
-            yield i, _Job(method, arguments, shape, rows, self._columns, self._shift)
+            own = tuple(_compact(values[span]) for values in per_row)
+            yield i, _Job(method, common, own, shape, rows, self._columns, self._shift)
 
     def _stacked(self, method: str, *common: Any) -> Array:
         return np.concatenate(self._chunks.run(dict(self._jobs(method, common, ())), summed=False))
 
     def _summed(self, method: str, common: Any, per_row: Sequence[Any]) -> Any:
         jobs: dict[int, Any] = dict(self._jobs(method, common, per_row))
-        return _add(*self._chunks.run(jobs, summed=True)) if jobs else 0
+        return add(*self._chunks.run(jobs, summed=True)) if jobs else 0
 
     def _apply(self, W: Array) -> Array:
         return self._stacked("apply", W)
@@ -198,6 +159,9 @@ class Chunked(Matrix):
 
     def reduce(self, kernel: Callable[..., Array], *per_row: Any, rows: Array | None = None) -> Any:
         return (self if rows is None else self.rows(rows))._summed("reduce", (kernel,), per_row)
+
+    def piecewise(self, kernel: Callable[..., Any], size: int, *per_row: Any) -> Any:
+        return self._summed("piecewise", (kernel, size), per_row)
 
     def row_squares(self, weights: Array) -> Array:
         return self._stacked("row_squares", weights)
@@ -223,69 +187,3 @@ class Chunked(Matrix):
 
     def shifted(self, shift: Array) -> "Chunked":
         return replace(self, _shift=shift if self._shift is None else shift + self._shift)
-
-
-RowMap = Callable[[Matrix, Any, int], Array]
-
-
-def map_rows(function: RowMap, X: Any, offset: Any, outputs: tuple[int, ...]) -> Any:
-    """Return the lazy array of `function(chunk of X, its offset, number of its first row)`.
-
-    `outputs` is the shape of one row of the offset.
-    """
-    arrays = _dask("dask.array")
-    X, offset = _aligned(X, offset, outputs)
-    per_row = is_dask(offset)
-    trial = np.zeros((1, *outputs), offset.dtype) if per_row else offset
-    like = function(dense(np.zeros((1, X.shape[1]), X.dtype)), trial, 0)
-    name, tail = f"predict-{uuid.uuid4().hex}", (0,) * (like.ndim - 1)
-    firsts, tasks = np.cumsum([0, *X.chunks[0]]), {}
-    for i, inputs in enumerate(X.__dask_keys__()):
-        job = partial(_map_chunk, function, like[:0], i, firsts[i])
-        if per_row:
-            inputs = [(offset.name, i, *(0,) * len(outputs)), *inputs]
-        tasks[name, i, *tail] = _task(
-            (name, i, *tail), job if per_row else partial(job, offset), inputs
-        )
-    graphs = _dask("dask.highlevelgraph").HighLevelGraph
-    graph = graphs.from_collections(name, tasks, [X, offset] if per_row else [X])
-    chunks = X.chunks[0], *((size,) for size in like.shape[1:])
-    return arrays.Array(graph, name, chunks, meta=like[:0])
-
-
-def _aligned(X: Any, offset: Any, outputs: tuple[int, ...]) -> tuple[Any, Any]:
-    """Return X, and the offset as None, a number or a Dask array with the same chunks of rows."""
-    if offset is None or np.ndim(offset) == 0:
-        return X, None if offset is None else as_offset(offset, ())[()]
-    if not is_dask(offset):
-        X = measured(X)
-        offset = as_offset(offset, (X.shape[0], *outputs))
-        return X, _dask("dask.array").from_array(offset, (X.chunks[0], *outputs), name=False)
-    offset = as_dask_array(offset, "offset")
-    # Two arrays cut from one frame match chunk for chunk, though neither knows its lengths.
-    unknown = np.isnan([X.shape[0], offset.shape[0]]).all()
-    alike = offset.shape[1:] == outputs and offset.npartitions == offset.numblocks[0]
-    if unknown and alike and offset.npartitions == X.numblocks[0]:
-        return X, offset
-    X, offset = measured(X), measured(offset)
-    if offset.shape != (shape := (X.shape[0], *outputs)):
-        raise ValueError(f"offset must be a number or have shape {shape}, not {offset.shape}")
-    return X, offset.rechunk((X.chunks[0], *outputs))
-
-
-def _map_chunk(
-    function: RowMap, empty: Array, number: int, first: float, offset: Any, *pieces: Any
-) -> Array:
-    values, known = _joined(pieces), not np.isnan(first)
-    if not values.shape[0]:
-        return empty
-    start = int(first) if known else 0
-    try:
-        if np.ndim(offset) and not np.isfinite(offset).all():
-            place = tuple(np.argwhere(~np.isfinite(offset))[0])
-            raise ValueError(f"offset has {describe(offset[place])} at row {start + place[0]}")
-        return function(_local(values), offset, start)
-    except ValueError as error:
-        if known:
-            raise
-        raise ValueError(f"{error}, counting from the start of chunk {number}") from None

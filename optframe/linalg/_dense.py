@@ -1,8 +1,11 @@
 """Dense matrices: used in place when BLAS can read them, and block by block otherwise."""
 
+from collections.abc import Callable, Iterator
+from typing import Any
+
 import numpy as np
 
-from optframe._algebra import Array
+from optframe._algebra import Array, is_constant
 from optframe.linalg._matrix import SMALL_ENTRIES, Matrix, double, hermitian_gram
 
 
@@ -10,18 +13,26 @@ def dense(array: Array, shift: Array | None = None) -> Matrix:
     """Wrap `array - shift` without ever copying a large array."""
     mapped = isinstance(array, np.memmap)
     array = np.asarray(array)
-    ready = array.dtype == double(array.dtype) and array.flags.forc and shift is None
+    ready = _is_ready(array, shift) and array.flags.forc
     if mapped or not (ready or array.size <= SMALL_ENTRIES):
         return Blockwise(array, shift, in_memory=not mapped)
-    values = array if ready else _as_double(array, shift)
+    values = _as_double(array, shift)
     return Dense(values if values.flags.forc else np.ascontiguousarray(values), array.dtype)
 
 
-def _as_double(array: Array, shift: Array | None) -> Array:
-    if shift is None:
-        return array.astype(double(array.dtype), copy=False)
-    shifted: Array = np.subtract(array, shift, dtype=double(array.dtype))
-    return shifted
+def _is_ready(array: Array, shift: Array | None) -> bool:
+    """Say whether BLAS can use the entries as they are. Those from a socket may be misaligned."""
+    return array.dtype == double(array.dtype) and array.flags.aligned and shift is None
+
+
+def _as_double(array: Array, shift: Array | None, out: Array | None = None) -> Array:
+    if _is_ready(array, shift):
+        return array
+    out = np.empty_like(array, double(array.dtype)) if out is None else out
+    out[...] = array
+    if shift is not None:
+        out -= shift
+    return out
 
 
 def times(block: Array, W: Array) -> Array:
@@ -33,6 +44,7 @@ def times(block: Array, W: Array) -> Array:
 
 def adjoint_times(block: Array, U: Array) -> Array:
     """Return `block^H @ U` without copying the block."""
+    U = U if U.strides[0] else U.copy()  # BLAS cannot take a broadcast number
     product: Array = (U.conj().T @ block).conj().T
     return product
 
@@ -59,7 +71,7 @@ class Dense(Matrix):
         return hermitian_gram(self._array) if in_place else super().gram()
 
     def column_squares(self, weights: Array, centre: Array, rows: Array | None = None) -> Array:
-        if rows is not None or weights.min() < weights.max():
+        if rows is not None or not is_constant(weights):
             return super().column_squares(weights, centre, rows)
         # Expanding the square spares a centred copy, unless that would cancel too many digits.
         X, total = self._array, weights.sum()
@@ -94,6 +106,8 @@ class Dense(Matrix):
 class Blockwise(Matrix):
     """Some rows and columns of an array of any type or a memory map, read a block at a time."""
 
+    dear_to_read = True
+
     def __init__(
         self,
         array: Array,
@@ -111,19 +125,39 @@ class Blockwise(Matrix):
             array.shape[1] if columns is None else len(columns),
         )
 
-    def block(self, rows: Array | slice) -> Array:
+    def _stored(self, rows: Array | slice) -> Array:
         rows = rows if self._rows is None else self._rows[rows]
         if self._columns is None:
-            return _as_double(self._array[rows], self._shift)
-        places = rows if isinstance(rows, slice) else rows[:, None]
-        return _as_double(self._array[places, self._columns], self._shift)
+            return self._array[rows]
+        return self._array[rows if isinstance(rows, slice) else rows[:, None], self._columns]
+
+    def block(self, rows: Array | slice) -> Array:
+        return _as_double(self._stored(rows), self._shift)
+
+    def blocks(self, rows: Array | None = None, size: int = 0) -> Iterator[tuple[slice, Array]]:
+        # All conversions go to one buffer: fresh memory can cost more than the product itself.
+        buffer = None
+        for span in self._spans(rows, size):
+            stored = self._stored(span if rows is None else rows[span])
+            block = _as_double(
+                stored, self._shift, None if buffer is None else buffer[: len(stored)]
+            )
+            buffer = buffer if block is stored else block
+            yield span, block
 
     def _apply(self, W: Array) -> Array:
-        return np.concatenate([times(self.block(span), W) for span in self.spans(self.shape[0])])
+        return np.concatenate([times(block, W).T for _, block in self.blocks()], axis=-1).T
 
     def _adjoint(self, U: Array) -> Array:
         product: Array = self.reduce(adjoint_times, U)
         return product
+
+    def piecewise(self, kernel: Callable[..., Any], size: int, *per_row: Any) -> Any:
+        parts = (
+            kernel(Dense(block, self.dtype), *(values[span] for values in per_row))
+            for span, block in self.blocks(size=size)
+        )
+        return sum(parts, next(parts))
 
     def rows(self, rows: Array) -> Matrix:
         rows = rows if self._rows is None else self._rows[rows]

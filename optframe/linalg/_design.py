@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from optframe._algebra import Array, dot, flat_real, per_row, row_dot, spread_rows
+from optframe._algebra import Array, dot, flat_real, is_constant, per_row, row_dot, spread_rows
 from optframe._curvature import Curvature
 from optframe._lazy import lazy
 from optframe.linalg._dense import adjoint_times
@@ -110,7 +110,7 @@ class Design:
     @lazy
     def uniform(self) -> bool:
         """Whether all rows have one weight."""
-        return bool(self.weights.min() == self.weights.max())
+        return is_constant(self.weights)
 
     def apply(self, theta: Array) -> Array:
         """Return `A @ theta`."""
@@ -146,7 +146,7 @@ class Design:
         """Return `A @ theta` in the platform's extended precision. It is some 30 times slower."""
         theta = theta.astype(np.result_type(theta, np.longdouble))
         W = theta[: self.d]
-        p = np.concatenate([self.matrix.block(span) @ W for span in self.matrix.spans(self.n)])
+        p = np.concatenate([block @ W for _, block in self.matrix.blocks()])
         return p + (theta[-1] - self.centre @ W) if self.intercept else p
 
     def precise_weighted_adjoint(self, U: Array) -> Array:

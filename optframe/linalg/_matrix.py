@@ -46,6 +46,12 @@ class Matrix(ABC):
     """Whether `block` and `reduce` cost less than a product for each row."""
     in_memory = True
     """Whether a subset of columns may be copied, which makes its products cheaper."""
+    dear_to_read = False
+    """Whether entries must be fetched or converted, so that two products should share a pass."""
+    remote = False
+    """Whether the kernels of `reduce` and `piecewise` may run in other threads or processes."""
+    resident = False
+    """Whether remote rows are in memory there, so that a few cost less than moving a vector."""
 
     @abstractmethod
     def _apply(self, W: Array) -> Array: ...
@@ -74,6 +80,11 @@ class Matrix(ABC):
         """The cost of a product, counted in entries of a dense matrix."""
         return self.shape[0] * self.shape[1]
 
+    @property
+    def bands(self) -> int:
+        """In how many separate places the rows are stored."""
+        return 1
+
     def apply(self, W: Array) -> Array:
         """Return `X @ W`."""
         return self._product(self._apply, W)
@@ -89,10 +100,17 @@ class Matrix(ABC):
         parts = multiply(np.ascontiguousarray(V, np.complex128).reshape(len(V), -1).view(float))
         return np.ascontiguousarray(parts).view(np.complex128).reshape(len(parts), *V.shape[1:])
 
-    def spans(self, count: int) -> Iterator[slice]:
-        """Cut `count` rows into blocks."""
-        size = block_rows(self.shape[1])
+    def _spans(self, rows: Array | None, size: int) -> Iterator[slice]:
+        count, size = (
+            self.shape[0] if rows is None else len(rows),
+            size or block_rows(self.shape[1]),
+        )
         return (slice(first, first + size) for first in range(0, count, size))
+
+    def blocks(self, rows: Array | None = None, size: int = 0) -> Iterator[tuple[slice, Array]]:
+        """Yield each span of all rows, or of `rows`, with a block that lasts until the next."""
+        for span in self._spans(rows, size):
+            yield span, self.block(span if rows is None else rows[span])
 
     def reduce(self, kernel: Callable[..., Array], *per_row: Any, rows: Array | None = None) -> Any:
         """Sum `kernel(block, *parts)` over dense blocks of all rows, or of the sorted `rows`.
@@ -100,10 +118,17 @@ class Matrix(ABC):
         Each of `per_row` has one item for each of those rows, and is sliced to match the block.
         """
         total: Any = 0
-        for span in self.spans(self.shape[0] if rows is None else len(rows)):
-            block = self.block(span if rows is None else rows[span])
+        for span, block in self.blocks(rows):
             total += kernel(block, *(values[span] for values in per_row))
         return total
+
+    def piecewise(self, kernel: Callable[..., Any], size: int, *per_row: Any) -> Any:
+        """Sum `kernel(piece, *parts)` over matrices of consecutive rows that are cheap to read.
+
+        The kernel runs where its piece is stored. A piece that has to be made has at most
+        `size` rows. `per_row` is as for `reduce`.
+        """
+        return kernel(self, *per_row)
 
     def gram(self) -> Array:
         """Return `X^H X`."""
@@ -122,8 +147,7 @@ class Matrix(ABC):
 
     def row_squares(self, weights: Array) -> Array:
         """Return `sum_j weights_j |x_ij|^2` for each row."""
-        spans = self.spans(self.shape[0])
-        return np.concatenate([np.abs(self.block(span)) ** 2 @ weights for span in spans])
+        return np.concatenate([np.abs(block) ** 2 @ weights for _, block in self.blocks()])
 
     def outer_gram(self, weights: Array, centre: Array) -> Array:
         """Return the n x n matrix `(X - centre) diag(weights) (X - centre)^H`."""

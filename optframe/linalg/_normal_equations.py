@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from optframe._algebra import Array, flat_real, from_real, per_row
+from optframe._algebra import Array, flat_real, from_real, is_constant, per_row
 from optframe._curvature import Curvature, SecondDerivative
 from optframe._lazy import lazy
 from optframe.linalg._design import Design
@@ -52,7 +52,7 @@ class NormalEquations:
         scale = design.scale if self.direct or penalties else design.exact_scale
         self._damping = damping * scale**2 if damping else np.zeros(design.size)
         level = curvature.level(like)
-        even = rows is None and level[0] == level[-1] and level.min() == level.max()
+        even = rows is None and is_constant(level)
         self._constant = level[0] if even else None
         if rows is None and self.direct and np.count_nonzero(level) < 0.7 * len(level):
             rows = np.flatnonzero(level)

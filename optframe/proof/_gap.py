@@ -134,7 +134,7 @@ class Certificate:
         """Yield versions of the dual point that balance in the free directions."""
         excess, force = (
             subspace.coordinates(imbalance),
-            self._problem.design.rms(dual.point.subgradient),
+            dual.point.subgradient_force,
         )
         if not excess.any() or (row_norm(excess) <= 32 * EPS * force * subspace.design.scale).all():
             yield dual
@@ -194,7 +194,7 @@ class Certificate:
         for part, z in zip(self._freedom.parts, values, strict=True):
             summands += part.outer.conjugate(factor * z), -factor * dot(z, part.forward(point.coef))
         rounding = 2 * EPS * (abs(point.objective) + sum(map(abs, summands)))
-        rounding += factor * problem.design.rms(point.subgradient) * prediction_rounding(point)
+        rounding += factor * point.subgradient_force * prediction_rounding(point)
         gap = max(sum(summands), 0.0) + rounding
         return (gap, rounding) if np.isfinite(gap) else _NO_BOUND
 

@@ -62,7 +62,7 @@ class _Imbalance:
             self._features = np.arange(whole.d)
         self.design: Design = whole.columns(self._features)
         self.size = found.imbalance[whole.parameters(self._features)]
-        self._kinks, force = problem.kinked_terms, whole.rms(point.subgradient) or 1
+        self._kinks, force = problem.kinked_terms, point.subgradient_force or 1
         self._distance = np.linalg.norm(point.theta.T * whole.scale) or point.objective / force
         self._bends: list[SecondDerivative] = [
             (term if self.design is whole else term.restrict(self._features)).curvature(
@@ -71,9 +71,9 @@ class _Imbalance:
             for term in problem.smooth_terms
         ]
 
-    def sample(self) -> Array | None:
-        """Return some of the rows, if that is much cheaper. They overstate the decrement."""
-        count = max(20 * self.design.size, self.design.n // 12, 600)
+    def sample(self, share: float = 1 / 12) -> Array | None:
+        """Return a share of the rows, if that is much cheaper. They overstate the decrement."""
+        count = max(20 * self.design.size, int(share * self.design.n), 600)
         direct = LeastSquares.is_direct(self.design, self.size, isotropic=False)
         return spread_rows(self.design.n, count) if direct and 3 * count < self.design.n else None
 
@@ -104,10 +104,15 @@ class _Imbalance:
 def _smooth(point: Point, scale: float, enough: float, final: bool) -> Residual:
     found = multipliers(point)
     imbalance = _Imbalance(point, found)
-    if (rows := imbalance.sample()) is not None and not point.problem.loss.quadratic:
+    # A point that promises far more than is asked can afford a smaller sample.
+    hopeful = point.promise is not None and point.promise < enough / 4
+    for share in (1 / 100, 1 / 12) if hopeful else (1 / 12,):
+        if (rows := imbalance.sample(share)) is None or point.problem.loss.quadratic:
+            continue
         residual = _newton_residual(point, imbalance, rows, enough)
         value = residual.value + found.slack
-        if residual.settled and (value <= enough or (value < np.inf and not final)):
+        last = share == 1 / 12 and value < np.inf and not final
+        if residual.settled and (value <= enough or last):
             return Residual(value)
     residual = _newton_residual(point, imbalance, None, enough)
     return Residual(residual.value + found.slack, residual.settled)
@@ -121,8 +126,9 @@ def _newton_residual(
     One row can supply nearly all the curvature in some direction and lose it a short way on: an
     outlier far on the right side of a logistic loss, or a row on an undeclared kink.
     """
-    problem, chosen = point.problem, slice(None) if rows is None else rows
-    p, y = point.prediction[chosen], problem.y[chosen]
+    problem = point.problem
+    p = point.prediction if rows is None else point.prediction_of(rows)
+    y = problem.y if rows is None else problem.y[rows]
     curvature = problem.curvature(p, rows)
     if problem.loss.quadratic:
         return Residual(imbalance.decrement(curvature, rows, 0)[0])
@@ -132,10 +138,12 @@ def _newton_residual(
         broad = differenced_curvature(problem.loss.gradient, p, y, stretch=16).level(p)
         curvature = curvature.scaled(level <= 4 * broad)
         level = curvature.level(p)
-    force = problem.design.rms(point.derivative)
+    force = point.force
     reach = max(float(np.abs(p).max()), abs(point.mean_loss) / (force or 1)) or 1.0
     # A row that pulls without bending must count for much, but not its rounding error.
-    least = 1e-15 * row_norm(point.derivative[chosen]) / reach
+    least = (
+        1e-15 * row_norm(point.derivative if rows is None else problem.derivative(p, rows)) / reach
+    )
     settled = True
     for _ in range(4):
         decrement, step, complete = imbalance.decrement(curvature.lifted(least), rows, 0)

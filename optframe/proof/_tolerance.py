@@ -2,14 +2,8 @@
 
 import numpy as np
 
-from optframe._algebra import EPS, Array, per_row, row_norm, spread_rows
+from optframe._algebra import EPS, per_row, row_norm, spread_rows, typical
 from optframe._point import Point
-
-
-def _typical(values: Array) -> float:
-    """Return the lower median of the positive values, or zero."""
-    positive = np.sort(values[values > 0])
-    return float(positive[(len(positive) - 1) // 2]) if len(positive) else 0.0
 
 
 def blank_loss(point: Point) -> float:
@@ -19,7 +13,7 @@ def blank_loss(point: Point) -> float:
     guesses = (0,) if problem.classifies else (0, np.sort(y, axis=0)[(len(y) - 1) // 2])
     zeros = np.zeros(y.shape, point.theta.dtype)
     return min(
-        filter(None, (_typical(problem.loss.value(zeros + p, y)) for p in guesses)), default=0
+        filter(None, (typical(problem.loss.value(zeros + p, y)) for p in guesses)), default=0
     )
 
 
@@ -34,7 +28,7 @@ def tolerance_scale(point: Point) -> float:
     if problem.classifies:
         return whole
     rows = spread_rows(problem.design.n, 255)
-    cap = 100 * _typical(problem.loss.value(point.prediction[rows], problem.y[rows]))
+    cap = 100 * typical(problem.loss.value(point.prediction_of(rows), problem.y[rows]))
     if point.largest_loss <= cap:
         return whole
     cap = max(cap, 100 * blank_loss(point))
@@ -57,7 +51,7 @@ def prediction_rounding(point: Point) -> float:
 def rounding_floor(point: Point, scale: float) -> float:
     """Return how far a few rounding errors in each prediction can move the objective."""
     design = point.problem.design
-    slope = max(design.rms(point.derivative), design.rms(point.subgradient))
+    slope = max(point.force, point.subgradient_force)
     # Coefficients so wild that they cancel to fewer than eight digits excuse nothing more.
     error = min(prediction_rounding(point), 1e-8 * design.rms(point.prediction))
     floor = 8 * slope * error + 64 * EPS * scale

@@ -7,9 +7,10 @@ import numpy as np
 
 import optframe as of
 from optframe import Array
+from optframe_plugins._portable import PortableIfBuiltIn
 
 
-class BoundedLoss(of.Loss):
+class BoundedLoss(PortableIfBuiltIn, of.Loss):
     """A loss that knows a quadratic bound at each point."""
 
     radius = np.inf

@@ -6,10 +6,11 @@ import numpy as np
 
 import optframe as of
 from optframe import Array
+from optframe_plugins._portable import PortableIfBuiltIn
 from optframe_plugins.penalties._weighted import OperatorPenalty
 
 
-class Ridge(OperatorPenalty):
+class Ridge(PortableIfBuiltIn, OperatorPenalty):
     """`strength * sum |W|^2`."""
 
     quadratic = True

@@ -43,7 +43,7 @@ def natural_width(point: of.Point) -> float:
     problem = point.problem
     if problem.loss.smooth:
         bend = problem.design.mean(problem.curvature(point.prediction).level(point.prediction))
-        vanishing = 1e3 * bend * abs(point.mean_loss) < problem.design.rms(point.derivative) ** 2
+        vanishing = 1e3 * bend * abs(point.mean_loss) < point.force**2
         if problem.loss.quadratic or (bend > 0 and not vanishing):
             return 1 / (bend or 1)
     some = slice(None, None, 1 + problem.design.n // 500)
@@ -52,9 +52,8 @@ def natural_width(point: of.Point) -> float:
     widths = of.ratio(problem.loss.value(p, y), of.row_dot(u, u))
     # Near an optimum many rows sit on their kinks, and would suggest no width at all.
     least = 0.01 * float(np.abs(p - p.mean(axis=0)).mean()) / (float(np.abs(u).max()) or 1)
-    widths = np.sort(widths[widths > least])
-    typical = len(widths) > max(2, len(p) // 20) or (len(widths) and not least)
-    return float(widths[(len(widths) - 1) // 2]) if typical else least
+    widths = widths[widths > least]
+    return of.typical(widths) if len(widths) > max(2, len(p) // 20) or not least else least
 
 
 def augmented_lagrangian(point: of.Point, inner: Inner, schedule: Schedule) -> Iterator[of.Point]:

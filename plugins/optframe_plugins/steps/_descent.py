@@ -7,7 +7,7 @@ from typing import Protocol
 import optframe as of
 from optframe import Array
 from optframe_plugins.steps._common import negligible
-from optframe_plugins.steps._line_search import line_search
+from optframe_plugins.steps._line_search import line_search, whole_step
 
 _MEMORY = 12
 
@@ -26,22 +26,29 @@ class Preconditioner(Protocol):
 
 
 def descend(
-    point: of.Point, preconditioner: Preconditioner, smoothed: bool = False
+    point: of.Point, preconditioner: Preconditioner, smoothed: bool = False, eager: bool = False
 ) -> Iterator[of.Point]:
-    """Yield ever lower points until the steps are lost in rounding."""
+    """Yield ever lower points until the steps are lost in rounding.
+
+    If `eager`, whole steps are tried unseen, for as long as they are what the search would pick.
+    """
     memory: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
+    trusting = eager = eager and point.problem.design.matrix.dear_to_read
     while True:
         if preconditioner.update(point):
             memory.clear()
         direction = -_two_loops(point.gradient, memory, preconditioner)
         lost = negligible(direction, point, 0.5)
-        found = None if lost else line_search(point, direction, smoothed=smoothed)
+        found = whole_step(point, direction) if trusting and not lost else None
+        if not (found or lost):
+            found = line_search(point, direction, smoothed=smoothed)
         if found is None:
             if not memory:
                 return
             memory.clear()
             continue
         before, (point, length) = point, found
+        trusting = eager and 0.6 < length < 2
         step, change = length * direction, point.gradient - before.gradient
         if (bend := of.dot(step, change)) > 0:
             memory.append((step, change, bend))

@@ -17,13 +17,13 @@ _MULTIPLY_ADDS_PER_ENTRY = 24
 
 def _typical_residual(point: of.Point) -> float:
     """Return how far a typical row's loss would take to reach zero at its present slope."""
-    problem, rows = point.problem, of.spread_rows(len(point.prediction), 31)
-    if problem.loss.quadratic:
-        return abs(point.mean_loss) / (problem.design.rms(point.derivative) or 1)
-    losses = problem.loss.value(point.prediction[rows], problem.y[rows])
-    distances = np.sort(of.ratio(np.abs(losses), of.row_norm(point.derivative[rows])))
-    distances = distances[distances > 0]
-    return float(distances[(len(distances) - 1) // 2]) if len(distances) else 0.0
+    problem, mean = point.problem, abs(point.mean_loss) / (point.force or 1)
+    if problem.loss.quadratic or mean < point.size:
+        return mean
+    rows = of.spread_rows(problem.design.n, 31)
+    p = point.prediction_of(rows)
+    losses, slopes = problem.loss.value(p, problem.y[rows]), problem.derivative(p, rows)
+    return of.typical(of.ratio(np.abs(losses), of.row_norm(slopes)))
 
 
 class Hessians:
@@ -47,6 +47,8 @@ class Hessians:
         """Rebuild the system if that is worth its cost; say whether it supersedes earlier steps."""
         if self._constant and self._builds:
             return True
+        if self.sampled and self._working and self._steady and not self._stale:
+            return False  # a sample that works this well would only be traded for its like
         curvature, level = self._survey(point)
         penalties = [term.curvature(point.coef) for term in self._problem.smooth_terms]
         if self._problem.terms and not penalties:
@@ -61,8 +63,7 @@ class Hessians:
         drift, self._age = 1.0, self._age + 1
         if self._level is not None and len(level) == len(self._level) and (sampled or dearness > 1):
             drift = float(np.abs(level - self._level).sum() / (level.sum() or 1))
-        # A sample that works well on a steady curvature would only be traded for its like.
-        due = self._age >= 2 * dearness and not (sampled and drift < 0.1 and self._working)
+        due = self._age >= 2 * dearness
         if self._steady and not (self._stale or drift > 0.3 or due):
             return False
         damping, rows = self._damping(point, float(level.mean())), None
@@ -85,18 +86,19 @@ class Hessians:
 
     def _survey(self, point: of.Point) -> tuple[of.Curvature, Array]:
         """Return the curvature of every row, or of a pool that is ample for drawing a sample."""
-        p, count = point.prediction, self._budget(point.theta, point.theta.ndim == 1)[0]
-        if 8 * count < len(p) and not self._problem.loss.quadratic and self._pool_suffices:
+        n, count = self._design.n, self._budget(point.theta, point.theta.ndim == 1)[0]
+        if 8 * count < n and not self._problem.loss.quadratic and self._pool_suffices:
             if self._pool is None or len(self._pool) != 3 * count:
-                self._pool = of.spread_rows(len(p), 3 * count)
-            curvature = self._problem.curvature(p[self._pool], self._pool)
+                self._pool = of.spread_rows(n, 3 * count)
+            p = point.prediction_of(self._pool)
+            curvature = self._problem.curvature(p, self._pool)
             level = curvature.level(p)
             # This ratio counts the rows that the curvature is, in effect, spread over.
             self._pool_suffices = level.sum() ** 2 > 0.7 * count * (level @ level)
             if self._pool_suffices and not self._is_even(level):
                 return curvature, level
-        self._pool, curvature = None, self._problem.curvature(p)
-        return curvature, curvature.level(p)
+        self._pool, curvature = None, self._problem.curvature(point.prediction)
+        return curvature, curvature.level(point.prediction)
 
     def _is_even(self, level: Array) -> bool:
         """Say whether to use the design's own Gram matrix, which is exact, quick and kept."""
@@ -114,11 +116,12 @@ class Hessians:
         step = _STEP_OVERHEAD + 2 * design.matrix.cost * parts + _ROW_COST * design.n * width
         unknowns = design.size * (parts if isotropic else width)
         row = 4 * _ROW_COST + 10 * unknowns + unknowns**2 / (2 * _MULTIPLY_ADDS_PER_ENTRY)
-        count = self._growth * max(
-            int(step / row / 2), 20 * design.size * max(parts, width // 3), 500
-        )
+        # Past a thousand rows for each unknown, sampling errs less than the quadratic model does.
+        affordable = min(int(step / row / 2), 1000 * unknowns)
+        count = self._growth * max(affordable, 20 * design.size * max(parts, width // 3), 500)
         # Out of memory, even a few rows take a pass over every chunk.
-        fixed = unknowns**3 / _MULTIPLY_ADDS_PER_ENTRY + (0 if design.matrix.in_memory else step)
+        at_hand = design.matrix.in_memory or design.matrix.resident
+        fixed = unknowns**3 / _MULTIPLY_ADDS_PER_ENTRY + (0 if at_hand else step)
         return count, lambda count: (count * row + fixed) / step
 
     def _sample(

@@ -27,7 +27,7 @@ def minding_kinks(problem: of.Problem, point: of.Point, inner: Steps) -> Iterato
 def _on_a_kink(point: of.Point) -> bool:
     """Say whether some row's gradient jumps: a tenth of the distance gives most of the change."""
     problem, p = point.problem, point.prediction
-    force = problem.design.rms(point.derivative)
+    force = point.force
     reach = 1e-5 * (problem.design.rms(p) or abs(point.mean_loss) / (force or 1) or 1)
     near, far = (problem.derivative(p + h) - problem.derivative(p - h) for h in (reach / 10, reach))
     return bool(((near > far / 2) & (near > 1e-6 * force)).any())

@@ -13,6 +13,20 @@ from optframe_plugins.steps._common import no_higher
 _FLATNESS = 0.2
 
 
+def whole_step(point: of.Point, direction: Array) -> tuple[of.Point, float] | None:
+    """Try length 1 alone, which takes one pass over X where a search and a gradient take two."""
+    first = of.dot(point.gradient, direction)
+    if not (first < 0 and point.problem.replace(penalty=None).portable):
+        return None
+    trial = point.moved(direction).evaluated()
+    flat = abs(of.dot(trial.gradient, direction)) <= 0.5 * -first
+    return (
+        (trial, 1.0)
+        if flat and no_higher(trial.objective - 0.01 * first, point.objective)
+        else None
+    )
+
+
 def line_search(
     point: of.Point, direction: Array, target: Array | None = None, smoothed: bool = False
 ) -> tuple[of.Point, float] | None:

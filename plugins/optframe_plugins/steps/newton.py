@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 
 import optframe as of
 from optframe_plugins.steps._augmented import Schedule, augmented_lagrangian, needs_multipliers
+from optframe_plugins.steps._coarse_start import coarse_start
 from optframe_plugins.steps._common import RatedRule, check_penalty, negligible
 from optframe_plugins.steps._descent import descend
 from optframe_plugins.steps._hessians import Hessians
@@ -46,7 +46,7 @@ def _textbook(point: of.Point, rate: float) -> Iterator[of.Point]:
         curvature = problem.curvature(p)
         if problem.kinked_terms:
             # A trace of curvature sends a model without a minimum far off at once, which ends it.
-            typical = problem.design.rms(point.derivative) ** 2 / (abs(point.mean_loss) or 1)
+            typical = point.force**2 / (abs(point.mean_loss) or 1)
             curvature = curvature.lifted(1e-14 * typical)
         target = of.LocalModel(p, point.derivative, curvature).minimize(point)
         step = target.theta - point.theta
@@ -81,29 +81,11 @@ def _misscaled(problem: of.Problem) -> bool:
     return bool(scale.max() > 10 * scale.min())
 
 
-def _coarse(start: of.Point) -> of.Point:
-    """From a cold start on many rows, take the first few steps on a sample of them."""
-    problem, design = start.problem, start.problem.design
-    count = int(9 * design.n**0.6)  # a sixth of 20,000 rows, and a thirtieth of a million
-    plenty = 40 * design.size <= count <= design.n / 5 and design.matrix.in_memory
-    if start.theta.any() or not (plenty and problem.convex and design.matrix.as_sparse() is None):
-        return start
-    sample = problem.take(of.spread_rows(design.n, count))
-    # Any closer than this and the sample's optimum says no more about the whole's.
-    noise, point = start.theta.size / count, _coarse(sample.point())
-    steps = descend(point, Hessians(sample))
-    for point in islice(steps, 6):
-        if point.promise is not None and point.promise < 0.1 * noise * abs(point.objective):
-            break
-    lifted = problem.point(point.coef, point.intercept)
-    return lifted if lifted.objective < start.objective else start
-
-
 def _smooth(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
     """Descend, and give the coefficients their last digits where that comes cheap."""
     hessians, held = Hessians(problem), None
     quadratic = problem.loss.quadratic and all(term.quadratic for term in problem.terms)
-    for point in descend(start if quadratic else _coarse(start), hessians):
+    for point in descend(start if quadratic else coarse_start(start), hessians, eager=True):
         assert point.promise is not None
         if quadratic and hessians.system.direct:
             yield refine(point, hessians.system).with_estimates(promise=0.0)
