@@ -63,6 +63,10 @@ class Penalty(Part, ABC):
         """Return a number for each of d features, such that the penalty is a sum over blocks."""
         self._lacks("blocks")
 
+    def block_strengths(self, d: int) -> Array:
+        """Return s, if on a vector W the penalty is the sum over blocks b of `s[b] * norm(W_b)`."""
+        self._lacks("block_strengths")
+
     def restrict(self, features: Array) -> "Penalty":
         """Return the penalty on some whole blocks of features, when the others are zero."""
         self._lacks("restrict")
@@ -219,7 +223,9 @@ class Split:
         if not self.outer.provides(Penalty.blocks):
             return float(shared(compliance))
         blocks = self.outer.blocks(len(compliance))
-        shortest = np.full(blocks.max() + 1, np.inf)
+        if (count := blocks.max() + 1) == len(blocks) and np.bincount(blocks).all():
+            return compliance
+        shortest = np.full(count, np.inf)
         np.minimum.at(shortest, blocks, compliance)
         return shortest[blocks]
 

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-
 from optframe._algebra import Array
 from optframe._penalty import Sum
 from optframe.linalg import Design, Matrix

@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from optframe._algebra import Array
+from optframe._algebra import Array, dot
 from optframe._evaluation import Evaluation
 from optframe._lazy import lazy
 
 if TYPE_CHECKING:
     from optframe._problem import Problem
+
+# The attributes that depend on nothing but the predictions and the loss.
+_OF_THE_LOSS = "_summary", "derivative", "force"
 
 
 class Point:
@@ -112,6 +115,12 @@ class Point:
         """The norm of theta, in the units of the predictions."""
         return self.problem.design.norm(self.theta)
 
+    @lazy
+    def pull(self) -> float:
+        """The norm of `gradient`, in the units of the loss's derivatives."""
+        scaled = self.gradient.T / self.problem.design.scale
+        return math.sqrt(dot(scaled, scaled))
+
     @property
     def subgradient(self) -> Array:
         """`derivative`, or on a loss with kinks the rule's `dual` if there is one."""
@@ -187,6 +196,12 @@ class Point:
             vars(point).pop("subgradient_image", None)
         return point
 
+    def in_features(self, problem: "Problem", theta: Array) -> "Point":
+        """Return this point as `theta`, in a problem with more or fewer features at zero."""
+        point = Point(problem, theta, self.prediction)
+        vars(point).update({name: vars(self)[name] for name in _OF_THE_LOSS if name in vars(self)})
+        return point
+
     def on(self, problem: "Problem") -> "Point":
         """Return the same parameters in a `replace`d problem, keeping whatever still holds."""
         if problem is self.problem:
@@ -196,7 +211,7 @@ class Point:
         if problem.design is self.problem.design and problem.offset is self.problem.offset:
             point._travelled, known = self._travelled, ["prediction"]
             if problem.loss is self.problem.loss:
-                known += ["_summary", "derivative", "force", "loss_gradient", "subgradient_image"]
+                known += [*_OF_THE_LOSS, "loss_gradient", "subgradient_image"]
             vars(point).update({name: vars(self)[name] for name in known if name in vars(self)})
         return point
 

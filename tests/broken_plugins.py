@@ -305,6 +305,12 @@ class ClaimsSeparability(of.Penalty):
         return np.arange(d)
 
 
+@breaks("block strengths", factors=[1, 2, 3, 4])
+class StrengthsWithoutFactors(L1):
+    def block_strengths(self, d):
+        return np.full(d, self.strength)
+
+
 @breaks("restrict", factors=[1, 2, 3, 4])
 class KeepsTheFirstFactors(L1):
     def restrict(self, features):

@@ -175,3 +175,7 @@ def test_parts_called_directly_take_what_the_formulas_do():
     assert fused.value(np.array([0, 1j, 1j], np.complex64)) == 2
     assert_allclose(of.loss("huber").gradient(np.array([0, 5]), np.array([3, 5])), [-1, 0])
     assert_allclose(of.loss("multinomial").value(np.zeros((1, 3)), np.array([2])), np.log(3))
+
+
+def test_a_loss_that_underflows_within_its_bounds_is_solved():
+    assert solved(100 * np.eye(3, 40), [0, 1, 1], "exponential", of.penalty("box", lower=-9, upper=9)).objective < 1e-20

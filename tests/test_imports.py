@@ -6,7 +6,7 @@ import pytest
 import optframe as of
 
 OPTIONAL = {
-    *("autograd", "cvxpy", "dask", "hypothesis", "jax", "matplotlib", "pandas", "polars"),
+    *("autograd", "cvxpy", "dask", "hypothesis", "jax", "matplotlib", "numba", "pandas", "polars"),
     *("pyarrow", "pytest", "sklearn", "torch", "tqdm", "zarr"),
 }
 PRELUDE = """

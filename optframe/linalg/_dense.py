@@ -80,7 +80,7 @@ class Dense(Matrix):
             raw += weights[0] * np.einsum("ij,ij->j", X.imag, X.imag)
         if not centre.any():
             return raw
-        cross = (self._adjoint(weights) * centre).real
+        cross = (self.column_sums(weights).conj() * centre).real
         squares: Array = raw - 2 * cross + total * np.abs(centre) ** 2
         return squares if (squares >= 1e-4 * raw).all() else super().column_squares(weights, centre)
 

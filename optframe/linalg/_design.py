@@ -46,7 +46,7 @@ class Design:
     def of(cls, matrix: Matrix, weights: Array, intercept: bool) -> "Design":
         """Centre a matrix. Raise `FloatingPointError` if it holds NaN or infinity."""
         zero = np.zeros(matrix.shape[1], double(matrix.dtype))
-        mean = matrix.adjoint(weights).conj()
+        mean = matrix.column_sums(weights)
         if not np.isfinite(mean).all():
             raise FloatingPointError("X contains NaN or infinity")
         if not intercept:
@@ -58,7 +58,7 @@ class Design:
         # Subtracting an actual row is exact, and leaves a constant column exactly zero.
         shift = np.where(far, matrix.block(np.array([weights.argmax()]))[0], 0)
         matrix = matrix.shifted(shift)
-        return cls(matrix, weights, True, matrix.adjoint(weights).conj(), shift)
+        return cls(matrix, weights, True, matrix.column_sums(weights), shift)
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name != "rank"}
@@ -68,7 +68,18 @@ class Design:
         """Return the design of some features, with the same intercept."""
         if len(features) == self.d:
             return self
-        return self._part("columns" if len(features) else "intercept", features, self._columns)
+        if not len(features):
+            return self._part("intercept", features, self._columns)
+        known, earlier = self.cache.get("columns", (None, None))
+        gram = None if earlier is None else vars(earlier).get("full_gram")
+        del earlier  # its copy of the columns goes before the next is made
+        design = self._part("columns", features, self._columns)
+        if gram is not None and "full_gram" not in vars(design):
+            _, here, there = np.intersect1d(
+                self.parameters(features), self.parameters(known), True, return_indices=True
+            )
+            design.cache["known gram"] = here, gram.take(there, 0).take(there, 1)
+        return design
 
     def _part(self, kind: str, index: Array, make: Callable[[Array], "Design"]) -> "Design":
         """Return `make(index)`. The latest of each kind is kept, as it is often wanted again."""
@@ -198,7 +209,7 @@ class Design:
     @lazy
     def rough_scale(self) -> Array:
         """`exact_scale`, or an estimate from a sample of rows if that sees every column vary."""
-        if self.n > 4096 and self.matrix.has_entries and self.matrix.as_sparse() is None:
+        if self.n > 4096 and self.matrix.has_entries and not self.matrix.is_sparse:
             rows = spread_rows(self.n, 256)
             weights = self.weights[rows] / self.weights[rows].sum()
             kernel = GramKernels(self.centre, self.intercept).moments
@@ -243,15 +254,30 @@ class Design:
     @lazy
     def full_gram(self) -> Array:
         """`A^H diag(weights) A`."""
+        known, block = self.cache.pop("known gram", ((), None))
+        if len(known) > 0.6 * self.size and self.matrix.in_memory and not self.matrix.is_sparse:
+            return self._completed_gram(known, block)
         spread = self.rough_scale[: self.d]
         whole = self.uniform and math.isclose(self.weights[0] * self.n, 1)
         if not whole or (np.abs(self.centre) > 4 * spread).any():
             return self.gram(self.weights)
         # Columns that are nearly centred can be multiplied as they lie, and corrected afterwards.
-        gram = np.eye(self.size, dtype=self.centre.dtype)
-        gram[: self.d, : self.d] = self.matrix.gram() / self.n
-        gram[: self.d, : self.d] -= np.outer(self.centre.conj(), self.centre)
+        if not self.intercept:
+            return self.matrix.gram() / self.n
+        gram, centre = np.eye(self.size, dtype=self.centre.dtype), self.centre
+        inner = np.multiply(-self.n * centre.conj()[:, None], centre, out=gram[:-1, :-1])
+        inner += self.matrix.gram()
+        inner /= self.n
         return gram
+
+    def _completed_gram(self, known: Array, block: Array) -> Array:
+        """Return `full_gram`, given its block among the `known` rows of theta."""
+        new = np.delete(np.arange(self.size), known)
+        order = np.argsort(np.append(known, new))
+        columns = self.matrix.columns(new).block(slice(None)) - self.centre[new]
+        side = self.weighted_adjoint(columns)
+        gram = np.block([[block, side[known]], [side[known].conj().T, side[new]]])
+        return gram.take(order, 0).take(order, 1)
 
     @lazy
     def leverage(self) -> Array:

@@ -22,7 +22,7 @@ _MOST_FACTORISED = 8000
 
 
 def _is_banded(penalty: SecondDerivative) -> bool:
-    return isinstance(penalty, Pullback) and penalty.operator.as_sparse() is not None
+    return isinstance(penalty, Pullback) and penalty.operator.is_sparse
 
 
 class LeastSquares(NormalEquations):

@@ -46,12 +46,14 @@ class Matrix(ABC):
     """Whether `block` and `reduce` cost less than a product for each row."""
     in_memory = True
     """Whether a subset of columns may be copied, which makes its products cheaper."""
+    is_sparse = False
     dear_to_read = False
     """Whether entries must be fetched or converted, so that two products should share a pass."""
     remote = False
     """Whether the kernels of `reduce` and `piecewise` may run in other threads or processes."""
     resident = False
     """Whether remote rows are in memory there, so that a few cost less than moving a vector."""
+    _sums: tuple[Array, Array] | None = None
 
     @abstractmethod
     def _apply(self, W: Array) -> Array: ...
@@ -135,6 +137,12 @@ class Matrix(ABC):
         gram: Array = self.reduce(hermitian_gram)
         return gram
 
+    def column_sums(self, weights: Array) -> Array:
+        """Return `weights @ X`. The last answer is kept, as centring asks for it again."""
+        if self._sums is None or self._sums[0] is not weights:
+            self._sums = weights, self.adjoint(weights).conj()
+        return self._sums[1]
+
     def column_squares(self, weights: Array, centre: Array, rows: Array | None = None) -> Array:
         """Return `sum_i weights_i |x_ij - centre_j|^2` for each column."""
 
@@ -159,6 +167,15 @@ class Matrix(ABC):
             part *= np.sqrt(weights[some])
             gram += part @ part.conj().T
         return gram
+
+    def by_columns(self, factors: Array | None) -> Any:
+        """Return the rows times any `factors`, stored by columns and not to be written to."""
+        whole = self.block(slice(None))
+        return (
+            np.asfortranarray(whole)
+            if factors is None
+            else np.multiply(whole, factors[:, None], order="F")
+        )
 
     def as_sparse(self) -> Any:
         """Return the matrix as SciPy's CSR array if that is how it is stored, or else None."""

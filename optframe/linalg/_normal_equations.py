@@ -1,6 +1,7 @@
 """The matrix of a weighted least-squares problem: formed where that is affordable, else applied."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -135,10 +136,10 @@ class NormalEquations:
 
     def apply(self, V: Array) -> Array:
         """Return `H @ V`."""
-        if self.direct and self.isotropic:
+        if self.by_matrix and self.isotropic:
             product: Array = self._shared @ V
             return product
-        if self.direct:
+        if self.by_matrix:
             return from_real(self._coupled @ flat_real(V), V)
         design, change = self.design, self.design.apply(V)
         if self._rows is None:
@@ -153,6 +154,41 @@ class NormalEquations:
         for penalty in self._penalties:
             product[: design.d] += penalty.apply(V[: design.d])
         return product
+
+    @property
+    def by_matrix(self) -> bool:
+        """Whether products use `matrix`. One about as large as X waits for a solve."""
+        design = self.design
+        wide = self.isotropic and self._rows is None and design.size > max(design.n / 2, 256)
+        formed = "_shared" in vars(self) or (self._constant and "full_gram" in vars(design))
+        return self.direct and bool(formed or not (wide and design.matrix.in_memory))
+
+    @property
+    def matrix(self) -> Array:
+        """H, for a direct system: on each column of theta if `isotropic`, else on its real form."""
+        return self._shared if self.isotropic else self._coupled
+
+    @property
+    def has_columns(self) -> bool:
+        """Whether H is isotropic, and is at hand as `matrix` or else as `columns`."""
+        separate = not any(isinstance(penalty, Pullback) for penalty in self._penalties)
+        at_hand = separate and self._rows is None and self.design.matrix.in_memory
+        return self.isotropic and (self.by_matrix or at_hand)
+
+    def columns(self) -> tuple[Any, float, Array, Array, Array]:
+        """For real X, return Z, c, a, b and e such that `H = c Z' Z - a a' + b b' + diag(e)`.
+
+        Z is X with its rows scaled, stored by columns: an array, or SciPy's CSC array. It lacks the
+        intercept's column, which counts as zero.
+        """
+        design, level = self.design, self._level
+        even = is_constant(level)
+        Z = design.matrix.by_columns(None if even else np.sqrt(level))
+        less = more = np.zeros(design.size)
+        if design.intercept and (root := np.sqrt(level.sum())):
+            mean = design.centre if self._constant else design.matrix.column_sums(level) / root**2
+            less, more = root * np.append(mean, 0), root * np.append(mean - design.centre, 1)
+        return Z, float(level[0]) if even else 1.0, less, more, self._penalty_level(self._penalties)
 
     def respond(self, derivative: Array, step: Array) -> Array:
         """Return the loss's derivatives after a step, as this system's curvature predicts them.
@@ -180,7 +216,7 @@ class NormalEquations:
     @lazy
     def diagonal(self) -> Array:
         """The mean diagonal entry of H for each row of theta."""
-        if not self.direct:
+        if not self.by_matrix:
             return self._data_diagonal + self._penalty_level(self._penalties)
         if self.isotropic:
             return self._shared.diagonal().real

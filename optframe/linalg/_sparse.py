@@ -11,9 +11,13 @@ from optframe.linalg._matrix import Matrix, double
 
 
 class Sparse(Matrix):
-    """A sparse matrix of any format, held by rows in double precision."""
+    """A sparse matrix of any format, held in double precision by rows or by columns."""
 
-    def __init__(self, matrix: Any, dtype: np.dtype[Any] | None = None) -> None:
+    is_sparse = True
+
+    def __init__(
+        self, matrix: Any, dtype: np.dtype[Any] | None = None, canonical: bool = False
+    ) -> None:
         self.dtype = matrix.dtype if dtype is None else dtype
         # Widening comes first, so that duplicate entries of a small integer type cannot wrap.
         if matrix.dtype != double(matrix.dtype):
@@ -21,29 +25,38 @@ class Sparse(Matrix):
             matrix = sparse.coo_array(
                 (matrix.data.astype(double(matrix.dtype)), matrix.coords), shape=matrix.shape
             )
-        self._csr = sparse.csr_array(matrix)
-        if not self._csr.has_canonical_format:
-            self._csr = self._csr.copy()
-            self._csr.sum_duplicates()
-        self.shape = self._csr.shape
+        self._stored = (sparse.csc_array if matrix.format == "csc" else sparse.csr_array)(matrix)
+        if not (canonical or self._stored.has_canonical_format):
+            self._stored = self._stored.copy()
+            self._stored.sum_duplicates()
+        self.shape = self._stored.shape
 
     @property
     def cost(self) -> float:
-        return float(5 * self._csr.nnz + 10 * self.shape[0] + self.shape[1])
+        return float(5 * self._stored.nnz + 10 * self.shape[0] + self.shape[1])
+
+    @lazy
+    def _csr(self) -> Any:
+        return self._stored.tocsr()
+
+    @lazy
+    def _csc(self) -> Any:
+        return self._stored.tocsc()
 
     @lazy
     def _transpose(self) -> Any:
-        return self._csr.T
+        return self._stored.T
 
     def _with_entries(self, entries: Array) -> Any:
-        return sparse.csr_array((entries, self._csr.indices, self._csr.indptr), shape=self.shape)
+        stored = self._stored
+        return type(stored)((entries, stored.indices, stored.indptr), shape=self.shape)
 
     @lazy
     def _squares(self) -> Any:
-        return self._with_entries(np.abs(self._csr.data) ** 2)
+        return self._with_entries(np.abs(self._stored.data) ** 2)
 
     def _apply(self, W: Array) -> Array:
-        return np.asarray(self._csr @ W)
+        return np.asarray(self._stored @ W)
 
     def _adjoint(self, U: Array) -> Array:
         return np.asarray(self._transpose @ U.conj()).conj()
@@ -52,10 +65,13 @@ class Sparse(Matrix):
         return np.asarray(self._csr[rows].toarray())
 
     def rows(self, rows: Array) -> Matrix:
-        return Sparse(self._csr[rows], self.dtype)
+        return Sparse(self._csr[rows], self.dtype, canonical=True)
 
     def columns(self, columns: Array) -> Matrix:
-        return Sparse(self._csr[:, columns], self.dtype)
+        # Certificates ask for no columns at all, which is not worth a conversion.
+        none = sparse.csc_array((self.shape[0], 0), dtype=self._stored.dtype)
+        some = self._csc[:, columns] if len(columns) else none
+        return Sparse(some, self.dtype, canonical=True)
 
     def shifted(self, shift: Array) -> Matrix:
         # Only columns that are nearly constant get a shift, and those are dense already.
@@ -68,18 +84,23 @@ class Sparse(Matrix):
         squares: Array = self._squares.T @ weights
         if not centre.any():
             return squares
-        cross = (self._adjoint(weights) * centre).real
+        cross = (self.column_sums(weights).conj() * centre).real
         return np.asarray(np.maximum(squares - 2 * cross + weights.sum() * np.abs(centre) ** 2, 0))
 
     def row_squares(self, weights: Array) -> Array:
         return np.asarray(self._squares @ weights)
 
     def outer_gram(self, weights: Array, centre: Array) -> Array:
-        scaled = self._with_entries(self._csr.data * weights[self._csr.indices])
+        scaled = self._csr @ sparse.diags_array(weights)
         cross = scaled @ centre.conj()
         gram: Array = (scaled @ self._transpose.conj()).toarray()
         gram += weights @ np.abs(centre) ** 2 - cross[:, None] - cross.conj()
         return gram
+
+    def by_columns(self, factors: Array | None) -> Any:
+        csc = self._csc
+        entries = csc.data if factors is None else csc.data * factors.take(csc.indices)
+        return sparse.csc_array((entries, csc.indices, csc.indptr), shape=self.shape)
 
     def as_sparse(self) -> Any:
         return self._csr

@@ -133,6 +133,18 @@ def blocks(case: Segment) -> None:
         )
 
 
+@rule("block strengths", "supply `block_strengths` only for a sum of multiples of blocks' norms.")
+def block_strengths(case: Segment) -> None:
+    f, W = case.function, case.a
+    if W.ndim == 1:
+        norms = np.sqrt(np.bincount(f.part.blocks(len(W)), np.abs(W) ** 2))
+        strengths = np.asarray(f.part.block_strengths(len(W)))
+        require(strengths.shape == norms.shape, f"the strengths are {show(strengths)}")
+        value, claimed = f.at("value", W), strengths @ norms
+        complaint = f"at {show(W)} the value is {show(value)}, but the strengths give {claimed:g}"
+        require(bool(np.isclose(value, claimed, 1e-9, 1e-100)), complaint)
+
+
 @rule("restrict", "every parameter that has an entry per feature or group must be cut to match.")
 def restrict(case: Segment) -> None:
     f, chosen = case.function, _some_blocks(case)
@@ -210,6 +222,7 @@ def penalty_laws(penalty: Penalty, shape: Shape | None = None) -> Iterator[Law]:
         (kinks, [p for p in outers if supplies(p, "curvature") and not p.smooth]),
         (majorization, [p for p in outers if supplies(p, "majorizer")]),
         (blocks, [p for p in outers if supplies(p, "blocks")]),
+        (block_strengths, [p for p in outers if supplies(p, "block_strengths")]),
         (restrict, [p for p in outers if supplies(p, "blocks") and supplies(p, "restrict")]),
         (recession, [p for p in outers if supplies(p, "recession")]),
     ]

@@ -1,5 +1,6 @@
 """Penalties that make exact zeros: sums of moduli, or of groups' norms."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,6 +41,19 @@ class _SumOfNorms(WeightedPenalty):
 
     def conjugate(self, Z: Array) -> float:
         return 0.0 if (self._norms(Z) <= self._strengths(Z)).all() else np.inf
+
+    def provides(self, capability: Callable[..., Any]) -> bool:
+        # A subclass with a proximal map of its own is no longer this function.
+        altered = (
+            capability is of.Penalty.block_strengths and type(self).prox is not _SumOfNorms.prox
+        )
+        return not altered and super().provides(capability)
+
+    def block_strengths(self, d: int) -> Array:
+        blocks = self.blocks(d)
+        strengths = np.zeros(blocks.max() + 1)
+        strengths[blocks] = np.ravel(self._strengths(np.zeros(d)))
+        return strengths
 
 
 class L1(OperatorPenalty, _SumOfNorms):

@@ -20,7 +20,7 @@ def coarse_start(start: of.Point) -> of.Point:
     count = max(count, _ROWS_EACH * design.size * design.matrix.bands)
     if count > design.n / 5 or start.theta.any() or not (problem.convex and problem.portable):
         return start
-    if not design.matrix.has_entries or design.matrix.as_sparse() is not None:
+    if not design.matrix.has_entries or design.matrix.is_sparse:
         return start
     total = problem.piecewise(_weighted_fit, of.spread_rows(design.n, count))
     if not (weight := total[-1].real.max()):

@@ -8,6 +8,7 @@ import numpy as np
 import optframe as of
 from optframe import Array
 from optframe.linalg import LeastSquares
+from optframe_plugins.steps._common import forward_backward, proximal_steps
 
 # Costs, counted in entries of X read by a product.
 _STEP_OVERHEAD = 1e6
@@ -24,6 +25,17 @@ def _typical_residual(point: of.Point) -> float:
     p = point.prediction_of(rows)
     losses, slopes = problem.loss.value(p, problem.y[rows]), problem.derivative(p, rows)
     return of.typical(of.ratio(np.abs(losses), of.row_norm(slopes)))
+
+
+def _unbalanced_pull(point: of.Point) -> float:
+    """Return `point.pull`, less what the one term with kinks withstands."""
+    problem, design = point.problem, point.problem.design
+    if not (point.size and point.pull):
+        return point.pull
+    (term,), bend = problem.kinked_terms, 1e3 * point.pull / point.size
+    steps = proximal_steps(term, bend * design.scale**2, design.d)
+    moved = forward_backward(problem, term, point.theta, point.gradient, steps)
+    return design.norm((moved - point.theta) / of.per_row(steps * design.scale**2, moved))
 
 
 class Hessians:
@@ -131,7 +143,7 @@ class Hessians:
         design, pool = self._design, self._pool
         # A row of slight curvature keeps some chance, or it would count hugely when drawn.
         mass = np.where(level > 0, level + 0.3 * level.mean(), 0)
-        if design.matrix.as_sparse() is not None:
+        if design.matrix.is_sparse:
             # A rare feature lives in a few rows, which an even sample would miss.
             leverage = design.leverage if pool is None else design.leverage[pool]
             mass *= leverage + 0.3 * leverage.mean()
@@ -151,17 +163,13 @@ class Hessians:
         """Return curvature to add, so that a step along a flat direction stays within reach."""
         if self._constant:
             return 0.0
-        pull = self._pull(point)
         if self._reach == math.inf:
             self._reach = max(point.size, _typical_residual(point)) or 1.0
+        pull = _unbalanced_pull(point) if self._problem.kinked_terms else point.pull
         # A weak penalty, or the rows beside a huge one, may be all the curvature in a direction.
         # Where columns may be collinear, though, less than 1e-13 would amplify rounding errors.
         least = 1e-28 if self._problem.terms or self._design.rank.full else 1e-13
         return max(least * mean, 0.03 * pull / self._reach)
-
-    def _pull(self, point: of.Point) -> float:
-        scaled = point.gradient.T / self._design.scale
-        return math.sqrt(of.dot(scaled, scaled))
 
     def solve(self, gradient: Array) -> Array:
         return self.system.solve(gradient, 1e-7 if self._constant else self._forcing)
@@ -171,7 +179,7 @@ class Hessians:
         if self.system.direct:
             promise = of.dot(after.gradient, self.system.solve(after.gradient)) / 2
         else:
-            promise = gained * (self._pull(after) / (self._pull(before) or 1)) ** 2
+            promise = gained * (after.pull / (before.pull or 1)) ** 2
             self._forcing = min(max((promise / (abs(after.objective) or 1)) ** 0.25, 1e-3), 0.1)
         self.learn(length, promise / gained if gained else 0)
         return promise

@@ -1,7 +1,8 @@
 """Minimising a quadratic plus one penalty with kinks.
 
-Accelerated proximal gradient steps find which coefficients sit on a kink. Newton's method on the
-others, the face, then finishes in a way that ill conditioning does not slow down.
+First-order steps find which coefficients sit on a kink: sweeps of coordinate descent where they
+apply, or else accelerated proximal gradient steps. Newton's method on the others, the face, then
+finishes in a way that ill conditioning does not slow down.
 """
 
 import math
@@ -12,6 +13,7 @@ import optframe as of
 from optframe import Array
 from optframe.linalg import LeastSquares
 from optframe_plugins.steps._common import EPS, forward_backward, positive, proximal_steps
+from optframe_plugins.steps._coordinates import CoordinateDescent
 
 
 class ProximalModel:
@@ -23,6 +25,9 @@ class ProximalModel:
         self._steps = proximal_steps(term, positive(system.diagonal), self._d)
         self._metric = of.per_row(1 / self._steps, point.theta)
         self._lipschitz = 1.0
+        self.initial_violation = self.violation(point.theta, point.gradient)
+        suited = CoordinateDescent.suits(system, term, point.theta)
+        self._coordinates = CoordinateDescent(system, term) if suited else None
 
     def _gradient(self, x: Array) -> Array:
         return self._point.gradient + self._system.apply(x - self._point.theta)
@@ -38,19 +43,21 @@ class ProximalModel:
 
     def minimize(self, tolerance: float) -> Array:
         """Return a point where the violation has shrunk by `tolerance`, or as near as it gets."""
-        x, gradient = self._point.theta, self._point.gradient
-        rounding = (4 * EPS) ** 2 * of.dot(x, x * self._metric)
-        violation = self.violation(x, gradient)
-        enough = max(tolerance * violation, rounding)
-        has_faces, count, value = self._term.provides(of.Penalty.curvature), 6, np.inf
+        x, gradient, violation = self._point.theta, self._point.gradient, self.initial_violation
+        enough = max(tolerance * violation, (4 * EPS) ** 2 * of.dot(x, x * self._metric))
+        count, value = 6 if self._coordinates is None else 30, np.inf
         for _ in range(25):
-            x, gradient = self._accelerate(x, gradient, count, enough)
+            if self._coordinates is None:
+                x, gradient = self._accelerate(x, gradient, count, enough)
+            else:
+                x, settled = self._coordinates.descend(x, gradient, count, enough)
+                if settled:
+                    break
+                gradient = self._gradient(x)
             violation, before = self.violation(x, gradient), violation
-            # Newton's steps are taken when gradient steps, at their present rate, would cost more.
             rate = math.log(before / violation) / count if 0 < violation < before else 1e-9
             left = math.log(violation / enough) / rate if violation > enough > 0 else 0
-            cost = self._newton_cost(x)
-            if has_faces and (cost < 12 or (left > cost and count > cost / 5)):
+            if self._newton_pays(x, count, left):
                 x, gradient = self._descend_faces(x, gradient)
                 violation = self.violation(x, gradient)
             value, before = self._value(x, gradient), value
@@ -59,14 +66,28 @@ class ProximalModel:
             count = min(2 * count, 200)
         return x
 
+    def _newton_pays(self, x: Array, done: int, left: float) -> bool:
+        """Say whether Newton's steps cost less than the first-order steps that seem to be left."""
+        if not self._term.provides(of.Penalty.curvature):
+            return False
+        cost = self._newton_cost(x)
+        # Sweeps start fast and then slow down, so more are left than it seems.
+        left *= 1 if self._coordinates is None else 3
+        return cost < 12 or (left > cost and done > cost / 5)
+
     def _newton_cost(self, x: Array) -> float:
-        """Return about how many gradient steps cost as much as a descent of the faces."""
+        """Return about how many first-order steps cost as much as a descent of the faces."""
         if not self._system.direct:
             # Sparse features are seldom centred, and conjugate gradients shrug off the large
             # eigenvalue that this leaves, which shortens every gradient step.
-            return 40 if self._system.design.matrix.as_sparse() is not None else 300
+            sparse = self._system.design.matrix.is_sparse
+            return 40 if sparse and self._coordinates is None else 300
         free = np.count_nonzero(x) * x.itemsize / 8
-        return 2 * (3e5 + 15 * free**2 + free**3 / 25) / (1e5 + x.size * len(x) / 2)
+        solves, product = 2 * (3e5 + 15 * free**2 + free**3 / 25), x.size * len(x) / 2
+        if not self._system.by_matrix:
+            product = self._system.design.matrix.cost
+            solves += product * len(x) / 16
+        return float(solves / (product + (1e5 if self._coordinates is None else 1e4)))
 
     def _accelerate(self, x: Array, slope: Array, count: int, enough: float) -> tuple[Array, Array]:
         problem, ahead, ahead_slope, run = self._point.problem, x, slope, 0
@@ -78,7 +99,7 @@ class ProximalModel:
             bent, size = self._system.apply(move), of.dot(move, pull)
             if not np.isfinite(bend := of.dot(move, bent)):
                 raise FloatingPointError("the curvature is not finite")
-            if bend > self._lipschitz * size:
+            if bend > self._lipschitz * size > 0:
                 self._lipschitz = max(1.3 * self._lipschitz, bend / size)
                 continue
             new_slope, advance = ahead_slope + bent, new - x

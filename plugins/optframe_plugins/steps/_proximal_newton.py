@@ -12,16 +12,24 @@ from optframe_plugins.steps._line_search import line_search
 from optframe_plugins.steps._proximal_model import ProximalModel
 
 
+def _tolerance(point: of.Point, violation: float) -> float:
+    """Return the factor by which a step should shrink the model's violation."""
+    problem, distance = point.problem, violation / (abs(point.objective) or 1)
+    if problem.loss.quadratic and problem.design.n > 20 * problem.design.size:
+        return 1e-14  # the model is exact, and far cheaper than a pass over X
+    # Far from the optimum the model, or the working set, is about to change: a rough step does.
+    tolerance = max(distance**2, 1e-12 if problem.loss.quadratic else 1e-4)
+    # The gap is about the root of the violation, so a step pauses where that may prove six digits.
+    return min(max(tolerance, 1e-15 / distance if distance > 1e-13 else 1e-5), 1e-2)
+
+
 def proximal_newton(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
     """Minimise each local quadratic with the penalty, and search towards that minimiser."""
     (term,), hessians, last, idle = problem.kinked_terms, Hessians(problem), np.inf, 0
     while True:
         hessians.update(point)
         model = ProximalModel(point, hessians.system, term)
-        # Far from the optimum the model, or the working set, is about to change: a rough step does.
-        distance = model.violation(point.theta, point.gradient) / (abs(point.objective) or 1)
-        tightest = 1e-9 if problem.loss.quadratic else 1e-4
-        target = model.minimize(min(max(distance**2, tightest), 1e-2))
+        target = model.minimize(_tolerance(point, model.initial_violation))
         direction = target - point.theta
         if negligible(direction, point) or not (found := line_search(point, direction, target)):
             return

@@ -119,8 +119,7 @@ class Smoothing:
         if not self._second_order:
             return True
         # Newton's promise misses a slight slope that frees a row from its kink for a long move.
-        pull = np.linalg.norm(point.gradient.T / self._sharp.design.scale)
-        return bool(0.02 * pull * point.size <= movement)
+        return 0.02 * point.pull * point.size <= movement
 
     def rounding(self, point: of.Point) -> float:
         """Return the `movement` that rounding errors alone would cause."""

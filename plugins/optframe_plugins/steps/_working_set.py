@@ -33,95 +33,113 @@ def suits_working_sets(problem: of.Problem) -> bool:
 
 def working_sets(problem: of.Problem, point: of.Point, inner: Steps) -> Iterator[of.Point]:
     """Run `inner` on a growing set of features, until no feature outside it wants to move."""
-    (term,), design = problem.kinked_terms, problem.design
-    blocks, chosen = term.blocks(design.d), np.zeros(design.d, bool)
-    wanted, nearly = _scores(point, term, blocks)
+    scores, chosen = _Scores(point), np.zeros(problem.design.d, bool)
+    wanted, warm = scores.gains(point), bool(point.coef.any())
     run: Iterator[of.Point] | None = None
     while True:
         if run is None or wanted[~chosen].any():
-            chosen = _next_set(point, chosen, wanted, nearly, blocks)
-            if chosen.sum() > 0.8 * design.d:
+            chosen = _next_set(point, chosen, wanted, scores)
+            features = np.flatnonzero(chosen)
+            if len(features) > 0.8 * len(chosen):
                 yield from inner(problem, point)
                 return
-            run = inner(*_restricted(point, np.flatnonzero(chosen)))
-        reached = _advance(run, problem.loss.smooth)
+            run = inner(*_restricted(point, features))
+        reached, warm = _advance(run, patient=warm or not problem.loss.smooth), False
         if reached is None:
             if not wanted[~chosen].any():
                 return
             continue
-        point = _lifted(reached, problem, np.flatnonzero(chosen))
-        wanted, nearly = _scores(point, term, blocks)
+        point = _lifted(reached, problem, features)
+        wanted = scores.gains(point)
         if (missed := float(wanted[~chosen].sum())) and point.promise is not None:
             point.promise += math.sqrt(missed * abs(point.objective)) / 30
         yield point
 
 
-def _advance(run: Iterator[of.Point], smooth: bool) -> of.Point | None:
-    """Take one step; on a loss with kinks, as many as make the dual point worth trusting."""
+def _advance(run: Iterator[of.Point], patient: bool) -> of.Point | None:
+    """Take one step, or if `patient` as many as nearly solve the problem.
+
+    That pays if the set is likely to be right, and a loss with kinks needs it for its dual point.
+    """
     point = None
     for point in run:
-        if smooth or (point.promise is not None and point.promise <= 1e-6 * abs(point.objective)):
+        if not patient or (
+            point.promise is not None and point.promise <= 1e-6 * abs(point.objective)
+        ):
             break
     return point
 
 
-def _next_set(point: of.Point, chosen: Array, wanted: Array, nearly: Array, blocks: Array) -> Array:
+class _Scores:
+    """How much each feature's block would gain by a proximal gradient step."""
+
+    def __init__(self, start: of.Point) -> None:
+        problem, d = start.problem, start.problem.design.d
+        (self._term,) = problem.kinked_terms
+        self.blocks = self._term.blocks(d)
+        self._single = np.bincount(self.blocks).max() == 1
+        bend = start.subgradient_force**2 / (abs(start.mean_loss) or 1) / 2 or 1.0
+        self._steps = proximal_steps(self._term, stiffness(problem, start.theta, bend), d)
+
+    def gains(self, point: of.Point, boost: float = 1.0) -> Array:
+        """Return the gains if the loss pulled `boost` times as hard."""
+        problem, d = point.problem, len(self.blocks)
+        pull = point.subgradient_image
+        pull = pull + point.penalty_gradient if problem.smooth_terms else pull
+        moved = forward_backward(problem, self._term, point.theta, pull * boost, self._steps)
+        move = moved[:d] - point.coef
+        return self.by_block(of.row_dot(move, move) / self._steps[:d])
+
+    def by_block(self, values: Array) -> Array:
+        """Give each feature the sum over its block."""
+        return values if self._single else np.bincount(self.blocks, values)[self.blocks]
+
+
+def _next_set(point: of.Point, chosen: Array, wanted: Array, scores: _Scores) -> Array:
     """Return the features in use, and those that most want to be."""
-    problem = point.problem
-    support = np.bincount(blocks, of.row_norm(point.coef))[blocks] > 0
-    used, cache = int(support.sum()), problem.design.cache
-    earlier: Array | None = cache.get("working set")
+    problem, design = point.problem, point.problem.design
+    support = scores.by_block(of.row_norm(point.coef)) > 0
+    used, earlier = int(np.count_nonzero(support)), design.cache.get("working set")
     if used and not chosen.any() and earlier is not None:
         # Along a path the last fit's set often serves again, with its Gram matrix.
         covers = not (support | (wanted > 0))[~earlier].any()
-        if covers and earlier.sum() <= 3 * used + _SMALLEST:
-            return earlier
+        if covers and np.count_nonzero(earlier) <= 3 * used + _SMALLEST:
+            return np.asarray(earlier)
     # A loss with kinks has many dual points, so its set only grows; that rules out cycles.
     kept = support if problem.loss.smooth else support | chosen
     keen = int(np.count_nonzero(wanted[~kept]))
-    extra = max(min(max(used, 2 * _SMALLEST), keen + used // 4, problem.design.n), _SMALLEST // 2)
-    scores = np.where(wanted > 0, wanted + nearly.max(), nearly)
-    cache["working set"] = chosen = _choose(kept, scores, blocks, int(kept.sum()) + extra)
+    # So many features cost about as much to solve for as all of them do to check.
+    affordable = design.d // 10 if design.matrix.is_sparse else 4 * math.isqrt(design.d)
+    extra = max(min(max(used, affordable), keen + used // 4, design.n), _SMALLEST // 2)
+    if keen < extra:
+        nearly = scores.gains(point, boost=2)
+        wanted = np.where(wanted > 0, wanted + nearly.max(), nearly)
+    chosen = _choose(kept, wanted, scores, int(np.count_nonzero(kept)) + extra)
+    design.cache["working set"] = chosen
     return chosen
 
 
-def _scores(point: of.Point, term: of.Penalty, blocks: Array) -> tuple[Array, Array]:
-    """Return what each feature's block would gain by moving, and what under twice the pull."""
-    problem, d = point.problem, point.problem.design.d
-    gradient = point.subgradient_image + point.penalty_gradient
-    u = point.subgradient
-    bend = problem.design.mean_dot(u, u) / (abs(point.mean_loss) or 1) / 2 or 1.0
-    steps = proximal_steps(term, stiffness(problem, point.theta, bend), d)
-
-    def gain(pull: Array) -> Array:
-        move = (forward_backward(problem, term, point.theta, pull, steps) - point.theta)[:d]
-        return np.bincount(blocks, of.row_dot(move, move) / steps[:d])[blocks]
-
-    return gain(gradient), gain(2 * gradient)
-
-
-def _choose(kept: Array, scores: Array, blocks: Array, size: int) -> Array:
+def _choose(kept: Array, merits: Array, scores: _Scores, size: int) -> Array:
     """Return the kept features and the best of the others, in whole blocks."""
-    scores = np.where(kept, np.inf, scores)
-    best = np.argpartition(-scores, min(size, len(scores) - 1))[:size]
-    taken = np.zeros(blocks.max() + 1, bool)
-    taken[blocks[best[scores[best] > 0]]] = True
-    taken[blocks[scores.argmax()]] = True
-    return taken[blocks]
+    merits = np.where(kept, np.inf, merits)
+    best = np.flatnonzero(merits)
+    if len(best) > size:
+        best = best[np.argpartition(-merits[best], size)[:size]]
+    taken = np.zeros(len(merits))
+    taken[best] = taken[merits.argmax()] = 1
+    return scores.by_block(taken) > 0
 
 
 def _restricted(point: of.Point, features: Array) -> tuple[of.Problem, of.Point]:
     problem = point.problem.restrict(features)
     rows = point.problem.design.parameters(features)
-    start = of.Point(problem, point.theta[rows], point.prediction)
+    start = point.in_features(problem, point.theta[rows])
     if problem.loss.smooth:
-        vars(start).update(derivative=point.derivative, loss_gradient=point.loss_gradient[rows])
+        vars(start)["loss_gradient"] = point.loss_gradient[rows]
     return problem, start.with_estimates(point.dual)
 
 
 def _lifted(point: of.Point, problem: of.Problem, features: Array) -> of.Point:
     theta = problem.zeros()
     theta[problem.design.parameters(features)] = point.theta
-    return of.Point(problem, theta, point.prediction).with_estimates(
-        point.dual, None, point.promise
-    )
+    return point.in_features(problem, theta).with_estimates(point.dual, None, point.promise)

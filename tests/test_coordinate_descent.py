@@ -1,0 +1,83 @@
+"""The compiled sweeps, in each form that the matrix can take, against Clarabel."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import optframe as of
+from optframe_plugins import L1
+from optframe_plugins.steps import _coordinates, _proximal_model
+from tests.sweep import Case
+
+
+@pytest.fixture
+def sweeps_alone(monkeypatch):
+    """Use sweeps at any size, and never let another method make up for them."""
+    monkeypatch.setattr(_coordinates, "_FEWEST_UNKNOWNS", 0)
+    monkeypatch.setattr(_coordinates, "_LEAST_COST", 0)
+    monkeypatch.delattr(_proximal_model.ProximalModel, "_accelerate")
+    monkeypatch.setattr(_proximal_model.ProximalModel, "_newton_pays", lambda *_: False)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("penalty", ["l1", "l1+ridge", "group"])
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+@pytest.mark.parametrize("form", ["gram", "dense columns", "sparse columns"])
+def test_sweeps_reach_the_optimum(sweeps_alone, form, loss, penalty, intercept):
+    rng = np.random.default_rng(0)
+    n, d = (200, 24) if form == "gram" else (60, 300)
+    X = (rng.normal(size=(n, d)) + 1) * rng.uniform(0.3, 3, d)
+    X = X * (rng.random((n, d)) < 0.2) if form == "sparse columns" else X
+    X[:, 5] = 0
+    y = X[:, :4].sum(axis=1) + rng.normal(size=n)
+    groups = rng.permutation(np.arange(d) % (d // 3))
+    factors = rng.uniform(0.5, 2, d // 3 if penalty == "group" else d)
+    factors[0] = 0
+    given = {"groups": groups} if penalty == "group" else {}
+    terms = [(penalty.split("+")[0], {"strength": 0.03, "factors": factors, **given})]
+    case = Case(
+        X,
+        y if loss == "squared" else np.where(y > np.median(y), 1.0, -1.0),
+        (loss, {}),
+        terms + [("ridge", {"strength": 0.01})] * ("ridge" in penalty),
+        {"intercept": intercept, "weights": rng.uniform(0.5, 2, n)},
+        is_sparse=form == "sparse columns",
+    )
+    result = of.solve(case.problem())
+    assert result.converged
+    assert result.objective == pytest.approx(case.reference(), rel=1e-7)
+    assert result.coef[5] == 0
+
+
+def test_a_subclass_that_changes_the_function_is_not_swept_as_a_norm():
+    class Positive(L1):
+        def value(self, W):
+            return super().value(W) if (W >= 0).all() else np.inf
+
+        def prox(self, W, step):
+            return np.maximum(super().prox(W, step), 0)
+
+    assert L1().provides(of.Penalty.block_strengths)
+    assert not Positive().provides(of.Penalty.block_strengths)
+
+
+def test_a_sparse_matrix_is_left_as_it_was():
+    X = sparse.random_array((400, 2000), density=0.02, format="csc", rng=0)
+    before, y = X.copy(), X @ np.ones(2000)
+    assert of.solve(of.Problem(X, y, "squared", L1(0.001))).converged
+    assert X.data.flags.writeable
+    assert (before != X).nnz == 0
+
+
+@pytest.mark.parametrize(("shape", "loaded"), [((1000, 50), False), ((400, 1000), True)])
+def test_the_compiler_is_loaded_only_for_many_features(shape, loaded):
+    code = (
+        "import sys, numpy as np, optframe as of;"
+        f"X = np.random.default_rng(0).normal(size={shape});"
+        "of.solve(of.Problem(X, X.sum(axis=1), 'squared', of.penalty('l1', strength=0.5)));"
+        f"assert ('numba' in sys.modules) == {loaded}"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
