@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from optframe._algebra import Array
-from optframe._loss import Loss
+from optframe._loss import Loss, is_bare
 
 if TYPE_CHECKING:
     from optframe._problem import Problem
@@ -48,6 +48,7 @@ def with_bisected_prox(problem: "Problem") -> "Problem | None":
     It costs some sixty gradients for each proximal map, so it is a last resort.
     """
     loss = problem.loss
-    bare = not (loss.provides(Loss.curvature) or loss.provides(Loss.prox))
     scalar = problem.y.ndim == 1 and problem.dtype.kind != "c"
-    return problem.replace(loss=_Bisected(loss)) if bare and scalar and loss.convex else None
+    return (
+        problem.replace(loss=_Bisected(loss)) if is_bare(loss) and scalar and loss.convex else None
+    )

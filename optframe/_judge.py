@@ -1,18 +1,19 @@
 """The judge of one run: it keeps the best point and bound, and decides what they prove."""
 
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from optframe._algebra import EPS
-from optframe._loss import Loss
+from optframe._loss import Loss, is_bare
 from optframe._part import Part
 from optframe._penalty import Penalty
 from optframe._point import Point
 from optframe._state import State, Status
 from optframe._step import StepRule
-from optframe.proof import Certificate, Separation, blank_loss, optimality_residual
+from optframe.proof import Certificate, Separation, optimality_residual
 from optframe.proof._free import Freedom
 
 # A run has stalled when neither bound improves for this many steps, or a quarter of all so far.
@@ -49,12 +50,7 @@ class Judge:
 
     def _publish(self, state: State, residual: float | None = None) -> State:
         gap = max(state.objective - self.bound, 0.0) if self._certificate.available else None
-        known = {name: value for name, value in vars(state).items() if name in ("scale", "floor")}
-        time = perf_counter() - self._began
-        self.state = State(
-            state.iteration, state.objective, gap, residual, time, state.point, state.before
-        )
-        vars(self.state).update(known)
+        self.state = state.proven(gap, residual, perf_counter() - self._began)
         return self.state
 
     def consider(self, proposal: Point) -> State | None:
@@ -161,13 +157,9 @@ class Judge:
     def conclude(self) -> State:
         """Return the last state, with all that can be proven of it."""
         if self.ending is None or self.ending[0] is Status.STALLED:
-            if self.ending is not None:
-                # What is left when no step helps may be too small a share of the loss to resolve.
-                vars(self.state)["floor"] = self.state.floor + 100 * EPS * blank_loss(
-                    self.state.point
-                )
+            state = self.state if self.ending is None else replace(self.state, stalled=True)
             try:
-                self._prove(self.state, due=True, final=self.ending is not None)
+                self._prove(state, due=True, final=state.stalled)
                 return self.state
             except FloatingPointError as error:
                 self.ending = Status.DIVERGED, str(error)
@@ -217,7 +209,7 @@ class Judge:
         """What would help a part that supplies only its value and gradient."""
         loss, terms = self._problem.loss, self._problem.smooth_terms
         bare = [term.label for term in terms if not term.provides(Penalty.curvature)]
-        bare += [loss.label] * (not loss.provides(Loss.curvature) and not loss.provides(Loss.prox))
+        bare += [loss.label] * is_bare(loss)
         if not bare:
             return ""
         return (

@@ -138,6 +138,11 @@ class Loss(Part, ABC):
         return sparse.vstack([identity[~falls[1]], -identity[~falls[0]]], format="csr")
 
 
+def is_bare(loss: Loss) -> bool:
+    """Say whether a loss supplies nothing that tells if it is smooth."""
+    return not (loss.provides(Loss.curvature) or loss.provides(Loss.prox))
+
+
 @dataclass(frozen=True)
 class _Envelope(Loss):
     loss: Loss

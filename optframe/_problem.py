@@ -215,6 +215,12 @@ class Problem:
         problem._centre(matrix, weights, self.design.intercept)
         return problem
 
+    def intercept_only(self) -> "Problem":
+        """Return the problem whose one coefficient is the intercept, with no penalty."""
+        problem = self.replace(penalty=None)
+        problem._centre(as_matrix(np.ones((self.design.n, 1))), self.design.weights, False)
+        return problem
+
     @property
     def portable(self) -> bool:
         """Whether `piecewise` may be used: X is here, or the loss and the penalty can go to it."""

@@ -42,6 +42,14 @@ class State:
     point: Point = field(repr=False)
     before: tuple[Array, float] | None = field(default=None, repr=False)
     """The previous theta and objective, if the last step moved the reported point."""
+    stalled: bool = field(default=False, repr=False)
+    """Whether no step can improve the point."""
+
+    def proven(self, gap: float | None, residual: float | None, time: float) -> "State":
+        """Return this state with what has been proven of it, keeping all that it has computed."""
+        state = object.__new__(State)
+        vars(state).update(vars(self), gap=gap, residual=residual, time=time)
+        return state
 
     @lazy
     def _reported(self) -> Point:
@@ -84,7 +92,7 @@ class State:
     @lazy
     def floor(self) -> float:
         """How far rounding the predictions can move the objective."""
-        return rounding_floor(self.point, self.scale)
+        return rounding_floor(self.point, self.scale, self.stalled)
 
     @property
     def objective_change(self) -> float | None:

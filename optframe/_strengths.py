@@ -17,7 +17,7 @@ from optframe._penalty import Penalty, Sum, split
 from optframe._point import Point
 from optframe._problem import Problem
 from optframe._start import starting_point
-from optframe.linalg import Matrix, as_matrix
+from optframe.linalg import Matrix
 from optframe.stop import Optimal
 
 DEFAULT_COUNT = 50
@@ -99,11 +99,10 @@ class _Family:
     @lazy
     def base(self) -> Point:
         """The fit of the intercept alone."""
-        bare, theta = self.problem.replace(penalty=None), self.problem.zeros()
-        if not bare.design.intercept:
+        theta = self.problem.zeros()
+        if not self.problem.design.intercept:
             return Point(self.problem, theta)
-        bare._centre(as_matrix(np.ones((bare.design.n, 1))), bare.design.weights, False)
-        point = _optimum(bare, None)
+        point = _optimum(self.problem.intercept_only(), None)
         theta[-1] = point.theta[-1]
         return Point(self.problem, theta).with_estimates(point.dual)
 

@@ -2,6 +2,7 @@
 
 import pickle
 
+import cvxpy
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -178,4 +179,36 @@ def test_parts_called_directly_take_what_the_formulas_do():
 
 
 def test_a_loss_that_underflows_within_its_bounds_is_solved():
-    assert solved(100 * np.eye(3, 40), [0, 1, 1], "exponential", of.penalty("box", lower=-9, upper=9)).objective < 1e-20
+    assert (
+        solved(
+            100 * np.eye(3, 40), [0, 1, 1], "exponential", of.penalty("box", lower=-9, upper=9)
+        ).objective
+        < 1e-20
+    )
+
+
+@pytest.mark.parametrize("strength", [1e14, 1e18])
+@pytest.mark.parametrize(("name", "given"), KINKS)
+def test_a_huge_smoothness_penalty_gives_the_fit_with_equal_coefficients(name, given, strength):
+    loss, D = of.loss(name, **given), np.diff(np.eye(4), axis=0)
+    stiff = solved(X, Y, loss, of.penalty("ridge", strength=strength, operator=D))
+    assert stiff.objective == pytest.approx(solved(X.sum(axis=1)[:, None], Y, loss).objective, 2e-8)
+
+
+def test_a_wide_fit_on_a_ball_that_has_only_a_proximal_map_is_proven():
+    class Ball(of.Penalty):
+        def value(self, W):
+            return 0.0 if of.norm(W) <= 1 + 1e-12 else np.inf
+
+        def prox(self, W, step):
+            return W / max(1, of.norm(W))
+
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        wide, y = rng.normal(size=(30, 300)), 4 * rng.normal(size=30)
+        W, b = cvxpy.Variable(300), cvxpy.Variable()
+        best = cvxpy.Problem(
+            cvxpy.Minimize(cvxpy.norm1(wide @ W + b - y) / 30), [cvxpy.norm(W) <= 1]
+        )
+        found = solved(wide, y, "absolute", Ball()).objective
+        assert found == pytest.approx(best.solve("CLARABEL"), rel=1e-6, abs=1e-8)

@@ -113,17 +113,13 @@ class LeastSquares(NormalEquations):
         return lambda V: V * per_row(inverse, V)
 
     def _whitened_basis(self) -> Array:
-        def gram_in(basis: Array) -> Array:
-            gram: Array = self.design.gram(self._level, self._rows, basis)
-            return np.asarray(gram + basis.conj().T @ self._shared_penalty @ basis)
-
         # A penalty is exact, so a column's noise shrinks with the data's share of its curvature.
-        share = 1 - ratio(self._shared_penalty.diagonal().real, self._shared.diagonal().real)
+        share = 1 - ratio(self._penalty_level(self._penalties), self._shared.diagonal().real)
         noise = self.design.rank.noise * np.sqrt(np.maximum(share, 0))
         # If no direction of X is noise, a faint one is due to the curvature and must be kept.
         sound = self._constant is None and self.design.rank.full
-        exact = gram_in(np.eye(self.design.size)) if self._single else self._shared
-        whitening = whiten(exact, gram_in, None if sound else noise)
+        exact = self._shared_in(np.eye(self.design.size)) if self._single else self._shared
+        whitening = whiten(exact, self._shared_in, None if sound else noise)
         self._condition = whitening.condition
         return whitening.basis
 

@@ -84,10 +84,14 @@ class NormalEquations:
         level: Array = self._unweighted_level * self._weights
         return level
 
-    @lazy
-    def _shared_penalty(self) -> Array:
-        """The Hermitian matrix that the penalties and damping apply to each column of theta."""
-        return self._with_penalties(np.zeros((self.design.size,) * 2, self.design.centre.dtype))
+    def _shared_in(self, basis: Array) -> Array:
+        """Return `basis^H _shared basis`, computed afresh from the rows of X and of operators."""
+        coupling = [p for p in self._penalties if isinstance(p, Pullback)]
+        level = self._penalty_level([p for p in self._penalties if p not in coupling])
+        gram = self.design.gram(self._level, self._rows, basis) + (basis.conj().T * level) @ basis
+        return np.asarray(
+            sum((p.shared_in(basis[: len(self._W)], self._W) for p in coupling), gram)
+        )
 
     def _with_penalties(self, matrix: Array) -> Array:
         """Add the penalties and the damping to a matrix, in place where its type allows."""

@@ -39,6 +39,12 @@ class Pullback(SecondDerivative):
         matrix: Array = self.operator.reduce(lambda block, r: hermitian_gram(block * r), roots)
         return matrix
 
+    def shared_in(self, basis: Array, like: Array) -> Array:
+        """Return `basis^H shared basis`, without the rounding that would hide D's null space."""
+        return hermitian_gram(
+            self.operator.apply(basis) * np.sqrt(self._outer_level(like))[:, None]
+        )
+
     def as_sparse(self, like: Array) -> Any:
         """Return `shared` as a sparse matrix if the operator is one, or else None."""
         D = self.operator.as_sparse()

@@ -4,12 +4,11 @@ from optframe.proof._gap import Certificate
 from optframe.proof._multipliers import multipliers
 from optframe.proof._residual import optimality_residual
 from optframe.proof._separation import Separation
-from optframe.proof._tolerance import blank_loss, rounding_floor, tolerance_scale
+from optframe.proof._tolerance import rounding_floor, tolerance_scale
 
 __all__ = [
     "Certificate",
     "Separation",
-    "blank_loss",
     "multipliers",
     "optimality_residual",
     "rounding_floor",

@@ -6,6 +6,7 @@ for a long way, so there r counts to first order.
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from optframe._penalty import Penalty, split
 from optframe._point import Point
 from optframe.linalg import Design, LeastSquares
 from optframe.proof._multipliers import Multipliers, multipliers
+
+_SAMPLED = 1 / 12
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,16 @@ def _has_prox(term: Penalty) -> bool:
     return split(term).outer.provides(Penalty.prox)
 
 
+class _NewtonStep(NamedTuple):
+    step: Array
+    decrement: float
+    """`r^H H^-1 r`."""
+    unbent: float = 0.0
+    """What the step leaves in directions without curvature, counted to first order."""
+    complete: bool = False
+    """Whether H bends well in every direction."""
+
+
 class _Imbalance:
     """The imbalance on the features that no kink holds in place."""
 
@@ -71,18 +84,16 @@ class _Imbalance:
             for term in problem.smooth_terms
         ]
 
-    def sample(self, share: float = 1 / 12) -> Array | None:
+    def sample(self, share: float = _SAMPLED) -> Array | None:
         """Return a share of the rows, if that is much cheaper. They overstate the decrement."""
         count = max(20 * self.design.size, int(share * self.design.n), 600)
         direct = LeastSquares.is_direct(self.design, self.size, isotropic=False)
         return spread_rows(self.design.n, count) if direct and 3 * count < self.design.n else None
 
-    def decrement(
-        self, curvature: Curvature, rows: Array | None, least: float
-    ) -> tuple[float, Array, bool]:
-        """Return `r^H H^-1 r`, the Newton step, and whether H bends well in every direction."""
+    def newton(self, curvature: Curvature, rows: Array | None, least: float) -> _NewtonStep:
+        """Return the step that would remove the imbalance, under this curvature of some rows."""
         if not self.size.any():
-            return 0.0, self.size, False
+            return _NewtonStep(self.size, 0.0)
         system = LeastSquares(
             self.design, self.size, curvature, self._bends, damping=least, rows=rows
         )
@@ -90,15 +101,13 @@ class _Imbalance:
         even = bends.min(initial=np.inf) > 1e-9 * bends.max(initial=0)
         complete = bool(system.direct and system.condition < 1e7 and even)
         if rows is not None and not complete:
-            return np.inf, self.size, False
+            return _NewtonStep(self.size, np.inf)
         step = system.solve(-self.size, 1e-6)
-        decrement = -dot(step, self.size)
+        left = 0.0
         if self._kinks or not (system.direct and system.isotropic):
-            # Along a direction without curvature, what the solve left counts to first order.
             scale = per_row(self.design.scale, step)
-            left = np.linalg.norm(ratio(system.apply(step) + self.size, scale))
-            decrement += float(left * self._distance)
-        return abs(decrement), step, complete
+            left = float(np.linalg.norm(ratio(system.apply(step) + self.size, scale)))
+        return _NewtonStep(step, abs(dot(step, self.size)), float(left * self._distance), complete)
 
 
 def _smooth(point: Point, scale: float, enough: float, final: bool) -> Residual:
@@ -106,12 +115,12 @@ def _smooth(point: Point, scale: float, enough: float, final: bool) -> Residual:
     imbalance = _Imbalance(point, found)
     # A point that promises far more than is asked can afford a smaller sample.
     hopeful = point.promise is not None and point.promise < enough / 4
-    for share in (1 / 100, 1 / 12) if hopeful else (1 / 12,):
+    for share in (_SAMPLED / 8, _SAMPLED) if hopeful else (_SAMPLED,):
         if (rows := imbalance.sample(share)) is None or point.problem.loss.quadratic:
             continue
         residual = _newton_residual(point, imbalance, rows, enough)
         value = residual.value + found.slack
-        last = share == 1 / 12 and value < np.inf and not final
+        last = share == _SAMPLED and value < np.inf and not final
         if residual.settled and (value <= enough or last):
             return Residual(value)
     residual = _newton_residual(point, imbalance, None, enough)
@@ -131,7 +140,8 @@ def _newton_residual(
     y = problem.y if rows is None else problem.y[rows]
     curvature = problem.curvature(p, rows)
     if problem.loss.quadratic:
-        return Residual(imbalance.decrement(curvature, rows, 0)[0])
+        newton = imbalance.newton(curvature, rows, 0)
+        return Residual(newton.decrement + newton.unbent)
     level = curvature.level(p)
     blur = 1e-13 if problem.loss.provides(Loss.curvature) else 1e-4
     if not problem.loss.provides(Loss.curvature):
@@ -146,7 +156,8 @@ def _newton_residual(
     )
     settled = True
     for _ in range(4):
-        decrement, step, complete = imbalance.decrement(curvature.lifted(least), rows, 0)
+        step, decrement, unbent, complete = imbalance.newton(curvature.lifted(least), rows, 0)
+        decrement += unbent
         if decrement > enough and settled:
             return Residual(decrement)
         if decrement > enough or not step.any():
@@ -193,8 +204,10 @@ def _at_kinks(point: Point, scale: float, enough: float, final: bool, length: fl
     for rows in (imbalance.sample(), None):
         count = design.n if rows is None else len(rows)
         least = 0 if imbalance.design.affords_gram else 1e-12 * stiffness
-        decrement = imbalance.decrement(Curvature(np.full(count, stiffness)), rows, least)[0]
-        residual = total + decrement + np.sqrt(decrement * scale)
+        _, decrement, unbent, _ = imbalance.newton(
+            Curvature(np.full(count, stiffness)), rows, least
+        )
+        residual = total + unbent + decrement + np.sqrt(decrement * scale)
         if rows is None or residual <= enough or (decrement < np.inf and not final):
             break
     return float(residual)

@@ -6,7 +6,7 @@ from optframe._algebra import EPS, per_row, row_norm, spread_rows, typical
 from optframe._point import Point
 
 
-def blank_loss(point: Point) -> float:
+def _blank_loss(point: Point) -> float:
     """Return a typical row's loss under a constant prediction."""
     problem = point.problem
     y = problem.y[spread_rows(problem.design.n, 255)]
@@ -31,7 +31,7 @@ def tolerance_scale(point: Point) -> float:
     cap = 100 * typical(problem.loss.value(point.prediction_of(rows), problem.y[rows]))
     if point.largest_loss <= cap:
         return whole
-    cap = max(cap, 100 * blank_loss(point))
+    cap = max(cap, 100 * _blank_loss(point))
     if cap == 0 or point.largest_loss <= cap:
         return whole
     losses = problem.losses(point.prediction)
@@ -48,7 +48,7 @@ def prediction_rounding(point: Point) -> float:
 
 
 @np.errstate(all="ignore")
-def rounding_floor(point: Point, scale: float) -> float:
+def rounding_floor(point: Point, scale: float, stalled: bool) -> float:
     """Return how far a few rounding errors in each prediction can move the objective."""
     design = point.problem.design
     slope = max(point.force, point.subgradient_force)
@@ -58,5 +58,7 @@ def rounding_floor(point: Point, scale: float) -> float:
     W = point.coef
     shaken = W * (1 + 8 * EPS * per_row((-1.0) ** np.arange(len(W)), W))
     jitter = abs(point.problem.penalty_value(shaken) - point.problem.penalty_value(W))
-    floor += (jitter if np.isfinite(jitter) else 0) + 1e-24 * blank_loss(point)
+    # What is left when no step helps may be too small a share of the loss to resolve.
+    share = 100 * EPS if stalled else 1e-24
+    floor += (jitter if np.isfinite(jitter) else 0) + share * _blank_loss(point)
     return floor if np.isfinite(floor) else 0.0
