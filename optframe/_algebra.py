@@ -42,7 +42,12 @@ def dot(a: Array, b: Array) -> float:
 
 def per_row(values: Any, like: Array) -> Any:
     """Shape one value per row so that it broadcasts against `like`."""
-    return values[:, None] if like.ndim == 2 and np.ndim(values) == 1 else values
+    return values[:, None] if like.ndim == 2 and getattr(values, "ndim", 0) == 1 else values
+
+
+def row_sum(a: Array) -> Array:
+    """Return each row's sum. For short rows, a product is several times faster than `sum`."""
+    return a @ np.ones(a.shape[1], a.dtype)
 
 
 def row_dot(a: Array, b: Array) -> Array:

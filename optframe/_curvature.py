@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from optframe._algebra import Array, flat_real, from_real, per_row, ratio, row_dot
+from optframe._algebra import Array, flat_real, from_real, per_row, ratio, row_dot, row_sum
 
 
 class SecondDerivative(ABC):
@@ -44,8 +44,9 @@ def _real_width(like: Array) -> int:
 
 def _real_entries(values: Any, like: Array) -> Array:
     """Repeat a value per row or per entry so that it lines up with `flat_real(like)`."""
-    entries = np.broadcast_to(per_row(values, like), like.shape).ravel()
-    return np.repeat(entries, 2) if like.dtype.kind == "c" else entries
+    entries = np.empty((*like.shape, 2 if like.dtype.kind == "c" else 1))
+    entries[...] = np.asarray(per_row(values, like))[..., None]
+    return entries.ravel()
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,11 @@ class Curvature(SecondDerivative):
         return change
 
     def level(self, like: Array) -> Array:
-        level = self.diagonal if self.diagonal.ndim == 1 else self.diagonal.mean(axis=1)
+        level = (
+            self.diagonal
+            if self.diagonal.ndim == 1
+            else row_sum(self.diagonal) / self.diagonal.shape[1]
+        )
         for along, axis in self.axes:
             level = level + along * row_dot(axis, axis) / _real_width(like)
         return np.maximum(level, 0) if self.axes else level

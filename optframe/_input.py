@@ -154,6 +154,10 @@ def as_labels(y: Any, n: int, rows: Array | None) -> tuple[Array, Array]:
         later = labels == ends[1]
         if np.count_nonzero(later) + np.count_nonzero(labels == ends[0]) == len(labels):
             return ends, later.view(np.uint8)
+        if labels.dtype.kind in "iu" and 0 <= ends[0] and ends[1] < MAX_CLASSES:
+            present = np.bincount(labels.astype(np.intp, copy=False)) > 0  # nor do small integers
+            places = (np.cumsum(present) - 1).astype(np.min_scalar_type(len(present)))
+            return np.flatnonzero(present).astype(labels.dtype), places.take(labels)
     try:
         is_object = labels.dtype.kind == "O"
         classes = np.fromiter(sorted(distinct), object) if is_object else np.unique(labels)
@@ -166,5 +170,5 @@ def as_labels(y: Any, n: int, rows: Array | None) -> tuple[Array, Array]:
         )
     if not is_object:
         return classes, np.searchsorted(classes, labels).astype(np.min_scalar_type(len(classes)))
-    places = {label: place for place, label in enumerate(classes)}
-    return classes, np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
+    numbers = {label: place for place, label in enumerate(classes)}
+    return classes, np.fromiter(map(numbers.__getitem__, labels), np.intp, len(labels))

@@ -274,8 +274,13 @@ class Problem:
 
     def penalty_value(self, W: Array) -> float:
         """Return the penalty at W."""
-        values = (returned(t, "value", t.value(W), (), np.float64) for t in self.terms)
-        return float(sum(values))
+        total = 0.0
+        for term in self.terms:
+            value = term.value(W)
+            total += (
+                value if type(value) is float else float(returned(term, "value", value, (), float))
+            )
+        return total
 
     def penalty_gradient(self, theta: Array) -> Array:
         """Return the gradient of the smooth terms, shaped as theta."""

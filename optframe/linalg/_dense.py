@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from optframe._algebra import Array, is_constant
-from optframe.linalg._matrix import SMALL_ENTRIES, Matrix, double, hermitian_gram
+from optframe.linalg._matrix import SMALL_ENTRIES, Matrix, block_rows, double, hermitian_gram
 
 
 def dense(array: Array, shift: Array | None = None) -> Matrix:
@@ -44,7 +44,7 @@ def times(block: Array, W: Array) -> Array:
 
 def adjoint_times(block: Array, U: Array) -> Array:
     """Return `block^H @ U` without copying the block."""
-    U = U if U.strides[0] else U.copy()  # BLAS cannot take a broadcast number
+    U = U if all(U.strides) else U.copy()  # BLAS cannot take a broadcast number
     product: Array = (U.conj().T @ block).conj().T
     return product
 
@@ -61,10 +61,19 @@ class Dense(Matrix):
         return times(self._array, W)
 
     def _adjoint(self, U: Array) -> Array:
-        if self.shape[1] < 64 and self.cost > SMALL_ENTRIES and self._array.flags.c_contiguous:
-            # BLAS would share each short row among its threads, so that all of them read all of X.
-            return np.asarray(self.reduce(adjoint_times, U))
-        return adjoint_times(self._array, U)
+        X, (n, d) = self._array, self.shape
+        if d >= 64 or self.cost <= SMALL_ENTRIES or not X.flags.c_contiguous:
+            return adjoint_times(X, U)
+        # BLAS would share each short row among its threads, so that all of them read all of X.
+        size = block_rows(d) // 8
+        whole, tail = n - n % size, U.shape[1:]
+        if U.ndim == 1 and not U.strides[0]:
+            parts = adjoint_times(X[:whole].reshape(-1, size * d), U[: whole // size])
+        else:
+            stacks = U[:whole].conj().reshape(-1, size, U.size // n).transpose(0, 2, 1)
+            parts = (stacks @ X[:whole].reshape(-1, size, d)).conj()
+        total: Array = parts.reshape(-1, *tail, d).sum(axis=0).T
+        return np.asarray(total + adjoint_times(X[whole:], U[whole:]))
 
     def gram(self) -> Array:
         in_place = self._array.flags.c_contiguous or self.dtype.kind != "c"

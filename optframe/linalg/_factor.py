@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
@@ -10,26 +12,39 @@ from scipy.linalg import get_blas_funcs, get_lapack_funcs
 from optframe._algebra import EPS, Array, per_row, ratio
 from optframe._lazy import lazy
 
+# OpenBLAS factorises a matrix of up to this size on one thread.
+_UNTHREADED = 63
+
+
+@cache
+def _routines(dtype: np.dtype[Any]) -> tuple[Any, Any, Any]:
+    return *get_lapack_funcs(("potrf", "pocon"), dtype=dtype), get_blas_funcs("trsv", dtype=dtype)
+
 
 class Cholesky:
     """The factor of a matrix scaled to a unit diagonal. An unknown with a zero row stays zero.
 
-    NumPy factorises. SciPy has a BLAS thread pool of its own, so it is used only for routines that
-    run on one thread.
+    SciPy has a BLAS thread pool of its own, so it is used only for what runs on one thread.
     """
 
     def __init__(self, matrix: Array, jitter: float = 0.0, diagonal: Array | None = None) -> None:
         diagonal = matrix.diagonal().real if diagonal is None else diagonal
         if not math.isfinite(diagonal.sum()):
             raise FloatingPointError("the curvature is not finite")
-        dead = diagonal <= 0
-        self._unit = np.where(dead, np.inf, diagonal) ** -0.5
+        alive = diagonal.min() > 0
+        self._unit = (diagonal if alive else np.where(diagonal > 0, diagonal, np.inf)) ** -0.5
         scaled = matrix * self._unit
         scaled *= self._unit[:, None]
-        scaled.flat[:: len(scaled) + 1] += dead + jitter
+        if jitter or not alive:
+            scaled.flat[:: len(scaled) + 1] += (diagonal <= 0) + jitter
+        self._potrf, self._pocon, self._trsv = _routines(scaled.dtype)
         # The transpose of a C-ordered factor is an upper triangle that BLAS reads in place.
-        self._upper = np.linalg.cholesky(scaled).T
-        self._trsv = get_blas_funcs("trsv", (self._upper,))
+        if len(scaled) > _UNTHREADED:
+            self._upper = np.linalg.cholesky(scaled).T
+            return
+        self._upper, failed = self._potrf(scaled.T, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError("the matrix is not positive definite")
 
     @classmethod
     def jittered(cls, matrix: Array, jitter: float, diagonal: Array | None = None) -> "Cholesky":
@@ -53,7 +68,7 @@ class Cholesky:
     @lazy
     def condition(self) -> float:
         """An estimate of the norm of the scaled matrix's inverse."""
-        reciprocal, _ = get_lapack_funcs("pocon", (self._upper,))(self._upper, 1.0)
+        reciprocal, _ = self._pocon(self._upper, 1.0)
         return 1 / float(reciprocal) if reciprocal > 0 else np.inf
 
     def lower(self) -> Array:
@@ -71,6 +86,10 @@ class Cholesky:
 
     def solve(self, rhs: Array) -> Array:
         """Return the matrix's inverse times `rhs`."""
+        if rhs.ndim == 1 and rhs.dtype == self._upper.dtype == np.float64:
+            halfway = self._trsv(self._upper, rhs * self._unit, trans=1)
+            solved: Array = self._trsv(self._upper, halfway) * self._unit
+            return solved
         return self.backward(self.forward(rhs))
 
     def _triangular(self, rhs: Array, transpose: int) -> Array:

@@ -21,10 +21,6 @@ _JITTER = 1e-11
 _MOST_FACTORISED = 8000
 
 
-def _is_banded(penalty: SecondDerivative) -> bool:
-    return isinstance(penalty, Pullback) and penalty.operator.is_sparse
-
-
 class LeastSquares(NormalEquations):
     """Normal equations, and the ways to solve them.
 
@@ -41,13 +37,17 @@ class LeastSquares(NormalEquations):
         _ = self._inverse
         return self._condition
 
+    @lazy
+    def _banded(self) -> list[Pullback]:
+        return [penalty for penalty in self._coupling if penalty.operator.is_sparse]
+
     def solve(self, rhs: Array, tolerance: float = 1e-10) -> Array:
         """Return theta with `H @ theta = rhs`. Only an iterative route uses `tolerance`."""
         if self.direct:
             return self._inverse(rhs)
         cache, patient = self.design.cache, not self._factorisable
         if "stubborn" not in cache:
-            limit = 1000 if patient or any(map(_is_banded, self._penalties)) else 150
+            limit = 1000 if patient or self._banded else 150
             solution, converged = conjugate_gradients(
                 self.apply, self._inverse, rhs, tolerance, limit
             )
@@ -59,10 +59,10 @@ class LeastSquares(NormalEquations):
     @property
     def _factorisable(self) -> bool:
         """Whether a sparse factor of H is affordable, should a cheap preconditioner not do."""
-        X = self.design.matrix.as_sparse()
-        if X is None or self.design.affords_gram or self.design.d > _MOST_FACTORISED:
+        design = self.design
+        if not design.matrix.is_sparse or design.affords_gram or design.d > _MOST_FACTORISED:
             return False
-        return bool((np.diff(X.indptr).astype(float) ** 2).sum() <= 3e7)
+        return bool((np.diff(design.matrix.as_sparse().indptr).astype(float) ** 2).sum() <= 3e7)
 
     def solve_on(
         self, free: Array, rhs: Array, extra: SecondDerivative, tolerance: float = 1e-10
@@ -102,19 +102,19 @@ class LeastSquares(NormalEquations):
             return self._coupled_inverse()
         if self.design.affords_gram:
             return self._shared_inverse()
-        if any(_is_banded(penalty) for penalty in self._penalties):
+        if self._banded:
             return self._factorised(sparse.diags_array(self._data_diagonal))
         design = self.design
         wide = design.n <= min(design.d, 4000) and design.n**2 <= design.matrix.cost
         if wide and design.matrix.in_memory and self._rows is None:
             return self._wide_inverse()
         # Without a penalty, the design's own scales keep the solution at the least scaled norm.
-        inverse = ratio(1, self.diagonal if self._penalties else design.exact_scale**2)
+        inverse = ratio(1, self.diagonal if self._penalised else design.exact_scale**2)
         return lambda V: V * per_row(inverse, V)
 
     def _whitened_basis(self) -> Array:
         # A penalty is exact, so a column's noise shrinks with the data's share of its curvature.
-        share = 1 - ratio(self._penalty_level(self._penalties), self._shared.diagonal().real)
+        share = 1 - ratio(self._penalty_level(), self._shared.diagonal().real)
         noise = self.design.rank.noise * np.sqrt(np.maximum(share, 0))
         # If no direction of X is noise, a faint one is due to the curvature and must be kept.
         sound = self._constant is None and self.design.rank.full
@@ -128,7 +128,7 @@ class LeastSquares(NormalEquations):
         if factor := Cholesky.attempt(self._shared, worst):
             self._condition = factor.condition
             return factor.solve
-        if not self._penalties and (null := self.design.rank.null_stiffness) is not None:
+        if not self._penalised and (null := self.design.rank.null_stiffness) is not None:
             # Nothing pulls along X's null space, so stiffening it changes no solution.
             factor = Cholesky.attempt(self._shared + self._level.sum() * null, worst)
             if factor is not None:
@@ -167,12 +167,12 @@ class LeastSquares(NormalEquations):
         """Return the inverse of a sparse stand-in for the data's part, plus the penalties."""
         from scipy.sparse.linalg import splu
 
-        level = self._penalty_level([p for p in self._penalties if not _is_banded(p)])
+        level = self._penalty_level(self._banded)
         matrix = data + sparse.diags_array(level + 1e-12 * self.diagonal + (self.diagonal == 0))
-        for penalty in self._penalties:
-            if isinstance(penalty, Pullback) and (banded := penalty.as_sparse(self._W)) is not None:
-                banded.resize(matrix.shape)
-                matrix = matrix + banded
+        for penalty in self._banded:
+            banded = penalty.as_sparse(self._W)
+            banded.resize(matrix.shape)
+            matrix = matrix + banded
         matrix, options = sparse.csc_array(matrix, dtype=self._like.dtype), {"SymmetricMode": True}
         solve: Map = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
         return solve
@@ -199,8 +199,8 @@ class LeastSquares(NormalEquations):
         """Solve in the span of the n rows, where the problem is n x n, and diagonally outside."""
         design, d = self.design, self.design.d
         squares = design.exact_scale[:d] ** 2
-        if self._penalties:
-            level = self._penalty_level(self._penalties)[:d] - self._damping[:d]
+        if self._penalised:
+            level = self._penalty_level()[:d] - self._damping[:d]
             metric = np.where(level > 0, level, 1e-6 * self.diagonal[:d])
         else:
             metric = squares
@@ -212,7 +212,7 @@ class LeastSquares(NormalEquations):
             zero = np.zeros(design.n, design.centre.dtype)
             reduced = Design(Dense(factor.lower()), design.weights, design.intercept, zero, zero)
             design.cache["wide"] = compliance, factor, reduced
-        stiffness = size * (1 if self._penalties else ratio(self._damping[:d], squares).max())
+        stiffness = size * (1 if self._penalised else ratio(self._damping[:d], squares).max())
         like = np.zeros((reduced.size, *self._like.shape[1:]), self._like.dtype)
         ridge = [Curvature(np.full(design.n, stiffness))]
         inner = LeastSquares(reduced, like, self._unweighted, ridge)
@@ -222,7 +222,7 @@ class LeastSquares(NormalEquations):
             coordinates = factor.forward(design.apply(yielding))
             solved = inner._inverse(np.concatenate([coordinates, V[d:]]))
             inside, outside = solved[: design.n], 0
-            if self._penalties:
+            if self._penalised:
                 inside, outside = inside - coordinates / size, yielding[:d] / size
             W = design.adjoint(factor.backward(inside))[:d] * per_row(compliance, V) + outside
             return np.concatenate([W, solved[design.n :]])

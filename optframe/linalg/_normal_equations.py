@@ -22,7 +22,8 @@ class NormalEquations:
     `like` is an array shaped and typed as theta. `penalties` act on its W rows. `damping` adds
     about that much curvature to every row, so that flat directions get a finite step. With `rows`,
     `curvature` belongs to those rows and the others count for nothing. A `rough` system, such as a
-    preconditioner, may be formed in single precision.
+    preconditioner, may be formed in single precision. If the objective has a `kinked` penalty too,
+    X's null space has a slope, and is damped like any other direction rather than dropped.
     """
 
     def __init__(
@@ -35,9 +36,11 @@ class NormalEquations:
         damping: float = 0.0,
         rows: Array | None = None,
         rough: bool = False,
+        kinked: bool = False,
     ) -> None:
         self.design, self._like, self._penalties = design, like, penalties
-        self._W = like[: design.d]
+        self._W, self._penalised = like[: design.d], kinked or bool(penalties)
+        self._coupling = [penalty for penalty in penalties if isinstance(penalty, Pullback)]
         self.isotropic = curvature.isotropic and all(p.isotropic for p in penalties)
         self.direct = self.is_direct(design, like, self.isotropic)
         """Whether `solve` factorises H, rather than iterating."""
@@ -45,18 +48,18 @@ class NormalEquations:
             damping
             and rows is None
             and self.direct
-            and not (penalties or design.rank.well_conditioned)
+            and not (self._penalised or design.rank.well_conditioned)
         ):
             # Damping each column alone would swamp the weak directions of such a design.
             curvature, damping = curvature.lifted(damping), 0
         # Unpenalised, only the exact scales keep an iterative solution at the least scaled norm.
-        scale = design.scale if self.direct or penalties else design.exact_scale
+        scale = design.scale if self.direct or self._penalised else design.exact_scale
         self._damping = damping * scale**2 if damping else np.zeros(design.size)
         level = curvature.level(like)
         even = rows is None and is_constant(level)
         self._constant = level[0] if even else None
-        if rows is None and self.direct and np.count_nonzero(level) < 0.7 * len(level):
-            rows = np.flatnonzero(level)
+        if rows is None and self.direct and np.count_nonzero(bent := level != 0) < 0.7 * len(level):
+            rows = np.flatnonzero(bent)
             curvature, level = curvature[rows], level[rows]
         self._source: tuple[Design, Array | None]
         if rough and rows is not None and design.matrix.in_memory:
@@ -68,7 +71,8 @@ class NormalEquations:
         self.row_count = len(level)
         """How many rows H is made of."""
         # Single precision pays only on large products, and needs squares that it can hold.
-        self._single = rough and design.size > 30 and np.abs(np.log10(design.scale)).max() < 12
+        large = (design.size if self.isotropic else like.size) > 30
+        self._single = rough and large and np.abs(np.log10(design.scale)).max() < 12
 
     @staticmethod
     def is_direct(design: Design, like: Array, isotropic: bool) -> bool:
@@ -86,8 +90,7 @@ class NormalEquations:
 
     def _shared_in(self, basis: Array) -> Array:
         """Return `basis^H _shared basis`, computed afresh from the rows of X and of operators."""
-        coupling = [p for p in self._penalties if isinstance(p, Pullback)]
-        level = self._penalty_level([p for p in self._penalties if p not in coupling])
+        level, coupling = self._penalty_level(self._coupling), self._coupling
         gram = self.design.gram(self._level, self._rows, basis) + (basis.conj().T * level) @ basis
         return np.asarray(
             sum((p.shared_in(basis[: len(self._W)], self._W) for p in coupling), gram)
@@ -95,10 +98,10 @@ class NormalEquations:
 
     def _with_penalties(self, matrix: Array) -> Array:
         """Add the penalties and the damping to a matrix, in place where its type allows."""
-        d, coupling = self.design.d, [p for p in self._penalties if isinstance(p, Pullback)]
-        level = self._penalty_level([p for p in self._penalties if p not in coupling])
-        matrix.flat[:: len(matrix) + 1] += level
-        for part in (penalty.shared(self._W) for penalty in coupling):
+        d = self.design.d
+        matrix.flat[:: len(matrix) + 1] += self._penalty_level(self._coupling)
+        for penalty in self._coupling:
+            part = penalty.shared(self._W)
             matrix = matrix.astype(np.result_type(matrix, part), copy=False)
             matrix[:d, :d] += part
         return matrix
@@ -175,8 +178,7 @@ class NormalEquations:
     @property
     def has_columns(self) -> bool:
         """Whether H is isotropic, and is at hand as `matrix` or else as `columns`."""
-        separate = not any(isinstance(penalty, Pullback) for penalty in self._penalties)
-        at_hand = separate and self._rows is None and self.design.matrix.in_memory
+        at_hand = not self._coupling and self._rows is None and self.design.matrix.in_memory
         return self.isotropic and (self.by_matrix or at_hand)
 
     def columns(self) -> tuple[Any, float, Array, Array, Array]:
@@ -192,7 +194,7 @@ class NormalEquations:
         if design.intercept and (root := np.sqrt(level.sum())):
             mean = design.centre if self._constant else design.matrix.column_sums(level) / root**2
             less, more = root * np.append(mean, 0), root * np.append(mean - design.centre, 1)
-        return Z, float(level[0]) if even else 1.0, less, more, self._penalty_level(self._penalties)
+        return Z, float(level[0]) if even else 1.0, less, more, self._penalty_level()
 
     def respond(self, derivative: Array, step: Array) -> Array:
         """Return the loss's derivatives after a step, as this system's curvature predicts them.
@@ -204,10 +206,11 @@ class NormalEquations:
         predicted[rows] += self._unweighted.apply(self.design.rows(rows).apply(step))
         return predicted
 
-    def _penalty_level(self, penalties: Sequence[SecondDerivative]) -> Array:
+    def _penalty_level(self, without: Sequence[SecondDerivative] = ()) -> Array:
         level = self._damping.copy()
-        for penalty in penalties:
-            level[: self.design.d] += penalty.level(self._W)
+        for penalty in self._penalties:
+            if penalty not in without:
+                level[: self.design.d] += penalty.level(self._W)
         return level
 
     @lazy
@@ -221,7 +224,7 @@ class NormalEquations:
     def diagonal(self) -> Array:
         """The mean diagonal entry of H for each row of theta."""
         if not self.by_matrix:
-            return self._data_diagonal + self._penalty_level(self._penalties)
+            return self._data_diagonal + self._penalty_level()
         if self.isotropic:
             return self._shared.diagonal().real
         diagonal: Array = self._coupled.diagonal().reshape(self.design.size, -1).mean(axis=1)

@@ -8,6 +8,7 @@ the penalty terms absorb what is left, and everything shrinks into the conjugate
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -141,9 +142,9 @@ class Certificate:
             return
         free = subspace.design if dual.rows is None else subspace.design.rows(dual.rows)
         for metric in self._metrics(dual):
-            system, u, left = LeastSquares(free, excess, metric), dual.u, excess
+            solve, u, left = _solver(free, excess, metric), dual.u, excess
             for _ in range(3):
-                change = metric.apply(free.apply(system.solve(left, 1e-14)))
+                change = metric.apply(free.apply(solve(left)))
                 u, left = u - change, left - free.weighted_adjoint(change)
                 if (row_norm(left) <= 256 * EPS * force * free.scale).all():
                     yield dual.moved_to(u)
@@ -197,6 +198,13 @@ class Certificate:
         rounding += factor * point.subgradient_force * prediction_rounding(point)
         gap = max(sum(summands), 0.0) + rounding
         return (gap, rounding) if np.isfinite(gap) else _NO_BOUND
+
+
+def _solver(design: Design, like: Array, metric: Curvature) -> Callable[[Array], Array]:
+    if design.d == 0 and metric.isotropic:
+        total = design.mean(metric.diagonal) or np.inf  # the intercept's system is one number
+        return lambda rhs: rhs / total
+    return partial(LeastSquares(design, like, metric).solve, tolerance=1e-14)
 
 
 def _shrinkage(conjugate: Callable[[float], float]) -> float:

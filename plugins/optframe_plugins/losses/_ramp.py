@@ -20,8 +20,8 @@ class RoundedRamp:
         return slope * (s - self.width / 2 * slope)
 
     def slope(self, s: Array) -> Array:
-        slope = s / self.width
-        return np.minimum(np.maximum(slope, self.low, out=slope), self.high, out=slope)
+        slope = s * (1 / self.width)
+        return slope.clip(self.low, self.high, out=slope)
 
     def bend(self, s: Array) -> Array:
         inside = (s >= self.low * self.width) & (s < self.high * self.width)

@@ -12,14 +12,14 @@ from optframe_plugins.losses._bound import BoundedLoss
 from optframe_plugins.losses._ramp import where_allowed, x_log_x
 
 
-def _row_sums(a: Array) -> Array:
-    # For short rows, a product is several times faster than `sum(axis=1)`.
-    return a @ np.ones(a.shape[1], a.dtype)
-
-
-def _tamed(p: Array) -> Array:
-    """Shift each row so that its exponential cannot overflow. Most predictions need no shift."""
-    return p if p.max() < 60 and p.min() > -60 else p - p.max(axis=1, keepdims=True)
+def _odds(p: Array) -> tuple[Array, Array, Array]:
+    """Return p, shifted in each row if its exponential needs that, with that and its row sums."""
+    with np.errstate(over="ignore"):
+        sums = of.row_sum(odds := np.exp(p))
+    if not (sums.min() > 1e-26 and sums.max() < 1e26):
+        odds = np.exp(p := p - p.max(axis=1, keepdims=True))
+        sums = of.row_sum(odds)
+    return p, odds, sums
 
 
 def _coded(y: Array, p: Array) -> Array:
@@ -35,10 +35,9 @@ class Multinomial(BoundedLoss):
     ignores_shift = True
 
     def value(self, p: Array, y: Array) -> Array:
-        p, y = _tamed(p), _coded(y, p)
-        odds = np.exp(p)
-        value: Array = np.log(_row_sums(odds)) - of.row_dot(p, y)
-        if value.mean() < 1e-3:
+        (p, odds, sums), y = _odds(p), _coded(y, p)
+        value: Array = np.log(sums) - of.row_dot(p, y)
+        if value.sum() < 1e-3 * len(p):
             # When nearly every row is confident and correct, only log1p keeps the digits.
             own, others = of.row_dot(odds, y), of.row_dot(odds, 1 - y)
             value = np.where(own > others, np.log1p(others / np.maximum(own, others)), value)
@@ -50,7 +49,7 @@ class Multinomial(BoundedLoss):
         if of.dot(gradient, gradient) < 1e-4 * len(p):
             # The right class's share has rounded to one; the others still know how far off it is.
             gradient -= gradient * y
-            gradient -= _row_sums(gradient)[:, None] * y
+            gradient -= of.row_sum(gradient)[:, None] * y
         return gradient
 
     def curvature(self, p: Array, y: Array) -> of.Curvature:
@@ -59,18 +58,18 @@ class Multinomial(BoundedLoss):
 
     def conjugate(self, u: Array, y: Array) -> Array:
         shares = u + y
-        balanced = np.abs(_row_sums(u)) <= 1e3 * np.finfo(u.dtype).eps
+        balanced = np.abs(of.row_sum(u)) <= 1e3 * np.finfo(u.dtype).eps
         allowed = balanced if shares.min() >= 0 else balanced & (shares >= 0).all(axis=1)
         own = np.maximum(of.row_dot(u, y), np.finfo(u.dtype).epsneg - 1)
-        entropy = _row_sums(x_log_x(shares - shares * y)) + (1 + own) * np.log1p(own)
+        entropy = of.row_sum(x_log_x(shares - shares * y)) + (1 + own) * np.log1p(own)
         return where_allowed(allowed, entropy)
 
     def bound_weight(self, p: Array, y: Array) -> float:
         return 0.25  # no eigenvalue of the curvature exceeds 1/2
 
     def probabilities(self, p: Array) -> Array:
-        odds: Array = np.exp(_tamed(p))
-        odds *= (1 / _row_sums(odds))[:, None]
+        _, odds, sums = _odds(p)
+        odds *= (1 / sums)[:, None]
         return odds
 
     def recession(self, y: Array) -> Any:

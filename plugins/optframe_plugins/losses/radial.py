@@ -85,10 +85,12 @@ class Squared(BoundedLoss):
 
     def value(self, p: Array, y: Array) -> Array:
         r = _residual(p, y)
-        return of.row_dot(r, r)
+        return np.multiply(r, r, out=r) if r.ndim == 1 and r.dtype.kind == "f" else of.row_dot(r, r)
 
     def gradient(self, p: Array, y: Array) -> Array:
-        return np.asarray(2 * (p - y))
+        r = _residual(p, y)
+        r *= 2
+        return r
 
     def curvature(self, p: Array, y: Array) -> of.Curvature:
         return of.Curvature(np.full(len(p), 2, p.real.dtype))

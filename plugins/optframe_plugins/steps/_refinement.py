@@ -11,9 +11,10 @@ from optframe_plugins.steps._common import EPS
 _TINY = 4000
 
 
-def refine(point: of.Point, system: LeastSquares) -> of.Point:
-    """Correct the minimiser of a quadratic objective while the corrections keep shrinking."""
-    problem, matrix = point.problem, point.problem.design.matrix
+def exact_minimum(start: of.Point, system: LeastSquares) -> of.Point:
+    """Step to the minimiser of a quadratic, and correct it while the corrections keep shrinking."""
+    problem, matrix = start.problem, start.problem.design.matrix
+    point = start.moved(system.solve(-start.gradient)).evaluated()
     # Rounding in the gradient limits the relative accuracy to about EPS * condition.
     precise = matrix.in_memory and system.condition > (100 if matrix.cost <= _TINY else 1e9)
     enough = (EPS if matrix.cost <= _TINY else 1e-11) * point.size
@@ -23,7 +24,7 @@ def refine(point: of.Point, system: LeastSquares) -> of.Point:
         size = problem.design.norm(correction)
         if not enough < size < last / 4:
             break
-        point, last = point.moved(correction), size
+        point, last = point.moved(correction).evaluated(), size
     return point
 
 

@@ -11,7 +11,7 @@ from optframe_plugins.steps._descent import descend
 from optframe_plugins.steps._hessians import Hessians
 from optframe_plugins.steps._hidden_kinks import minding_kinks
 from optframe_plugins.steps._proximal_newton import proximal_newton
-from optframe_plugins.steps._refinement import refine
+from optframe_plugins.steps._refinement import exact_minimum
 from optframe_plugins.steps._reweighting import reweighted
 from optframe_plugins.steps._working_set import suits_working_sets, working_sets
 
@@ -84,12 +84,13 @@ def _misscaled(problem: of.Problem) -> bool:
 def _smooth(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
     """Descend, and give the coefficients their last digits where that comes cheap."""
     hessians, held = Hessians(problem), None
-    quadratic = problem.loss.quadratic and all(term.quadratic for term in problem.terms)
-    for point in descend(start if quadratic else coarse_start(start), hessians, eager=True):
+    if not (problem.loss.quadratic and all(term.quadratic for term in problem.terms)):
+        start = coarse_start(start)
+    elif hessians.update(start) and hessians.system.direct:
+        yield exact_minimum(start, hessians.system).with_estimates(promise=0.0)
+        return
+    for point in descend(start, hessians, eager=True):
         assert point.promise is not None
-        if quadratic and hessians.system.direct:
-            yield refine(point, hessians.system).with_estimates(promise=0.0)
-            return
         # An objective good to 1e-8 leaves coefficients good to 1e-4. One more step squares that.
         close = 1e-18 < point.promise / (abs(point.objective) or 1) < 1e-7
         if close and held is None and hessians.system.direct and not hessians.sampled:
