@@ -1,7 +1,9 @@
 """Check that no way into optframe is out of line with `solve`, in time or in memory."""
 
+import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +23,11 @@ _FIRST_OURS = (
     " of.solve(of.Problem(X, y, 'logistic', of.penalty('ridge', strength=0.5 / len(y))))"
 )
 _FIRST_THEIRS = "from sklearn.linear_model import LogisticRegression as L; L().fit(X, y)"
+_WIDE = "import numpy as np; X = np.random.default_rng(0).normal(size=(400, 2000)); y = X.sum(1);"
+_LASSO_OURS = (
+    "import optframe as of; of.solve(of.Problem(X, y, 'squared', of.penalty('l1', strength=2)))"
+)
+_LASSO_THEIRS = "from sklearn.linear_model import Lasso; Lasso(1, tol=1e-6).fit(X, y)"
 
 
 class PlainLogistic(of.Loss):
@@ -89,11 +96,20 @@ class Checks:
             yield _against(name, self._fit(X, y, loss), "a tenth of the rows", tenth, "at most 12")
 
     def first_solve(self) -> Iterator[str]:
-        def process(code: str) -> Call:
-            return lambda: subprocess.run([sys.executable, "-c", _DATA + code], check=True)
+        def process(code: str, **environment: str) -> Call:
+            line = [sys.executable, "-c", code]
+            return lambda: subprocess.run(line, check=True, env=os.environ | environment)
 
-        ours, theirs = process(_FIRST_OURS), process(_FIRST_THEIRS)
+        def uncached() -> None:
+            with tempfile.TemporaryDirectory() as folder:
+                process(_WIDE + _LASSO_OURS, NUMBA_CACHE_DIR=folder)()
+
+        ours, theirs = process(_DATA + _FIRST_OURS), process(_DATA + _FIRST_THEIRS)
         yield _against("first solve in a new process", ours, "scikit-learn's", theirs, "at most 1")
+        ours, theirs = process(_WIDE + _LASSO_OURS), process(_WIDE + _LASSO_THEIRS)
+        yield _against("first wide lasso in a new process", ours, "scikit-learn's", theirs)
+        if not self.quick:
+            yield _against("the same, compiling its loop", uncached, "scikit-learn's", theirs)
 
     def estimator(self) -> Iterator[str]:
         from optframe.estimators import Classifier, Regressor

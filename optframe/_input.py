@@ -154,7 +154,7 @@ def as_labels(y: Any, n: int, rows: Array | None) -> tuple[Array, Array]:
         later = labels == ends[1]
         if np.count_nonzero(later) + np.count_nonzero(labels == ends[0]) == len(labels):
             return ends, later.view(np.uint8)
-        if labels.dtype.kind in "iu" and 0 <= ends[0] and ends[1] < MAX_CLASSES:
+        if labels.dtype.kind in "iu" and ends[0] >= 0 and ends[1] < MAX_CLASSES:
             present = np.bincount(labels.astype(np.intp, copy=False)) > 0  # nor do small integers
             places = (np.cumsum(present) - 1).astype(np.min_scalar_type(len(present)))
             return np.flatnonzero(present).astype(labels.dtype), places.take(labels)

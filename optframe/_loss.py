@@ -102,8 +102,12 @@ class Loss(Part, ABC):
     def classify(self, p: Array, count: int) -> Array:
         """Return the number of the class that each prediction picks: that of the nearest code."""
         codes = self.codes(count).reshape(count, -1)
-        closeness = p.real.reshape(len(p), -1) @ codes.T - row_dot(codes, codes) / 2
-        picked: Array = closeness.argmax(axis=1)
+        closeness = np.dot(codes, p.real.reshape(len(p), -1).T)
+        closeness -= row_dot(codes, codes)[:, None] / 2
+        # NumPy's argmax is slow along a short axis.
+        picked: Array = (
+            1 * (closeness[1] > closeness[0]) if count == 2 else closeness.argmax(axis=0)
+        )
         return picked
 
     def probabilities(self, p: Array) -> Array:

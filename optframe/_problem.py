@@ -93,7 +93,7 @@ class Problem:
         weights = as_weights(weights, n) if weighted else np.broadcast_to(1.0, n)
         self.kept = np.flatnonzero(weights) if weighted and weights.min() == 0 else None
         if self.kept is not None:
-            matrix, weights = matrix.rows(self.kept), weights[self.kept]
+            matrix, weights = matrix.most_rows(self.kept), weights[self.kept]
 
         self.dtype = np.result_type(_floating(matrix.dtype), *self._read_targets(y, n))
         self._flat = self.y.shape[1:] == (1,) and not (self.loss.domain.vector or self.classifies)

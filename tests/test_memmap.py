@@ -6,7 +6,7 @@ import pytest
 import optframe as of
 from benchmarks.command import peak_bytes
 
-RIDGE = of.penalty("ridge", strength=1e-3)
+RIDGE, LASSO = of.penalty("ridge", strength=1e-3), of.penalty("l1", strength=1.0)
 
 
 def mapped(path, X):
@@ -55,7 +55,7 @@ def test_any_layout_is_fitted_and_predicted_without_a_copy(tmp_path, data, store
         ("logistic", RIDGE, "gd"),
         ("logistic", RIDGE, "mm"),
         ("squared", None, "newton"),
-        ("squared", of.penalty("l1", strength=1.0), "newton"),
+        ("squared", LASSO, "newton"),
         (of.loss("epsilon_insensitive", epsilon=0.5), RIDGE, "newton"),
     ],
 )
@@ -88,3 +88,20 @@ def test_a_writable_map_is_left_as_it_was(tmp_path):
     np.save(tmp_path / "X.npy", X)
     of.solve(of.Problem(np.load(tmp_path / "X.npy", mmap_mode="r+"), np.arange(20), "squared"))
     np.testing.assert_array_equal(np.load(tmp_path / "X.npy"), X)
+
+
+@pytest.mark.parametrize("dropped", [1e300, np.nan])
+@pytest.mark.parametrize(
+    ("loss", "penalty"), [("logistic", RIDGE), ("multinomial", None), ("squared", LASSO)]
+)
+def test_dropping_rows_of_an_array_in_memory_makes_no_copy_either(data, loss, penalty, dropped):
+    X, y = data[0].astype(float), data[1] if loss == "squared" else data[1] > 0
+    weights, fits = np.arange(len(y)) % 10, []
+    X[weights == 0], kept = dropped, weights > 0
+
+    def fit(*rows):
+        fits.append(of.solve(of.Problem(X[rows], y[rows], loss, penalty, weights=weights[rows])))
+
+    fit(kept)
+    assert peak_bytes(fit) < X.nbytes / 2
+    assert fits[1].objective == pytest.approx(fits[0].objective, rel=1e-8)

@@ -101,6 +101,10 @@ class Dense(Matrix):
     def rows(self, rows: Array) -> Matrix:
         return Dense(self.block(rows), self.dtype)
 
+    def most_rows(self, rows: Array) -> Matrix:
+        affordable = 4 * len(rows) < self.shape[0] or self.cost <= SMALL_ENTRIES
+        return self.rows(rows) if affordable else _MostRows(self, rows)
+
     def columns(self, columns: Array) -> Matrix:
         array = self._array
         taken = array.take(columns, axis=1) if array.flags.c_contiguous else array[:, columns]
@@ -183,3 +187,27 @@ class Blockwise(Matrix):
     def shifted(self, shift: Array) -> Matrix:
         shift = shift if self._shift is None else shift + self._shift
         return Blockwise(self._array, shift, self._rows, self._columns, in_memory=self.in_memory)
+
+
+class _MostRows(Blockwise):
+    """Rows of a dense matrix, left in place. Products run over all rows, and ignore the others."""
+
+    dear_to_read = False
+
+    def __init__(self, whole: Dense, rows: Array) -> None:
+        super().__init__(whole.block(slice(None)), None, rows, in_memory=True)
+        self._whole, self._kept, self.dtype = whole, rows, whole.dtype
+
+    @np.errstate(all="ignore")
+    def _apply(self, W: Array) -> Array:
+        return self._whole.apply(W).T.take(self._kept, axis=-1).T
+
+    @np.errstate(all="ignore")
+    def _adjoint(self, U: Array) -> Array:
+        spread = np.zeros((self._whole.shape[0], *U.shape[1:]), U.dtype)
+        spread[self._kept] = U
+        product = self._whole.adjoint(spread)
+        return product if np.isfinite(product).all() else super()._adjoint(U)  # others may be NaN
+
+    def columns(self, columns: Array) -> Matrix:
+        return self._whole.columns(columns).rows(self._kept)

@@ -69,6 +69,10 @@ class Matrix(ABC):
     def rows(self, rows: Array) -> "Matrix":
         """Return the matrix of some rows, given in increasing order."""
 
+    def most_rows(self, rows: Array) -> "Matrix":
+        """Return `rows(rows)` for so many of them that a large matrix should not be copied."""
+        return self.rows(rows)
+
     @abstractmethod
     def columns(self, columns: Array) -> "Matrix":
         """Return the matrix of some columns, given in increasing order."""

@@ -40,14 +40,16 @@ class Hessians:
     sampled = False
     """Whether `system` was built from a sample of the rows."""
 
-    def __init__(self, problem: of.Problem) -> None:
+    def __init__(self, problem: of.Problem, tightest: float = 1e-3) -> None:
+        """`tightest` limits how far an iterative solve shrinks its residual."""
         self._problem, self._design, self._sampler = problem, problem.design, Sampler(problem)
         self._steady = all(term.quadratic for term in problem.smooth_terms)
         self._constant = problem.loss.quadratic and self._steady
         self._penalties: list[of.SecondDerivative] = []
         self._level: Array | None = None
         self._age, self._slow, self._working, self._stale = 0, 0, False, True
-        self._reach, self._drift, self._forcing = math.inf, 1.0, 0.1
+        self._reach, self._drift, self._forcing = math.inf, 1.0, max(0.1, tightest)
+        self._tightest = tightest
 
     def update(self, point: of.Point) -> bool:
         """Rebuild the system if that is worth its cost; say whether it supersedes earlier steps."""
@@ -104,7 +106,8 @@ class Hessians:
             promise = of.dot(after.gradient, self.system.solve(after.gradient)) / 2
         else:
             promise = gained * (after.pull / (before.pull or 1)) ** 2
-            self._forcing = min(max((promise / (abs(after.objective) or 1)) ** 0.25, 1e-3), 0.1)
+            distance = promise / (abs(after.objective) or 1)
+            self._forcing = max(min(distance**0.25, 0.1), self._tightest)
         self.learn(length, promise / gained if gained else 0)
         return promise
 

@@ -6,6 +6,7 @@ of v, and `_pull` reads one entry of `H @ v`. The fields of `H` are those of `Co
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numba
@@ -23,8 +24,10 @@ _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "_nrt": False}
 
 
 def _compiled(function: F) -> F:
-    jit = numba.njit(cache=True, nogil=True, forceinline=True, error_model="numpy", **_OPTIONS)
-    return cast(F, jit(function))
+    compiled = numba.njit(nogil=True, forceinline=True, error_model="numpy", **_OPTIONS)(function)
+    with suppress(RuntimeError):  # with no folder to write to, each process compiles for itself
+        compiled.enable_caching()
+    return cast(F, compiled)
 
 
 @_compiled

@@ -1,6 +1,7 @@
 """Newton's method as least squares."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import optframe as of
@@ -16,6 +17,8 @@ from optframe_plugins.steps._reweighting import reweighted
 from optframe_plugins.steps._working_set import suits_working_sets, working_sets
 
 _SCHEDULE = Schedule(shrink=0.3, quick=15, limit=200, report=10, second_order=True)
+# Narrow envelopes slow conjugate gradients down.
+_ITERATIVE_SCHEDULE = replace(_SCHEDULE, shrink=0.5)
 
 
 class Newton(RatedRule):
@@ -64,13 +67,15 @@ def _convex_penalty(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
 
 def _all_features(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
     if needs_multipliers(problem) or _misscaled(problem):
-        return augmented_lagrangian(point, _smoothed, _SCHEDULE)
+        schedule = _SCHEDULE if problem.design.affords_gram else _ITERATIVE_SCHEDULE
+        return augmented_lagrangian(point, _smoothed, schedule)
     return proximal_newton(problem, point) if problem.kinked_terms else _smooth(problem, point)
 
 
 def _smoothed(problem: of.Problem, point: of.Point, width: float) -> Iterator[of.Point]:
     finite = all(term.quadratic for term in problem.terms)
-    return descend(point, Hessians(problem), smoothed=finite)
+    # The model changes at each kink that a step crosses, so it is not worth solving closely.
+    return descend(point, Hessians(problem, tightest=0.2), smoothed=finite)
 
 
 def _misscaled(problem: of.Problem) -> bool:
