@@ -18,7 +18,7 @@ def _tolerance(point: of.Point, violation: float) -> float:
     if problem.loss.quadratic and problem.design.n > 20 * problem.design.size:
         return 1e-14  # the model is exact, and far cheaper than a pass over X
     # Far from the optimum the model, or the working set, is about to change: a rough step does.
-    tolerance = max(distance**2, 1e-12 if problem.loss.quadratic else 1e-4)
+    tolerance = max(distance**2, 1e-12) if problem.loss.quadratic else max(distance, 1e-4)
     # The gap is about the root of the violation, so a step pauses where that may prove six digits.
     return min(max(tolerance, 1e-15 / distance if distance > 1e-13 else 1e-5), 1e-2)
 

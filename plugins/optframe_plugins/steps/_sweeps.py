@@ -86,7 +86,7 @@ def _minimize_block(bends: Array, pull: Array, strength: float, x: Array, size: 
     if size == 1 or along <= strength * math.sqrt(squared):
         for a in range(size):
             x[a] = pull[a]
-    for turn in range(1 if size == 1 or force <= strength**2 else 4):
+    for turn in range(1 if size == 1 or force <= strength**2 else 2):
         # Each turn bounds the norm by a quadratic for one sweep, and then finds the best length.
         for a in range(size if turn else 0):
             rest = pull[a] + bends[a, a] * x[a]
