@@ -96,7 +96,7 @@ class _ClusterRunner:
     def run(self, tol: float, threads: int, cap: float) -> Any:
         from benchmarks.runner import Failure, Run
 
-        signal.setitimer(signal.ITIMER_REAL, cap)
+        signal.setitimer(signal.ITIMER_REAL, cap, 1)  # again, should a finaliser swallow the first
         try:
             with warnings.catch_warnings(action="ignore"), self._blas.limit(limits=threads):
                 seconds, answer = command.timed(partial(self._peer.fit, self._case, tol))
@@ -108,7 +108,10 @@ class _ClusterRunner:
             signal.setitimer(signal.ITIMER_REAL, 0)
             # Tasks that a stopped run left behind must not be charged to the next.
             dask.compute([dask.delayed(abs, pure=False)(i) for i in range(4)])
-        return Run(seconds, self._case.objectives([answer]))
+        with self._blas.limit(
+            limits=1
+        ):  # or BLAS's threads would still be spinning in the next run
+            return Run(seconds, self._case.objectives([answer]))
 
     def peak_bytes(self, tol: float) -> int:
         return command.peak_bytes(partial(self._peer.fit, self._case, tol))

@@ -14,8 +14,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# A piece's entries stay in the cache between two products, and so do its vectors.
-_MOST_ENTRIES, _MOST_ROWS = 2**18, 2**13
+# A piece's entries stay in the cache between two products, and so do its vectors. Longer
+# vectors would also be given back to the system after each piece, as Dask's workers are set to do.
+_MOST_ENTRIES, _MOST_ROWS = 2**18, 2**12
 _DATA = "design", "matrix", "y", "labels", "classes", "offset", "kept", "feature_names"
 
 

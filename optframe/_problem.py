@@ -31,6 +31,7 @@ from optframe._validation import (
 )
 from optframe.linalg import Design, Matrix, as_matrix
 from optframe.linalg._convert import is_operator
+from optframe.linalg._dask import gathered
 
 _KEEP: Any = ...
 _LOSS_BLOCK = 2**14
@@ -89,6 +90,7 @@ class Problem:
         self.feature_names = column_names(X)
         matrix = as_matrix(X)
         self.given_rows = n = matrix.shape[0]
+        y, weights, offset = map(gathered, (y, weights, offset))
         weighted = weights is not None
         weights = as_weights(weights, n) if weighted else np.broadcast_to(1.0, n)
         self.kept = np.flatnonzero(weights) if weighted and weights.min() == 0 else None

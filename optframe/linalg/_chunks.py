@@ -37,11 +37,11 @@ def add(*summaries: Any) -> Any:
 
 
 class Chunks:
-    """The chunks of a 2-D Dask array of known sizes, with their graph optimised once."""
+    """The chunks of a Dask matrix or vector, with their graph optimised once."""
 
     def __init__(self, array: Any) -> None:
         self.array, self.edges = array, np.cumsum([0, *array.chunks[0]])
-        self._keys = array.__dask_keys__()
+        self._keys = [band if array.ndim == 2 else [band] for band in array.__dask_keys__()]
         given = array.__dask_graph__()
         self._graph = dict(array.__dask_optimize__(given, self._keys))
         kind = dask("dask.task_spec").Task

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from optframe._algebra import Array, is_constant
 from optframe._lazy import lazy
-from optframe.linalg._chunks import Chunks, add
+from optframe.linalg._chunks import Chunks, Jobs, add
 from optframe.linalg._dense import Blockwise, dense
 from optframe.linalg._matrix import Matrix, double
 from optframe.linalg._sparse import Sparse
@@ -41,6 +41,14 @@ def measured(array: Any) -> Any:
     """Return the array with the size of every chunk known, which may take a pass."""
     # `compute_chunk_sizes` works in place, and the array is the caller's.
     return array.copy().compute_chunk_sizes() if np.isnan(array.size) else array
+
+
+def gathered(values: Any) -> Any:
+    """Return a Dask vector as an array, joined here and not on a worker. Leave anything else be."""
+    if not (hasattr(type(values), "numblocks") and values.ndim == 1):
+        return values
+    jobs: Jobs = dict.fromkeys(range(values.npartitions), np.asarray)
+    return np.concatenate(Chunks(values).run(jobs, summed=False))
 
 
 def joined(pieces: Sequence[Any]) -> Any:

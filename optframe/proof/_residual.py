@@ -20,8 +20,6 @@ from optframe._point import Point
 from optframe.linalg import Design, LeastSquares
 from optframe.proof._multipliers import Multipliers, multipliers
 
-_SAMPLED = 1 / 12
-
 
 @dataclass(frozen=True)
 class Residual:
@@ -84,9 +82,12 @@ class _Imbalance:
             for term in problem.smooth_terms
         ]
 
-    def sample(self, share: float = _SAMPLED) -> Array | None:
-        """Return a share of the rows, if that is much cheaper. They overstate the decrement."""
-        count = max(20 * self.design.size, int(share * self.design.n), 600)
+    def sample(self, part: float = 1) -> Array | None:
+        """Return a `part` of a twelfth of the rows, if that is much cheaper than all.
+
+        They overstate the decrement.
+        """
+        count = max(20 * self.design.size, int(part * self.design.n / 12), 600)
         direct = LeastSquares.is_direct(self.design, self.size, isotropic=False)
         return spread_rows(self.design.n, count) if direct and 3 * count < self.design.n else None
 
@@ -94,8 +95,10 @@ class _Imbalance:
         """Return the step that would remove the imbalance, under this curvature of some rows."""
         if not self.size.any():
             return _NewtonStep(self.size, 0.0)
+        # A sample overstates the decrement several times over, so its last digits do not matter.
+        rough = rows is not None and not self._kinks and self.size.ndim == 1 and curvature.isotropic
         system = LeastSquares(
-            self.design, self.size, curvature, self._bends, damping=least, rows=rows
+            self.design, self.size, curvature, self._bends, damping=least, rows=rows, rough=rough
         )
         bends = (system.diagonal / self.design.scale**2)[self.design.rough_scale > 0]
         even = bends.min(initial=np.inf) > 1e-9 * bends.max(initial=0)
@@ -113,15 +116,14 @@ class _Imbalance:
 def _smooth(point: Point, scale: float, enough: float, final: bool) -> Residual:
     found = multipliers(point)
     imbalance = _Imbalance(point, found)
-    # A point that promises far more than is asked can afford a smaller sample.
-    hopeful = point.promise is not None and point.promise < enough / 4
-    for share in (_SAMPLED / 8, _SAMPLED) if hopeful else (_SAMPLED,):
-        if (rows := imbalance.sample(share)) is None or point.problem.loss.quadratic:
-            continue
+    # A point that promises more than is asked can afford a smaller sample.
+    hope = point.promise / enough if point.promise and 0 < point.promise < enough else 1
+    for part in sorted({max(hope, 1 / 8), 1}):
+        if point.problem.loss.quadratic or (rows := imbalance.sample(part)) is None:
+            break
         residual = _newton_residual(point, imbalance, rows, enough)
         value = residual.value + found.slack
-        last = share == _SAMPLED and value < np.inf and not final
-        if residual.settled and (value <= enough or last):
+        if residual.settled and (value <= enough or (part == 1 and value < np.inf and not final)):
             return Residual(value)
     residual = _newton_residual(point, imbalance, None, enough)
     return Residual(residual.value + found.slack, residual.settled)

@@ -115,6 +115,6 @@ def _budget(design: of.linalg.Design, theta: Array, isotropic: bool) -> _Budget:
     # Past a thousand rows for each unknown, sampling errs less than the quadratic model does.
     affordable = min(int(step / row / 2), 1000 * unknowns)
     count = max(affordable, 20 * design.size * max(parts, width // 3), 500)
-    # From disk, even a few rows take a pass over every chunk.
-    at_hand = design.matrix.in_memory or design.matrix.resident
-    return _Budget(count, row / step, unknowns**3 / _MULTIPLY_ADDS_PER_ENTRY / step + (not at_hand))
+    # Out of memory, even a few rows take a pass over every chunk.
+    fixed = unknowns**3 / _MULTIPLY_ADDS_PER_ENTRY / step + (not design.matrix.in_memory)
+    return _Budget(count, row / step, fixed)
