@@ -196,10 +196,24 @@ class Point:
             vars(point).pop("subgradient_image", None)
         return point
 
-    def in_features(self, problem: "Problem", theta: Array) -> "Point":
-        """Return this point as `theta`, in a problem with more or fewer features at zero."""
+    def restricted(self, features: Array) -> "Point":
+        """Return this point in `problem.restrict(features)`. Its other features must be zero."""
+        rows = self.problem.design.parameters(features)
+        point = self._with_predictions_in(self.problem.restrict(features), self.theta[rows])
+        if "loss_gradient" in vars(self):
+            vars(point)["loss_gradient"] = self.loss_gradient[rows]
+        return point
+
+    def lifted(self, problem: "Problem", features: Array) -> "Point":
+        """Undo `restricted`: return this point in the whole problem."""
+        theta = problem.zeros()
+        theta[problem.design.parameters(features)] = self.theta
+        return self._with_predictions_in(problem, theta)
+
+    def _with_predictions_in(self, problem: "Problem", theta: Array) -> "Point":
         point = Point(problem, theta, self.prediction)
         vars(point).update({name: vars(self)[name] for name in _OF_THE_LOSS if name in vars(self)})
+        point.dual = self.dual
         return point
 
     def on(self, problem: "Problem") -> "Point":

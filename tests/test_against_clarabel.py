@@ -16,6 +16,7 @@ PAIRINGS = [
 
 # Seeds that once stalled or gave a wrong answer: flat directions, weak penalties, wide data.
 HARD_SEEDS = [
+    40842,
     25,
     44,
     84,

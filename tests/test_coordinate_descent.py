@@ -10,7 +10,7 @@ from scipy import sparse
 import optframe as of
 from optframe_plugins import L1
 from optframe_plugins.steps import _coordinates, _proximal_model
-from tests.sweep import Case
+from tests.sweep import Case, normal
 
 
 @pytest.fixture
@@ -62,6 +62,27 @@ def test_a_subclass_that_changes_the_function_is_not_swept_as_a_norm():
 
     assert L1().provides(of.Penalty.block_strengths)
     assert not Positive().provides(of.Penalty.block_strengths)
+
+
+def test_too_few_block_strengths_are_refused(sweeps_alone):
+    class Short(L1):
+        def block_strengths(self, d):
+            return np.ones(d - 1)
+
+    with pytest.raises(ValueError, match="Short needs one of `block_strengths` for each"):
+        of.solve(of.Problem(np.eye(4), [1, 2, 3, 9], "squared", Short(0.1)))
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize("features", [[0, 1, 2, 3, 4, 7], [0, 2, 3, 4], [5, 6]])
+def test_the_gram_matrix_of_a_new_set_builds_on_the_last(features, dtype):
+    rng = np.random.default_rng(0)
+    X, weights = normal(rng, (50, 8), dtype is complex) + 2, rng.random(50)
+    design = of.Problem(X, np.zeros(50), "squared", weights=weights).design
+    assert design.columns(np.arange(5)).full_gram.shape == (6, 6)
+    A = np.c_[(X - np.average(X, 0, weights))[:, features], np.ones(50)]
+    expected = A.conj().T * weights @ A / weights.sum()
+    np.testing.assert_allclose(design.columns(np.array(features)).full_gram, expected, atol=1e-13)
 
 
 def test_a_sparse_matrix_is_left_as_it_was():

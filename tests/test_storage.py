@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import optframe as of
+from tests.sweep import normal
 
 FORMATS = ["csr", "csc", "coo", "bsr", "lil", "dok", "dia"]
 RIDGE, LASSO = of.penalty("ridge", strength=0.01), of.penalty("l1", strength=0.01)
@@ -198,3 +199,20 @@ def test_a_wide_problem_makes_no_square_array(loss, penalty):
     result, peak = solve_measured(X, y, loss, penalty)
     assert result.converged
     assert peak < 15 * X.nbytes
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+@pytest.mark.parametrize("shape", [(), (3,)])
+def test_the_adjoint_of_many_short_rows(shape, is_complex):
+    rng = np.random.default_rng(0)
+    X, U = normal(rng, (300_001, 8), is_complex), normal(rng, (300_001, *shape), is_complex)
+    for V in (U, np.asfortranarray(U), np.broadcast_to(U[0], U.shape)):
+        np.testing.assert_allclose(of.linalg.as_matrix(X).adjoint(V), X.conj().T @ V.copy(), 1e-9)
+
+
+def test_a_misaligned_array_is_fitted_and_left_as_it_was():
+    X = np.frombuffer(bytearray(8 * 2_400_000 + 1), offset=1).reshape(-1, 8)
+    X[:] = before = np.random.default_rng(0).normal(size=X.shape)
+    found = of.solve(of.Problem(X, before @ np.arange(8), "squared"))
+    np.testing.assert_allclose(found.coef, np.arange(8), atol=1e-12)
+    np.testing.assert_array_equal(X, before)

@@ -272,7 +272,8 @@ class Design:
 
     def _completed_gram(self, known: Array, block: Array) -> Array:
         """Return `full_gram`, given its block among the `known` rows of theta."""
-        new = np.delete(np.arange(self.size), known)
+        if not len(new := np.delete(np.arange(self.size), known)):
+            return block
         order = np.argsort(np.append(known, new))
         columns = self.matrix.columns(new).block(slice(None)) - self.centre[new]
         side = self.weighted_adjoint(columns)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from optframe._algebra import Array
 from optframe._curvature import SecondDerivative
@@ -47,5 +46,7 @@ class Pullback(SecondDerivative):
 
     def as_sparse(self, like: Array) -> Any:
         """Return `shared` as a sparse matrix if the operator is one, or else None."""
-        D = self.operator.as_sparse()
-        return None if D is None else D.conj().T @ sparse.diags_array(self._outer_level(like)) @ D
+        if not self.operator.is_sparse:
+            return None
+        scaled = self.operator.by_columns(self._outer_level(like))
+        return self.operator.as_sparse().T.conj(copy=False) @ scaled

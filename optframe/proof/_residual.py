@@ -109,7 +109,9 @@ class _Imbalance:
         left = 0.0
         if self._kinks or not (system.direct and system.isotropic):
             scale = per_row(self.design.scale, step)
-            left = float(np.linalg.norm(ratio(system.apply(step) + self.size, scale)))
+            # A solve that leaves more than there was has only magnified rounding errors.
+            rests = system.apply(step) + self.size, self.size
+            left = min(float(np.linalg.norm(ratio(rest, scale))) for rest in rests)
         return _NewtonStep(step, abs(dot(step, self.size)), float(left * self._distance), complete)
 
 

@@ -126,6 +126,9 @@ def _columns(system: LeastSquares) -> tuple[Columns, int]:
 
 def _blocks(term: of.Penalty, design: of.linalg.Design) -> Blocks:
     blocks, strengths = term.blocks(design.d), np.asarray(term.block_strengths(design.d), float)
+    # The compiled loop checks no index.
+    if blocks.shape != (design.d,) or strengths.shape != (blocks.max() + 1,):
+        raise ValueError(f"{term.label} needs one of `block_strengths` for each of its `blocks`")
     if design.intercept:
         blocks, strengths = np.append(blocks, len(strengths)), np.append(strengths, 0)
     sizes = np.bincount(blocks)

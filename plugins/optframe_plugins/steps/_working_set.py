@@ -43,16 +43,18 @@ def working_sets(problem: of.Problem, point: of.Point, inner: Steps) -> Iterator
             if len(features) > 0.8 * len(chosen):
                 yield from inner(problem, point)
                 return
-            run = inner(*_restricted(point, features))
+            start = point.restricted(features)
+            run = inner(start.problem, start)
         reached, warm = _advance(run, patient=warm or not problem.loss.smooth), False
         if reached is None:
             if not wanted[~chosen].any():
                 return
             continue
-        point = _lifted(reached, problem, features)
+        point = reached.lifted(problem, features)
         wanted = scores.gains(point)
-        if (missed := float(wanted[~chosen].sum())) and point.promise is not None:
-            point.promise += math.sqrt(missed * abs(point.objective)) / 30
+        if reached.promise is not None:
+            missed = float(wanted[~chosen].sum())
+            point.promise = reached.promise + math.sqrt(missed * abs(point.objective)) / 30
         yield point
 
 
@@ -128,18 +130,3 @@ def _choose(kept: Array, merits: Array, scores: _Scores, size: int) -> Array:
     taken = np.zeros(len(merits))
     taken[best] = taken[merits.argmax()] = 1
     return scores.by_block(taken) > 0
-
-
-def _restricted(point: of.Point, features: Array) -> tuple[of.Problem, of.Point]:
-    problem = point.problem.restrict(features)
-    rows = point.problem.design.parameters(features)
-    start = point.in_features(problem, point.theta[rows])
-    if problem.loss.smooth:
-        vars(start)["loss_gradient"] = point.loss_gradient[rows]
-    return problem, start.with_estimates(point.dual)
-
-
-def _lifted(point: of.Point, problem: of.Problem, features: Array) -> of.Point:
-    theta = problem.zeros()
-    theta[problem.design.parameters(features)] = point.theta
-    return point.in_features(problem, theta).with_estimates(point.dual, None, point.promise)
