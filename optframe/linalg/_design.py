@@ -74,11 +74,12 @@ class Design:
         gram = None if earlier is None else vars(earlier).get("full_gram")
         del earlier  # its copy of the columns goes before the next is made
         design = self._part("columns", features, self._columns)
-        if gram is not None and "full_gram" not in vars(design):
+        if gram is not None and not design.gram_at_hand and not self.matrix.is_sparse:
             _, here, there = np.intersect1d(
                 self.parameters(features), self.parameters(known), True, return_indices=True
             )
-            design.cache["known gram"] = here, gram.take(there, 0).take(there, 1)
+            if len(here) > 0.6 * design.size and self.matrix.in_memory:
+                design.cache["known gram"] = here, gram.take(there, 0).take(there, 1)
         return design
 
     def _part(self, kind: str, index: Array, make: Callable[[Array], "Design"]) -> "Design":
@@ -254,9 +255,8 @@ class Design:
     @lazy
     def full_gram(self) -> Array:
         """`A^H diag(weights) A`."""
-        known, block = self.cache.pop("known gram", ((), None))
-        if len(known) > 0.6 * self.size and self.matrix.in_memory and not self.matrix.is_sparse:
-            return self._completed_gram(known, block)
+        if "known gram" in self.cache:
+            return self._completed_gram(*self.cache.pop("known gram"))
         spread = self.rough_scale[: self.d]
         whole = self.uniform and math.isclose(self.weights[0] * self.n, 1)
         if not whole or (np.abs(self.centre) > 4 * spread).any():
@@ -270,15 +270,22 @@ class Design:
         inner /= self.n
         return gram
 
+    @property
+    def gram_at_hand(self) -> bool:
+        """Whether `full_gram`, or most of it, has been computed."""
+        return "full_gram" in vars(self) or "known gram" in self.cache
+
     def _completed_gram(self, known: Array, block: Array) -> Array:
         """Return `full_gram`, given its block among the `known` rows of theta."""
         if not len(new := np.delete(np.arange(self.size), known)):
             return block
-        order = np.argsort(np.append(known, new))
         columns = self.matrix.columns(new).block(slice(None)) - self.centre[new]
         side = self.weighted_adjoint(columns)
-        gram = np.block([[block, side[known]], [side[known].conj().T, side[new]]])
-        return gram.take(order, 0).take(order, 1)
+        places = np.zeros(self.size, np.intp)
+        places[known] = np.arange(len(known))
+        gram = block.take(places, 0).take(places, 1)
+        gram[:, new], gram[new] = side, side.conj().T
+        return gram
 
     @lazy
     def leverage(self) -> Array:

@@ -167,7 +167,7 @@ class NormalEquations:
         """Whether products use `matrix`. One about as large as X waits for a solve."""
         design = self.design
         wide = self.isotropic and self._rows is None and design.size > max(design.n / 2, 256)
-        formed = "_shared" in vars(self) or (self._constant and "full_gram" in vars(design))
+        formed = "_shared" in vars(self) or (self._constant and design.gram_at_hand)
         return self.direct and bool(formed or not (wide and design.matrix.in_memory))
 
     @property

@@ -17,8 +17,10 @@ def coarse_start(start: of.Point) -> of.Point:
     """Return the mean of rough fits to a sample of each band of X, if it is lower than `start`."""
     problem, design = start.problem, start.problem.design
     count = int(9 * design.n**0.6)  # a sixth of 20,000 rows, and a thirtieth of a million
-    count = max(count, _ROWS_EACH * design.size * design.matrix.bands)
-    if count > design.n / 5 or start.theta.any() or not (problem.convex and problem.portable):
+    least = _ROWS_EACH * design.size
+    if count < least or (count := max(count, least * design.matrix.bands)) > design.n / 5:
+        return start
+    if start.theta.any() or not (problem.convex and problem.portable):
         return start
     if not design.matrix.has_entries or design.matrix.is_sparse:
         return start

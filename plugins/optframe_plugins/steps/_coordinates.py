@@ -51,8 +51,8 @@ class CoordinateDescent:
     def __init__(self, system: LeastSquares, term: of.Penalty) -> None:
         from optframe_plugins.steps import _sweeps
 
-        self._sweep, self._term, self._d = _sweeps.sweep, term, system.design.d
-        self._H, self._height = _columns(system)
+        self._sweep, self._term, self._system = _sweeps.sweep, term, system
+        self._H, self._height = _columns(system, system.by_matrix)
         self._blocks = _blocks(term, system.design)
         _sweeps.fill_bends(self._H, self._blocks, np.zeros(self._height + 2))
 
@@ -68,6 +68,16 @@ class CoordinateDescent:
             and system.has_columns
             and np.bincount(term.blocks(system.design.d)).max() <= _WIDEST_BLOCK
         )
+
+    def expect(self, sweeps: float) -> None:
+        """Go over to the matrix itself, if so many sweeps would repay forming it."""
+        system, design = self._system, self._system.design
+        if (
+            system.direct
+            and not self._H.is_whole
+            and design.size < min(8 * sweeps, 1.25 * design.n)
+        ):
+            self._H, self._height = _columns(system, whole=True)
 
     def descend(self, start: Array, slope: Array, count: int, enough: float) -> tuple[Array, bool]:
         """Make up to `count` sweeps, and say whether the last moved by no more than `enough`."""
@@ -88,7 +98,7 @@ class CoordinateDescent:
         step = x - start
         bend = state @ step if H.is_whole else H.factor * (state @ state) + H.own @ step**2
         bend += row[-1] ** 2 - row[-2] ** 2
-        return float(slope @ step + bend / 2) + self._term.value(x[: self._d])
+        return float(slope @ step + bend / 2) + self._term.value(x[: self._system.design.d])
 
 
 @lru_cache(maxsize=16)
@@ -105,10 +115,10 @@ def _extrapolated(path: Array, size: int) -> Array:
     return np.asarray(weights / weights.sum() @ path[1:])
 
 
-def _columns(system: LeastSquares) -> tuple[Columns, int]:
+def _columns(system: LeastSquares, whole: bool) -> tuple[Columns, int]:
     size, no_rows = system.design.size, np.zeros(0, np.uint32)
     Z: Any
-    if system.by_matrix:
+    if whole:
         Z, factor, (less, more, own) = system.matrix.T, 1.0, np.zeros((3, size))
     else:
         Z, factor, less, more, own = system.columns()
@@ -120,7 +130,7 @@ def _columns(system: LeastSquares) -> tuple[Columns, int]:
     entries = entries.view()
     entries.flags.writeable = False
     starts = np.append(starts, starts[-1])  # the intercept's column is empty
-    parts = entries, rows, starts, system.by_matrix, factor, less, more, own, system.diagonal.copy()
+    parts = entries, rows, starts, whole, factor, less, more, own, system.diagonal.copy()
     return Columns(*parts), Z.shape[0]
 
 

@@ -57,6 +57,9 @@ class ProximalModel:
             violation, before = self.violation(x, gradient), violation
             rate = math.log(before / violation) / count if 0 < violation < before else 1e-9
             left = math.log(violation / enough) / rate if violation > enough > 0 else 0
+            if self._coordinates is not None:
+                left *= 2  # sweeps start fast, and then slow down
+                self._coordinates.expect(left)
             if self._newton_pays(x, count, left):
                 x, gradient = self._descend_faces(x, gradient)
                 violation = self.violation(x, gradient)
@@ -70,9 +73,9 @@ class ProximalModel:
         """Say whether Newton's steps cost less than the first-order steps that seem to be left."""
         if not self._term.provides(of.Penalty.curvature):
             return False
+        if done < 100 and np.count_nonzero(x) > self._point.problem.y.size:
+            return False  # so large a face is singular, and would shrink an entry at a time
         cost = self._newton_cost(x)
-        # Sweeps start fast and then slow down, so more are left than it seems.
-        left *= 1 if self._coordinates is None else 3
         return cost < 12 or (left > cost and done > cost / 5)
 
     def _newton_cost(self, x: Array) -> float:
