@@ -82,14 +82,16 @@ class _Imbalance:
             for term in problem.smooth_terms
         ]
 
-    def sample(self, part: float = 1) -> Array | None:
-        """Return a `part` of a twelfth of the rows, if that is much cheaper than all.
+    def samples(self, hope: float = 1) -> list[Array]:
+        """Return samples of the rows that are much cheaper than all. They overstate the decrement.
 
-        They overstate the decrement.
+        The last is a twelfth. One of about `hope` times its size comes first, if that is far less.
         """
-        count = max(20 * self.design.size, int(part * self.design.n / 12), 600)
-        direct = LeastSquares.is_direct(self.design, self.size, isotropic=False)
-        return spread_rows(self.design.n, count) if direct and 3 * count < self.design.n else None
+        n, least = self.design.n, max(20 * self.design.size, 600)
+        usual, fewer = max(n // 12, least), max(int(max(hope, 1 / 8) * n / 12), least)
+        if 3 * usual >= n or not LeastSquares.is_direct(self.design, self.size, isotropic=False):
+            return []
+        return [spread_rows(n, count) for count in [fewer] * (fewer < 0.7 * usual) + [usual]]
 
     def newton(self, curvature: Curvature, rows: Array | None, least: float) -> _NewtonStep:
         """Return the step that would remove the imbalance, under this curvature of some rows."""
@@ -119,13 +121,12 @@ def _smooth(point: Point, scale: float, enough: float, final: bool) -> Residual:
     found = multipliers(point)
     imbalance = _Imbalance(point, found)
     # A point that promises more than is asked can afford a smaller sample.
-    hope = point.promise / enough if point.promise and 0 < point.promise < enough else 1
-    for part in sorted({max(hope, 1 / 8), 1}):
-        if point.problem.loss.quadratic or (rows := imbalance.sample(part)) is None:
-            break
+    hope = 1.5 * point.promise / enough if point.promise and 0 < point.promise < enough else 1
+    samples = [] if point.problem.loss.quadratic else imbalance.samples(hope)
+    for rows in samples:
         residual = _newton_residual(point, imbalance, rows, enough)
-        value = residual.value + found.slack
-        if residual.settled and (value <= enough or (part == 1 and value < np.inf and not final)):
+        value, last = residual.value + found.slack, rows is samples[-1] and not final
+        if residual.settled and (value <= enough or (last and value < np.inf)):
             return Residual(value)
     residual = _newton_residual(point, imbalance, None, enough)
     return Residual(residual.value + found.slack, residual.settled)
@@ -205,7 +206,7 @@ def _at_kinks(point: Point, scale: float, enough: float, final: bool, length: fl
     imbalance = _Imbalance(point, found)
     # This curvature makes a move that changes the loss by its own size cost as much.
     stiffness = force**2 / scale if scale else 1.0
-    for rows in (imbalance.sample(), None):
+    for rows in (*imbalance.samples(), None):
         count = design.n if rows is None else len(rows)
         least = 0 if imbalance.design.affords_gram else 1e-12 * stiffness
         _, decrement, unbent, _ = imbalance.newton(

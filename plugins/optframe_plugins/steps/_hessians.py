@@ -47,7 +47,7 @@ class Hessians:
         self._constant = problem.loss.quadratic and self._steady
         self._penalties: list[of.SecondDerivative] = []
         self._level: Array | None = None
-        self._age, self._slow, self._working, self._stale = 0, 0, False, True
+        self._age, self._slow, self._contraction, self._stale = 0, 0, 1.0, True
         self._reach, self._drift, self._forcing = math.inf, 1.0, max(0.1, tightest)
         self._tightest = tightest
 
@@ -56,7 +56,7 @@ class Hessians:
         if self._constant and self._level is not None:
             return True
         optional = self._steady and not self._stale
-        if optional and self.sampled and self._working:
+        if optional and self.sampled and self._contraction < 0.01:
             return False  # a sample that works this well would only be traded for its like
         if not (self._steady and self._penalties):
             self._penalties = [term.curvature(point.coef) for term in self._problem.smooth_terms]
@@ -114,7 +114,7 @@ class Hessians:
     def learn(self, length: float, contraction: float) -> None:
         """Adapt the damping and the sample to how well the last step went."""
         # Tightening the reach after a short step would spoil Newton's finite convergence at kinks.
-        self._stale, self._working = length < 0.3, contraction < 0.01
+        self._stale, self._contraction = length < 0.3, contraction
         if length > 0.7:
             self._reach = min(4 * self._reach, 1e100)
         # A sample that converges slowly where the curvature is steady has missed rows that matter.
@@ -131,8 +131,11 @@ class Hessians:
         overstates the distance to the optimum only by the ratio of all rows to the sample's.
         """
         assert point.promise is not None
-        promise = point.promise * self._design.n / self.system.row_count
-        if not self._problem.terms or promise > 1e-5 * abs(point.objective):
+        share = self.system.row_count / self._design.n
+        if not self._problem.terms:
+            # The proof is then twice the promise, measured on a twelfth of the rows or so.
+            return point.with_estimates(promise=2 * point.promise / max(share, 1 / 12))
+        if (promise := point.promise / share) > 1e-5 * abs(point.objective):
             return point.with_estimates(promise=promise)
         dual = self.system.respond(point.derivative, -self.system.solve(point.gradient))
         return point.with_estimates(dual, promise=promise)

@@ -54,10 +54,12 @@ class Sampler:
         """Look at every row, or at a pool that is ample for drawing a sample."""
         count, pool = self._growth * self._budget(point.theta, point.theta.ndim == 1).count, None
         if 8 * count < self._design.n and self._pool_suffices:
-            pool = of.spread_rows(self._design.n, 3 * count)
+            # Fetching a row's prediction from afar costs as much as using that row.
+            ample = 1 if self._design.matrix.resident else 3
+            pool = of.spread_rows(self._design.n, ample * count)
             curvature, level, even = self._look(point, pool)
             # This ratio counts the rows that the curvature is, in effect, spread over.
-            self._pool_suffices = level.sum() ** 2 > 0.7 * count * (level @ level)
+            self._pool_suffices = level.sum() ** 2 > 0.23 * len(pool) * (level @ level)
             pool = pool if self._pool_suffices and not even else None
         if pool is None:
             curvature, level, even = self._look(point, None)
