@@ -132,10 +132,17 @@ class Judge:
         found = optimality_residual(point, state.scale, enough, final)
         value = found.value
         if value > enough:
-            value = min(value, max(state.objective - self._certificate.baseline, 0.0))
+            value = min(value, max(self._above_baseline(point, state), 0.0))
         if not found.settled or (self._problem.terms and value <= enough + state.floor):
             self._separated(point)
         return value
+
+    def _above_baseline(self, point: Point, state: State) -> float:
+        """Return the most that is left to gain, on the majorizer if the penalty is not convex."""
+        convex = self._problem.convex_at(point)
+        if convex is self._problem:
+            return state.objective - self._certificate.baseline
+        return point.on(convex).objective - Certificate(convex, Freedom(convex)).baseline
 
     def _separated(self, point: Point, quick: bool = False) -> None:
         separation = self._separation.at(point)

@@ -90,3 +90,8 @@ def test_steps_with_operators_and_without_convexity(step):
 def test_every_built_in_is_covered(build, hook):
     # `autodiff` is a way to make losses, and is tested with each of its back ends.
     assert set(hook()) - {"autodiff"} == set(FORMS[build])
+
+
+def test_the_logistic_loss_takes_integers():
+    values = of.loss("logistic").value(np.array([1, 2]), np.array([1, -1]))
+    np.testing.assert_allclose(values, np.logaddexp(0, [-1, 2]))

@@ -520,3 +520,11 @@ def test_bad_shapes_and_types_are_refused(passes):
     ):
         with pytest.raises(error, match=message):
             call()
+
+
+@pytest.mark.parametrize("shape", [(300,), (300, 1)])
+def test_a_masked_target_is_refused(passes, shape):
+    X, y = example()
+    y[170] = -999
+    with pytest.raises(ValueError, match="y has a masked entry at row 170"):
+        of.Problem(X, da.ma.masked_equal(chunked(y.reshape(shape), 100), -999), "squared")

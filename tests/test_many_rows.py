@@ -53,3 +53,24 @@ def check(problem):
 @pytest.mark.parametrize("name", ["logistic", "huber", "poisson", "multinomial"])
 def test_the_optimum_is_reached_and_every_gap_holds(name, kind, strength):
     check(large_problem(name, kind, strength))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("loss", ["poisson", "exponential"])
+def test_a_sampled_hessian_is_dropped_when_the_curvature_collapses(loss, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(30_000, 12))
+    counts = rng.poisson(np.exp(X[:, 0] / 2))
+    problem = of.Problem(X, counts if loss == "poisson" else counts > 0, loss)
+    from_afar = of.solve(problem, start=5 * rng.normal(size=12))
+    assert from_afar.objective == pytest.approx(of.solve(problem).objective, rel=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("loss", ["huber", "poisson", "gamma"])
+def test_a_coarse_start_that_fits_exactly_is_the_answer(loss, seed):
+    rng = np.random.default_rng(seed)
+    X, W = rng.normal(size=(50_000, 10)), 0.3 * rng.normal(size=10)
+    result = of.solve(of.Problem(X, X @ W + 0.5 if loss == "huber" else np.exp(X @ W + 0.5), loss))
+    assert result.converged
+    np.testing.assert_allclose([*result.coef, result.intercept], [*W, 0.5], atol=1e-9)

@@ -80,3 +80,13 @@ def test_mcp_with_a_robust_loss(loss):
     assert_only_stationary(result)
     assert_array_equal(np.flatnonzero(result.coef), [0, 1, 2])
     assert_allclose(result.coef[:3], [3, -2, 4], atol=0.1)
+
+
+def test_a_perfect_fit_on_the_flat_part_of_mcp_is_stationary():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150, 600))
+    for y in rng.random((3, 150)) < 0.5:
+        mcp = of.penalty("mcp", strength=0.005, gamma=3)
+        result = of.solve(of.Problem(X, y, "squared_hinge", mcp))
+        assert result.converged
+        assert result.objective == pytest.approx(np.count_nonzero(result.coef) * 1.5 * 0.005**2)

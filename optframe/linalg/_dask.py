@@ -44,11 +44,14 @@ def measured(array: Any) -> Any:
 
 
 def gathered(values: Any) -> Any:
-    """Return a Dask vector as an array, joined here and not on a worker. Leave anything else be."""
-    if not (hasattr(type(values), "numblocks") and values.ndim == 1):
+    """Return a Dask array as a NumPy one, with any mask that it has. Leave anything else be."""
+    if not hasattr(type(values), "numblocks"):
         return values
-    jobs: Jobs = dict.fromkeys(range(values.npartitions), np.asarray)
-    return np.concatenate(Chunks(values).run(jobs, summed=False))
+    if values.ndim != 1:
+        return values.compute()
+    jobs: Jobs = dict.fromkeys(range(values.npartitions), np.asanyarray)
+    parts = Chunks(values).run(jobs, summed=False)  # quicker than joining them on a worker
+    return (np.ma if any(map(np.ma.is_masked, parts)) else np).concatenate(parts)
 
 
 def joined(pieces: Sequence[Any]) -> Any:

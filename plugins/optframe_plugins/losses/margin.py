@@ -91,9 +91,8 @@ class Logistic(SmoothMarginLoss):
     """`log(1 + exp(-m))`."""
 
     def profile(self, m: Array) -> Array:
-        value = -np.abs(m)
-        np.log1p(np.exp(value, out=value), out=value)
-        value -= m.clip(-np.inf, 0)
+        value = np.log1p(np.exp(-np.abs(m)))
+        value -= np.minimum(m, 0)
         return np.asarray(value)
 
     def pull(self, m: Array) -> Array:

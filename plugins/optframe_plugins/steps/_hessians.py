@@ -47,7 +47,7 @@ class Hessians:
         self._constant = problem.loss.quadratic and self._steady
         self._penalties: list[of.SecondDerivative] = []
         self._level: Array | None = None
-        self._age, self._slow, self._contraction, self._stale = 0, 0, 1.0, True
+        self._age, self._slow, self._working, self._stale = 0, 0, False, True
         self._reach, self._drift, self._forcing = math.inf, 1.0, max(0.1, tightest)
         self._tightest = tightest
 
@@ -56,12 +56,13 @@ class Hessians:
         if self._constant and self._level is not None:
             return True
         optional = self._steady and not self._stale
-        if optional and self.sampled and self._contraction < 0.01:
+        self._age += 1
+        if optional and self.sampled and self._working and self._age <= 2:
             return False  # a sample that works this well would only be traded for its like
         if not (self._steady and self._penalties):
             self._penalties = [term.curvature(point.coef) for term in self._problem.smooth_terms]
         survey = self._sampler.survey(point, all(part.isotropic for part in self._penalties))
-        level, last, drift, self._age = survey.level, self._level, 1.0, self._age + 1
+        level, last, drift = survey.level, self._level, 1.0
         total = float(level.sum())
         if last is not None and len(level) == len(last) and (survey.sampled or survey.dearness > 1):
             drift = float(np.abs(level - last).sum()) / (total or 1)
@@ -113,8 +114,10 @@ class Hessians:
 
     def learn(self, length: float, contraction: float) -> None:
         """Adapt the damping and the sample to how well the last step went."""
+        self._stale = length < 0.3
+        # The contraction also looks good if the true curvature has collapsed; the length does not.
+        self._working = contraction < 0.01 and 0.8 < length < 1.25
         # Tightening the reach after a short step would spoil Newton's finite convergence at kinks.
-        self._stale, self._contraction = length < 0.3, contraction
         if length > 0.7:
             self._reach = min(4 * self._reach, 1e100)
         # A sample that converges slowly where the curvature is steady has missed rows that matter.

@@ -73,8 +73,6 @@ class ProximalModel:
         """Say whether Newton's steps cost less than the first-order steps that seem to be left."""
         if not self._term.provides(of.Penalty.curvature):
             return False
-        if done < 100 and np.count_nonzero(x) > self._point.problem.y.size:
-            return False  # so large a face is singular, and would shrink an entry at a time
         cost = self._newton_cost(x)
         return cost < 12 or (left > cost and done > cost / 5)
 

@@ -79,7 +79,7 @@ class _Scores:
         problem, d = start.problem, start.problem.design.d
         (self._term,) = problem.kinked_terms
         self.blocks = self._term.blocks(d)
-        self._single = np.bincount(self.blocks).max() == 1
+        self.block_size = d / np.count_nonzero(np.bincount(self.blocks))
         bend = start.subgradient_force**2 / (abs(start.mean_loss) or 1) / 2 or 1.0
         self._steps = proximal_steps(self._term, stiffness(problem, start.theta, bend), d)
 
@@ -94,7 +94,7 @@ class _Scores:
 
     def by_block(self, values: Array) -> Array:
         """Give each feature the sum over its block."""
-        return values if self._single else np.bincount(self.blocks, values)[self.blocks]
+        return values if self.block_size == 1 else np.bincount(self.blocks, values)[self.blocks]
 
 
 def _next_set(point: of.Point, chosen: Array, wanted: Array, scores: _Scores) -> Array:
@@ -112,7 +112,11 @@ def _next_set(point: of.Point, chosen: Array, wanted: Array, scores: _Scores) ->
     keen = int(np.count_nonzero(wanted[~kept]))
     # So many features cost about as much to solve for as all of them do to check.
     affordable = design.d // 10 if design.matrix.is_sparse else 4 * math.isqrt(design.d)
-    extra = max(min(max(used, affordable), keen + used // 4, design.n), _SMALLEST // 2)
+    extra = min(max(used, affordable), keen + used // 4, design.n)
+    if not problem.smooth_terms:
+        # An optimum needs no more blocks than there are targets. Any beyond are about to leave.
+        extra = min(extra, int(1.7 * problem.y.size * scores.block_size) - used)
+    extra = max(extra, _SMALLEST // 2)
     if keen < extra:
         nearly = scores.gains(point, boost=2)
         wanted = np.where(wanted > 0, wanted + nearly.max(), nearly)

@@ -1,5 +1,6 @@
 """Newton's method as least squares."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -90,7 +91,9 @@ def _smooth(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
     """Descend, and give the coefficients their last digits where that comes cheap."""
     hessians, held = Hessians(problem), None
     if not (problem.loss.quadratic and all(term.quadratic for term in problem.terms)):
-        start = coarse_start(start)
+        if (coarse := coarse_start(start)) is not start:
+            start = coarse
+            yield coarse.with_estimates(promise=math.inf)
     elif hessians.update(start) and hessians.system.direct:
         yield exact_minimum(start, hessians.system).with_estimates(promise=0.0)
         return
