@@ -17,6 +17,7 @@ PAIRINGS = [
 # Seeds that once stalled or gave a wrong answer: flat directions, weak penalties, wide data.
 HARD_SEEDS = [
     40842,
+    52801,
     25,
     44,
     84,

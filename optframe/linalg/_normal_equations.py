@@ -90,10 +90,10 @@ class NormalEquations:
 
     def _shared_in(self, basis: Array) -> Array:
         """Return `basis^H _shared basis`, computed afresh from the rows of X and of operators."""
-        level, coupling = self._penalty_level(self._coupling), self._coupling
+        level, d = self._penalty_level(self._coupling), self.design.d
         gram = self.design.gram(self._level, self._rows, basis) + (basis.conj().T * level) @ basis
         return np.asarray(
-            sum((p.shared_in(basis[: len(self._W)], self._W) for p in coupling), gram)
+            sum((p.in_basis(basis[:d]).shared(self._W) for p in self._coupling), gram)
         )
 
     def _with_penalties(self, matrix: Array) -> Array:
@@ -121,17 +121,16 @@ class NormalEquations:
         damping = np.repeat(self._damping, flat_real(self._like[:1]).size)
         extra, size = np.diag(damping), flat_real(self._W).size
         for penalty in self._penalties:
-            extra[:size, :size] += (
-                real_form(penalty.shared(self._W), self._W)
-                if isinstance(penalty, Pullback) and penalty.isotropic
-                else penalty.real_matrix(self._W)
-            )
+            if basis is None or penalty not in self._coupling:
+                extra[:size, :size] += penalty.real_matrix(self._W)
         like = self._like
         if basis is not None:
             like = like[: basis.shape[1]]
             square = np.pad(basis, ((0, 0), (0, len(basis) - len(like))))
             change = real_form(square, self._like)[:, : flat_real(like).size]
             extra = change.T @ extra @ change
+            for coupling in self._coupling:
+                extra += coupling.in_basis(basis[: self.design.d]).real_matrix(like)
         single = self._single and basis is None
         design, rows = self._source
         extra += design.real_gram(self._curvature, rows, like, basis, single)

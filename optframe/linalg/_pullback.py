@@ -7,6 +7,8 @@ import numpy as np
 
 from optframe._algebra import Array
 from optframe._curvature import SecondDerivative
+from optframe.linalg._dense import dense
+from optframe.linalg._gram import real_form
 from optframe.linalg._matrix import Matrix, hermitian_gram
 
 
@@ -38,11 +40,12 @@ class Pullback(SecondDerivative):
         matrix: Array = self.operator.reduce(lambda block, r: hermitian_gram(block * r), roots)
         return matrix
 
-    def shared_in(self, basis: Array, like: Array) -> Array:
-        """Return `basis^H shared basis`, without the rounding that would hide D's null space."""
-        return hermitian_gram(
-            self.operator.apply(basis) * np.sqrt(self._outer_level(like))[:, None]
-        )
+    def in_basis(self, basis: Array) -> "Pullback":
+        """Return this in the coordinates of a basis, with no rounding to hide D's null space."""
+        return Pullback(dense(self.operator.apply(basis)), self.outer)
+
+    def real_matrix(self, like: Array) -> Array:
+        return real_form(self.shared(like), like) if self.isotropic else super().real_matrix(like)
 
     def as_sparse(self, like: Array) -> Any:
         """Return `shared` as a sparse matrix if the operator is one, or else None."""
