@@ -102,3 +102,14 @@ def test_the_compiler_is_loaded_only_for_many_features(shape, loaded):
         f"assert ('numba' in sys.modules) == {loaded}"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("seed", [4, 6, 9])
+def test_a_dear_hessian_is_rebuilt_once_it_stops_helping(seed):
+    rng = np.random.default_rng(seed)
+    X = sparse.random_array((900, 1200), density=0.15, format="csr", rng=rng)
+    signal = X @ (rng.normal(size=1200) * (rng.random(1200) < 0.3))
+    y = signal + 0.5 * signal.std() * rng.normal(size=900) > signal.mean()
+    group = of.penalty("group", groups=np.arange(1200) // 10)
+    fits = of.path(of.Problem(X, y, "squared_hinge", group), [0.05, 0.02, 0.008])
+    assert all(fit.converged for fit in fits)

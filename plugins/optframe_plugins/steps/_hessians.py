@@ -127,6 +127,10 @@ class Hessians:
             self._slow, self._stale = 0, True
             self._sampler.enlarge()
 
+    def discard(self) -> None:
+        """Build a new system at the next update, whatever that costs."""
+        self._stale = True
+
     def with_dual(self, point: of.Point) -> of.Point:
         """Near the optimum, attach the dual point that one more step of the sample predicts.
 

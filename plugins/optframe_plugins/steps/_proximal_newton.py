@@ -36,6 +36,8 @@ def proximal_newton(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
         before, (point, length) = point, found
         violation = model.violation(point.theta, point.gradient) / 2
         hessians.learn(length, violation / last)
+        if violation > last / 2:
+            hessians.discard()  # whole steps on an old Hessian can swing about the optimum for ever
         # At a kink the gap is of first order in the gradient's error.
         point.promise = max(violation, 0.03 * math.sqrt(violation * abs(point.objective)))
         yield point
