@@ -108,9 +108,8 @@ class _ClusterRunner:
             signal.setitimer(signal.ITIMER_REAL, 0)
             # Tasks that a stopped run left behind must not be charged to the next.
             dask.compute([dask.delayed(abs, pure=False)(i) for i in range(4)])
-        with self._blas.limit(
-            limits=1
-        ):  # or BLAS's threads would still be spinning in the next run
+        # With more threads, BLAS's would still be spinning in the next run.
+        with self._blas.limit(limits=1):
             return Run(seconds, self._case.objectives([answer]))
 
     def peak_bytes(self, tol: float) -> int:

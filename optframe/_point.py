@@ -122,22 +122,26 @@ class Point:
         return math.sqrt(dot(scaled, scaled))
 
     @property
+    def _dual_at_kinks(self) -> Array | None:
+        return None if self.problem.loss.smooth else self.dual
+
+    @property
     def subgradient(self) -> Array:
         """`derivative`, or on a loss with kinks the rule's `dual` if there is one."""
-        return self.derivative if self.dual is None or self.problem.loss.smooth else self.dual
+        dual = self._dual_at_kinks
+        return self.derivative if dual is None else dual
 
     @property
     def subgradient_force(self) -> float:
         """`force`, computed from `subgradient`."""
-        own = self.dual is None or self.problem.loss.smooth
-        return self.force if own else self.problem.design.rms(self.subgradient)
+        dual = self._dual_at_kinks
+        return self.force if dual is None else self.problem.design.rms(dual)
 
     @lazy
     def subgradient_image(self) -> Array:
         """`loss_gradient`, computed from `subgradient`."""
-        if self.dual is None or self.problem.loss.smooth:
-            return self.loss_gradient
-        return self.problem.design.weighted_adjoint(self.dual)
+        dual = self._dual_at_kinks
+        return self.loss_gradient if dual is None else self.problem.design.weighted_adjoint(dual)
 
     def evaluated(self) -> "Point":
         """Return this point, with its loss and gradient found in one pass over X.

@@ -34,8 +34,8 @@ class Pullback(SecondDerivative):
 
     def shared(self, like: Array) -> Array:
         """Return the Hermitian matrix that acts on each column, given each row's mean curvature."""
-        if (banded := self.as_sparse(like)) is not None:
-            return np.asarray(banded.toarray())
+        if self.operator.is_sparse:
+            return np.asarray(self.as_sparse(like).toarray())
         roots = np.sqrt(self._outer_level(like))[:, None]
         matrix: Array = self.operator.reduce(lambda block, r: hermitian_gram(block * r), roots)
         return matrix
@@ -48,8 +48,6 @@ class Pullback(SecondDerivative):
         return real_form(self.shared(like), like) if self.isotropic else super().real_matrix(like)
 
     def as_sparse(self, like: Array) -> Any:
-        """Return `shared` as a sparse matrix if the operator is one, or else None."""
-        if not self.operator.is_sparse:
-            return None
+        """Return `shared` as a sparse matrix. The operator must be one."""
         scaled = self.operator.by_columns(self._outer_level(like))
         return self.operator.as_sparse().T.conj(copy=False) @ scaled

@@ -69,8 +69,10 @@ class Sparse(Matrix):
 
     def columns(self, columns: Array) -> Matrix:
         # Certificates ask for no columns at all, which is not worth a conversion.
-        none = sparse.csc_array((self.shape[0], 0), dtype=self._stored.dtype)
-        some = self._csc[:, columns] if len(columns) else none
+        if len(columns):
+            some = self._csc[:, columns]
+        else:
+            some = sparse.csc_array((self.shape[0], 0), dtype=self._stored.dtype)
         return Sparse(some, self.dtype, canonical=True)
 
     def shifted(self, shift: Array) -> Matrix:

@@ -56,8 +56,8 @@ def multipliers(point: Point, image: Array | None = None) -> Multipliers:
 
 def _stiffness(point: Point) -> Array:
     """Return a curvature for each feature at which a gradient step is far smaller than W."""
-    design, u = point.problem.design, point.subgradient
+    design = point.problem.design
     reach = float(np.abs(point.theta.T * design.scale).max()) or 1.0
-    force = design.rms(u) or 1.0
+    force = point.subgradient_force or 1.0
     stiffness: Array = 10 * force / reach * design.scale[: design.d] ** 2
     return stiffness

@@ -74,7 +74,7 @@ class _Imbalance:
         self.design: Design = whole.columns(self._features)
         self.size = found.imbalance[whole.parameters(self._features)]
         self._kinks, force = problem.kinked_terms, point.subgradient_force or 1
-        self._distance = np.linalg.norm(point.theta.T * whole.scale) or point.objective / force
+        self._distance = point.size or point.objective / force
         self._bends: list[SecondDerivative] = [
             (term if self.design is whole else term.restrict(self._features)).curvature(
                 point.coef[self._features]
@@ -193,7 +193,7 @@ def _kinked(point: Point, scale: float, enough: float, final: bool) -> Residual:
 def _at_kinks(point: Point, scale: float, enough: float, final: bool, length: float) -> float:
     problem, design, p = point.problem, point.problem.design, point.prediction
     u = point.subgradient
-    force = design.rms(u) or np.abs(point.derivative).max() or 1.0
+    force = point.subgradient_force or np.abs(point.derivative).max() or 1.0
     width = length * (max(design.rms(p), scale / force) or 1.0) / force
     # One proximal step turns any guess into true subgradients, at nearby predictions.
     probe = p + width * u
