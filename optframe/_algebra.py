@@ -81,6 +81,12 @@ def typical(values: Array) -> float:
     return float(positive[(len(positive) - 1) // 2]) if len(positive) else 0.0
 
 
+def shaken(a: Array) -> Array:
+    """Return `a` with a few rounding errors, of opposite signs in neighbouring rows."""
+    moved: Array = a * (1 + 8 * EPS * per_row((-1.0) ** np.arange(len(a)), a))
+    return moved
+
+
 def flat_real(a: Array) -> Array:
     """Return the real form of `a`: flat, with real and imaginary parts interleaved."""
     return np.ascontiguousarray(a).reshape(-1).view(a.real.dtype)

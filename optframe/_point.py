@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from optframe._algebra import Array, dot
+from optframe._algebra import Array
 from optframe._evaluation import Evaluation
 from optframe._lazy import lazy
+from optframe._stiff import removable_gradient
 
 if TYPE_CHECKING:
     from optframe._problem import Problem
@@ -117,9 +118,8 @@ class Point:
 
     @lazy
     def pull(self) -> float:
-        """The norm of `gradient`, in the units of the loss's derivatives."""
-        scaled = self.gradient.T / self.problem.design.scale
-        return math.sqrt(dot(scaled, scaled))
+        """The norm of the `gradient` that a step can remove, in the loss's derivatives' units."""
+        return self.problem.design.dual_norm(removable_gradient(self))
 
     @property
     def _dual_at_kinks(self) -> Array | None:

@@ -195,6 +195,18 @@ def test_a_huge_smoothness_penalty_gives_the_fit_with_equal_coefficients(name, g
     assert stiff.objective == pytest.approx(solved(X.sum(axis=1)[:, None], Y, loss).objective, 2e-8)
 
 
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(("name", "given"), KINKS)
+def test_a_penalty_stiffer_than_rounding_gives_the_fit_in_its_null_space(name, given, seed):
+    rng, loss = np.random.default_rng(seed), of.loss(name, **given)
+    A, D = rng.normal(size=(100, 30)), np.diff(np.eye(30), 2, axis=0)
+    y = A @ rng.normal(size=30) + rng.normal(size=100)
+    stiff = solved(A, y, loss, of.penalty("ridge", strength=1e19, operator=D))
+    straight = solved(A @ np.vander(np.arange(30), 2), y, loss)
+    assert stiff.objective == pytest.approx(straight.objective, 2e-8)
+    assert stiff.iterations < 50
+
+
 def test_a_wide_fit_on_a_ball_that_has_only_a_proximal_map_is_proven():
     class Ball(of.Penalty):
         def value(self, W):

@@ -180,6 +180,11 @@ class Design:
         scaled = theta.T * self.scale
         return math.sqrt(dot(scaled, scaled))
 
+    def dual_norm(self, gradient: Array) -> float:
+        """Return the norm of a gradient, each entry divided by its column's scale."""
+        scaled = gradient.T / self.scale
+        return math.sqrt(dot(scaled, scaled))
+
     def rms(self, a: Array) -> float:
         """Return the weighted root mean square of the rows' norms."""
         return math.sqrt(self.mean_dot(a, a))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from optframe._algebra import EPS, per_row, row_norm, spread_rows, typical
+from optframe._algebra import EPS, row_norm, shaken, spread_rows, typical
 from optframe._point import Point
 
 
@@ -56,8 +56,7 @@ def rounding_floor(point: Point, scale: float, stalled: bool) -> float:
     error = min(prediction_rounding(point), 1e-8 * design.rms(point.prediction))
     floor = 8 * slope * error + 64 * EPS * scale
     W = point.coef
-    shaken = W * (1 + 8 * EPS * per_row((-1.0) ** np.arange(len(W)), W))
-    jitter = abs(point.problem.penalty_value(shaken) - point.problem.penalty_value(W))
+    jitter = abs(point.problem.penalty_value(shaken(W)) - point.problem.penalty_value(W))
     # What is left when no step helps may be too small a share of the loss to resolve.
     share = 100 * EPS if stalled else 1e-24
     floor += (jitter if np.isfinite(jitter) else 0) + share * _blank_loss(point)
