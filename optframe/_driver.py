@@ -13,6 +13,7 @@ from optframe._point import Point
 from optframe._problem import Problem
 from optframe._progress import progress_bar
 from optframe._result import History, Result
+from optframe._rounding import rounded
 from optframe._start import starting_point
 from optframe._state import State, Status, default_tolerance
 from optframe._step import StepRule
@@ -187,17 +188,17 @@ def _verdict(
 @np.errstate(all="ignore")
 def _result(judge: Judge, trace: list[tuple[float, float]], status: Status, message: str) -> Result:
     state, problem = judge.state, judge.state.point.problem
-    objective = state.objective
+    coef, intercept, objective = state.coef, state.intercept, state.objective
     if problem.dtype != state.point.theta.dtype and status is not Status.DIVERGED:
-        # The objective and the gap are those of the rounded coefficients that the caller gets.
-        rounded = problem.point(state.coef, state.intercept).objective
-        objective = rounded if np.isfinite(rounded) else objective
+        coef, intercept, objective = rounded(state)
+        if (cost := objective - state.objective) > state.default_tolerance * state.scale:
+            message += f"; rounding to {problem.dtype} then added {cost:.2g} to the objective"
     objectives, times = np.array(trace).T
     objectives[-1], times[-1] = objective, state.time
     gaps = np.maximum(objectives - (np.nan if state.gap is None else judge.bound), 0)
     return Result(
-        coef=state.coef.copy(),
-        intercept=state.intercept.copy(),
+        coef=coef.copy(),
+        intercept=intercept.copy(),
         objective=float(objective),
         gap=None if state.gap is None else float(gaps[-1]),
         status=status,

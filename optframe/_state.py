@@ -52,7 +52,7 @@ class State:
         return state
 
     @lazy
-    def _reported(self) -> Point:
+    def reported(self) -> Point:
         """The point, with any shift that the loss ignores taken out where no penalty sets it."""
         problem, W, b = self.point.problem, self.point.coef, self.point.intercept
         if not problem.loss.ignores_shift:
@@ -64,14 +64,14 @@ class State:
         """W, read-only, in the problem's dtype."""
         problem = self.point.problem
         with np.errstate(over="ignore"):
-            coef = self._reported.coef.astype(problem.dtype).reshape(problem.coef_shape)
+            coef = self.reported.coef.astype(problem.dtype).reshape(problem.coef_shape)
         coef.flags.writeable = False
         return coef
 
     @lazy
     def intercept(self) -> Any:
         """b: a scalar, or one number per column of `coef`."""
-        problem, point = self.point.problem, self._reported
+        problem, point = self.point.problem, self.reported
         with np.errstate(over="ignore", invalid="ignore"):
             # The intercept makes up for the rounding of single-precision coefficients.
             rounded = point.with_coef(self.coef.reshape(point.coef.shape))

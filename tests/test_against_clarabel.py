@@ -16,6 +16,8 @@ PAIRINGS = [
 
 # Seeds that once stalled or gave a wrong answer: flat directions, weak penalties, wide data.
 HARD_SEEDS = [
+    62356,
+    50470,
     40842,
     52801,
     25,
@@ -65,3 +67,15 @@ def test_a_random_problem_is_solved_and_its_bound_holds(seed):
     reference = case.reference()
     assert np.isfinite(reference)
     assert not sweep.faults(case, reference)[1]
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("penalty", ["l1 with operator", "l1+l1 with operator", "l1+group"])
+@pytest.mark.parametrize("loss", ["squared", "squared_hinge", "vda"])
+def test_wide_columns_of_very_unlike_sizes_are_solved(loss, penalty, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(8, 40))
+    y, given = sweep.targets(rng, loss, X, 2, False)
+    X = (X + 100 * rng.normal(size=40)) * 10 ** rng.uniform(-3, 3, 40)
+    case = sweep.Case(X, y, (loss, given), sweep.penalties(rng, penalty, 40, 1e-3))
+    assert not sweep.faults(case, case.reference())[1]

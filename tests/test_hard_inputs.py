@@ -224,3 +224,19 @@ def test_a_wide_fit_on_a_ball_that_has_only_a_proximal_map_is_proven():
         )
         found = solved(wide, y, "absolute", Ball()).objective
         assert found == pytest.approx(best.solve("CLARABEL"), rel=1e-6, abs=1e-8)
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber", "absolute"])
+@pytest.mark.parametrize(
+    ("degree", "penalty"),
+    [(8, None), (8, of.penalty("l1", strength=1e-4)), (11, of.penalty("ridge", strength=1e-6))],
+)
+def test_cancelling_coefficients_survive_single_precision(loss, degree, penalty):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, 200)
+    A = np.vander(x, degree + 1)[:, :-1].astype(np.float32)
+    y = (np.sin(x) + 0.1 * rng.normal(size=200)).astype(np.float32)
+    single, double = solved(A, y, loss, penalty), of.Problem(A.astype(float), y, loss, penalty)
+    assert single.coef.dtype == single.intercept.dtype == np.float32
+    assert single.objective == pytest.approx(double.point(single.coef, single.intercept).objective)
+    assert single.objective == pytest.approx(of.solve(double).objective, rel=3e-5)

@@ -113,15 +113,19 @@ class LeastSquares(NormalEquations):
         return lambda V: V * per_row(inverse, V)
 
     def _whitened_basis(self) -> Array:
+        rank = self.design.rank
         # A penalty is exact, so a column's noise shrinks with the data's share of its curvature.
         share = 1 - ratio(self._penalty_level(), self._shared.diagonal().real)
-        noise = self.design.rank.noise * np.sqrt(np.maximum(share, 0))
+        noise = rank.noise(np.float64) * np.sqrt(np.maximum(share, 0))
         # If no direction of X is noise, a faint one is due to the curvature and must be kept.
-        sound = self._constant is None and self.design.rank.full
+        sound = self._constant is None and rank.full
+        # Without a penalty the rank is decided once, to the precision that X is stored in.
+        space = None if self._penalised or rank.full else rank.row_space
+        inside: Map = space[1] if space else np.asarray
         exact = self._shared_in(np.eye(self.design.size)) if self._single else self._shared
-        whitening = whiten(exact, self._shared_in, None if sound else noise)
+        whitening = whiten(exact, lambda B: self._shared_in(inside(B)), None if sound else noise)
         self._condition = whitening.condition
-        return whitening.basis
+        return inside(whitening.basis)
 
     def _shared_inverse(self) -> Map:
         worst = _WORST_SINGLE if self._single else _WORST_ISOTROPIC

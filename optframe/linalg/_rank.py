@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from optframe._algebra import EPS, Array, per_row, ratio, spread_rows
 from optframe._lazy import lazy
@@ -22,11 +23,10 @@ class Rank:
     def __init__(self, design: "Design") -> None:
         self._design = design
 
-    @lazy
-    def noise(self) -> Array:
-        """The rounding error of each column of A, relative to its size."""
+    def noise(self, dtype: DTypeLike) -> Array:
+        """Return each column's rounding error in the precision of `dtype`, relative to its size."""
         design = self._design
-        single = design.matrix.dtype in (np.float32, np.complex64)
+        single = dtype in (np.float32, np.complex64)
         rounding = float(np.finfo(np.float32).eps) if single else 16 * EPS
         off_centre = ratio(np.append(np.abs(design.origin), 0)[: design.size], design.scale)
         noise: Array = np.minimum(rounding * (1 + off_centre), 1e-5)
@@ -48,7 +48,8 @@ class Rank:
     @lazy
     def _whitening(self) -> Whitening:
         design = self._design
-        return whiten(design.full_gram, partial(design.gram, design.weights, None), self.noise)
+        noise = self.noise(design.matrix.dtype)
+        return whiten(design.full_gram, partial(design.gram, design.weights, None), noise)
 
     @lazy
     def null_stiffness(self) -> Array | None:
@@ -96,7 +97,8 @@ class Rank:
             return None
         unit = ratio(1, design.exact_scale)
         _, values, vectors = np.linalg.svd(design.block(np.arange(design.n)) * unit, False)
-        basis = vectors[values > values[0] * max(self.noise.min(), design.n * EPS)]
+        noise = max(self.noise(design.matrix.dtype).min(), design.n * EPS)
+        basis = vectors[values > values[0] * noise]
 
         def project(theta: Array) -> Array:
             scaled = basis @ (theta * per_row(design.exact_scale, theta))

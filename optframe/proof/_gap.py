@@ -22,7 +22,7 @@ from optframe._penalty import Penalty
 from optframe._point import Point
 from optframe.linalg import Design, LeastSquares
 from optframe.proof._free import Freedom, Subspace
-from optframe.proof._multipliers import multipliers
+from optframe.proof._multipliers import Multipliers, multipliers
 from optframe.proof._tolerance import prediction_rounding
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ class Certificate:
         """Return a bound on the point's excess, and the part of it that allows for rounding."""
         best = _NO_BOUND
         for guess in self._guesses(point):
-            found = multipliers(point, guess.image)
+            found = self._multipliers(guess)
             subspace = self._free(found.values)
             for dual in self._corrected(guess, subspace, found.imbalance):
                 excess = (found.imbalance + dual.image - guess.image)[: len(point.coef)]
@@ -103,6 +103,15 @@ class Certificate:
                 if best[0] < 1e-3 * abs(point.objective):
                     return best
         return best
+
+    def _multipliers(self, guess: _Dual) -> Multipliers:
+        found, loose = multipliers(guess.point, guess.image), self._freedom.loose
+        if self._problem.loss.ignores_shift:
+            # A feature's pulls then sum to zero, which a one-sided bound can match only with zeros.
+            for j in self._freedom.cones:
+                found.imbalance[: len(loose)][loose] -= found.values[j][loose]
+                found.values[j] = found.values[j] * per_row(~loose, found.values[j])
+        return found
 
     def _guesses(self, point: Point) -> Iterator[_Dual]:
         design = self._problem.design
@@ -116,6 +125,8 @@ class Certificate:
                 u = point.dual[rows]
                 inside = np.isfinite(self._conjugate(u, self._problem.y[rows]))
                 yield own.moved_to(np.where(per_row(inside, u), u, own.u))
+            elif len(rows):
+                yield _Dual(point, design, None, point.dual, design.weighted_adjoint(point.dual))
         yield _Dual(point, design, None, point.subgradient, point.subgradient_image)
 
     def _free(self, values: list[Array]) -> Subspace:
@@ -144,7 +155,10 @@ class Certificate:
         for metric in self._metrics(dual):
             solve, u, left = _solver(free, excess, metric), dual.u, excess
             for _ in range(3):
-                change = metric.apply(free.apply(solve(left)))
+                step = solve(left)
+                if self._problem.loss.ignores_shift:
+                    step -= step.mean(axis=1, keepdims=True)  # a shift adds nothing but rounding
+                change = metric.apply(free.apply(step))
                 u, left = u - change, left - free.weighted_adjoint(change)
                 if (row_norm(left) <= 256 * EPS * force * free.scale).all():
                     yield dual.moved_to(u)

@@ -1,5 +1,6 @@
 """A problem with each kink replaced by its Moreau envelope, shifted by a multiplier."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -43,6 +44,22 @@ class _Envelope(of.Penalty):
         return super().curvature(W) if face is None else face.softened(self.width)
 
 
+def _holding_stiffness(point: of.Point, width: float) -> Array:
+    """Return the curvature along each feature that the penalties' envelopes should match.
+
+    It is the data's, except on columns too small to matter beside the penalty or beside as many
+    larger columns as there are rows. Envelopes as soft as those would hold nothing.
+    """
+    problem, design = point.problem, point.problem.design
+    diagonal = stiffness(problem, point.theta, 1 / width)[: design.d]
+    zigzag = np.ones_like(point.coef)
+    zigzag[::2] = -1
+    slope = sum(filter(math.isfinite, (term.value(zigzag) for term in problem.kinked_terms)))
+    overpowered = of.ratio(slope / zigzag.size, point.subgradient_force, np.inf) ** 2 / width
+    outnumbered = np.sort(diagonal)[-design.n :][0]
+    return diagonal.clip(min(max(overpowered, outnumbered), diagonal.max()))
+
+
 class Smoothing:
     """One round: the smooth problem for some multipliers and a width."""
 
@@ -57,7 +74,7 @@ class Smoothing:
             problem = sharp.replace(loss=sharp.loss.envelope(width), offset=offset)
         self._envelopes: list[tuple[Any, _Envelope]] = []
         if sharp.kinked_terms and (second_order or not proximal_term(sharp)):
-            diagonal = stiffness(sharp, point.theta, 1 / width)[: sharp.design.d]
+            diagonal = _holding_stiffness(point, width)
             given: Sequence[Array | None] = point.multipliers or [None] * len(sharp.kinked_terms)
             if point.dual is not None and point.multipliers is None and proximal_term(sharp):
                 given = [-(point.subgradient_image + point.penalty_gradient)[: sharp.design.d]]
@@ -80,9 +97,8 @@ class Smoothing:
         p = point.prediction if self._dual is None else point.prediction - self._shift
         left = of.Point(self._sharp, point.theta, None if fresh else p)
         multipliers = tuple(e.gradient(part.forward(point.coef)) for part, e in self._envelopes)
-        return left.with_estimates(
-            None if self._dual is None else point.derivative, multipliers or None
-        )
+        # Even a smooth loss's derivatives go along: those of fresh predictions balance less well.
+        return left.with_estimates(point.derivative, multipliers or None)
 
     def snapped(self, point: of.Point, promise: float) -> of.Point:
         """Put the coefficients that belong on a kink exactly there."""
