@@ -148,11 +148,9 @@ class Point:
 
         It does so only where reading X twice would cost more; elsewhere they stay lazy.
         """
-        matrix = self.problem.design.matrix
-        if not matrix.dear_to_read or "prediction" in vars(self):
+        if not self.problem.fused or "prediction" in vars(self):
             return self
-        if not (bare := self.problem.replace(penalty=None)).portable:
-            return self
+        matrix, bare = self.problem.design.matrix, self.problem.replace(penalty=None)
         # Only on many short rows in a cluster's memory are the predictions worth leaving behind.
         n, d = matrix.shape
         cheap = not matrix.resident or n < 200_000 or d > 50

@@ -163,6 +163,11 @@ class Problem:
         return self.loss.convex and all(term.convex for term in self.terms)
 
     @property
+    def quadratic(self) -> bool:
+        """Whether the loss and the smooth terms have the same curvature everywhere."""
+        return self.loss.quadratic and all(term.quadratic for term in self.smooth_terms)
+
+    @property
     def _given_shape(self) -> tuple[int, ...]:
         return self.given_rows, *self.y.shape[1:]
 
@@ -228,6 +233,12 @@ class Problem:
         """Whether `piecewise` may be used: X is here, or the loss and the penalty can go to it."""
         parts = self.loss, *self.terms
         return not self.design.matrix.remote or all(part.portable for part in parts)
+
+    @property
+    def fused(self) -> bool:
+        """Whether `Point.evaluated` finds the loss and its gradient in one pass over X."""
+        matrix = self.design.matrix
+        return matrix.dear_to_read and (not matrix.remote or self.loss.portable)
 
     def piecewise(self, function: Callable[["Problem"], T], rows: Array | None = None) -> T:
         """Sum a function over pieces of the problem, in one pass, calling it where X is stored.

@@ -1,5 +1,7 @@
 """The weighted least-squares engine under Newton, MM and the certificates."""
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
@@ -103,7 +105,8 @@ class LeastSquares(NormalEquations):
         if self.design.affords_gram:
             return self._shared_inverse()
         if self._banded:
-            return self._factorised(sparse.diags_array(self._data_diagonal))
+            # Such a factor has too little fill for SuperLU's dense panels to pay.
+            return self._factorised(self._data_diagonal, relax=1, panel_size=1)
         design = self.design
         wide = design.n <= min(design.d, 4000) and design.n**2 <= design.matrix.cost
         if wide and design.matrix.in_memory and self._rows is None:
@@ -167,19 +170,20 @@ class LeastSquares(NormalEquations):
 
         return inverse
 
-    def _factorised(self, data: sparse.sparray) -> Map:
-        """Return the inverse of a sparse stand-in for the data's part, plus the penalties."""
+    def _factorised(self, level: Array | float, *data: sparse.sparray, **tuning: int) -> Map:
+        """Return the inverse of the penalties plus a stand-in for the data: a diagonal, or more."""
         from scipy.sparse.linalg import splu
 
-        level = self._penalty_level(self._banded)
-        matrix = data + sparse.diags_array(level + 1e-12 * self.diagonal + (self.diagonal == 0))
-        for penalty in self._banded:
-            banded = penalty.as_sparse(self._W)
-            banded.resize(matrix.shape)
-            matrix = matrix + banded
-        matrix, options = sparse.csc_array(matrix, dtype=self._like.dtype), {"SymmetricMode": True}
-        solve: Map = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
-        return solve
+        level = level + self._penalty_level(self._banded) + 1e-12 * self.diagonal
+        places = np.arange(len(level) + 1)
+        matrix = sparse.csc_array(
+            (level + (level == 0), places[:-1], places), dtype=self._like.dtype
+        )
+        for part in (*data, *(penalty.as_sparse(self._W) for penalty in self._banded)):
+            part.resize(matrix.shape)
+            matrix = matrix + part
+        factor = splu(matrix, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}, **tuning)
+        return partial(factor.solve, trans="H")  # the same matrix, by a faster kernel
 
     @lazy
     def _sparse_inverse(self) -> Map:
@@ -188,7 +192,7 @@ class LeastSquares(NormalEquations):
         used = np.flatnonzero(level)
         X = design.matrix.as_sparse()[used if self._rows is None else self._rows[used]]
         X = sparse.hstack([X, np.ones((len(used), int(design.intercept)))], format="csr")
-        solve = self._factorised(X.conj().T @ sparse.diags_array(level[used]) @ X)
+        solve = self._factorised(0, X.conj().T @ sparse.diags_array(level[used]) @ X)
         if not design.intercept:
             return solve
 

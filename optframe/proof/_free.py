@@ -118,13 +118,14 @@ def _factor_dense(D: sparse.csr_array) -> tuple[Array, Callable[[Array], Array]]
 def _factor_sparse(D: sparse.csr_array) -> tuple[Array, Callable[[Array], Array]] | None:
     from scipy.sparse.linalg import splu
 
-    gram = sparse.csc_array(D.conj().T @ D, dtype=complex)
+    gram = sparse.csc_array(D.conj().T @ D)
     shift = 1e-13 * gram.diagonal().real.max()
     factor = splu(gram + shift * sparse.eye_array(D.shape[1], format="csc"), "MMD_AT_PLUS_A")
 
     def solve(rhs: Array) -> Array:
-        solved: Array = factor.solve(rhs.astype(complex))
-        return solved if rhs.dtype.kind == "c" else solved.real
+        if rhs.dtype.kind == "c" and D.dtype.kind != "c":
+            return solve(rhs.real) + 1j * solve(rhs.imag)
+        return np.asarray(factor.solve(rhs))
 
     # Inverse iteration finds the directions that D all but ignores.
     basis = np.random.default_rng(0).normal(size=(D.shape[1], _MOST_NULL)).astype(D.dtype)

@@ -33,7 +33,7 @@ def descend(
     If `eager`, whole steps are tried unseen, for as long as they are what the search would pick.
     """
     memory: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
-    trusting = eager = eager and point.problem.design.matrix.dear_to_read
+    trusting = eager = eager and point.problem.fused
     while True:
         if preconditioner.update(point):
             memory.clear()

@@ -44,7 +44,7 @@ class Hessians:
         """`tightest` limits how far an iterative solve shrinks its residual."""
         self._problem, self._design, self._sampler = problem, problem.design, Sampler(problem)
         self._steady = all(term.quadratic for term in problem.smooth_terms)
-        self._constant = problem.loss.quadratic and self._steady
+        self._constant = problem.quadratic
         self._penalties: list[of.SecondDerivative] = []
         self._level: Array | None = None
         self._age, self._slow, self._working, self._stale = 0, 0, False, True

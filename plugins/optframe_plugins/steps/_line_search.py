@@ -16,7 +16,7 @@ _FLATNESS = 0.2
 def whole_step(point: of.Point, direction: Array) -> tuple[of.Point, float] | None:
     """Try length 1 alone, which takes one pass over X where a search and a gradient take two."""
     first = of.dot(point.gradient, direction)
-    if not (first < 0 and point.problem.replace(penalty=None).portable):
+    if not first < 0:
         return None
     trial = point.moved(direction).evaluated()
     flat = abs(of.dot(trial.gradient, direction)) <= 0.5 * -first

@@ -90,7 +90,7 @@ def _misscaled(problem: of.Problem) -> bool:
 def _smooth(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
     """Descend, and give the coefficients their last digits where that comes cheap."""
     hessians, held = Hessians(problem), None
-    if not (problem.loss.quadratic and all(term.quadratic for term in problem.terms)):
+    if not problem.quadratic:
         if (coarse := coarse_start(start)) is not start:
             start = coarse
             yield coarse.with_estimates(promise=math.inf)
