@@ -240,3 +240,19 @@ def test_cancelling_coefficients_survive_single_precision(loss, degree, penalty)
     assert single.coef.dtype == single.intercept.dtype == np.float32
     assert single.objective == pytest.approx(double.point(single.coef, single.intercept).objective)
     assert single.objective == pytest.approx(of.solve(double).objective, rel=3e-5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_huge_entry_acts_on_a_multinomial_fit_as_a_constraint(seed):
+    rng = np.random.default_rng(seed)
+    labels = (X @ rng.normal(size=(4, 4)) + rng.gumbel(size=(100, 4))).argmax(axis=1)
+    W, b = cvxpy.Variable((4, 4)), cvxpy.Variable((1, 4))
+    p = X[1:] @ W + np.ones((99, 1)) @ b
+    losses = cvxpy.sum(cvxpy.log_sum_exp(p, axis=1) - p[np.arange(99), labels[1:]])
+    objective = losses / 100 + 1e-4 * cvxpy.sum_squares(W)
+    limit = cvxpy.Problem(cvxpy.Minimize(objective), [W[1] <= W[1, labels[0]]])
+    A = X.copy()
+    A[0, 1] = 999_999_999
+    fit = solved(A, labels, "multinomial", of.penalty("ridge", strength=1e-4))
+    assert fit.iterations < 60
+    assert fit.objective == pytest.approx(limit.solve("CLARABEL"), rel=1e-6)

@@ -151,7 +151,11 @@ class LeastSquares(NormalEquations):
         if self._like.dtype.kind == "c":
             twist = np.einsum("ikjk->ij", blocks[:, 1::2, :, ::2])
             shared = shared + 1j * (twist - twist.T)
-        if check := Cholesky.attempt(shared, _WORST_SINGLE if self._single else _WORST_COUPLED):
+        # With a diagonal for each output, one huge row can stiffen some and not the others. That
+        # needs digits to spare, and jitter only where a softmax is singular.
+        uneven = self._unweighted.diagonal.ndim == 2 and self._like.dtype.kind != "c"
+        worst = _WORST_SINGLE if self._single or uneven else _WORST_COUPLED
+        if check := Cholesky.attempt(shared, worst):
             self._condition = check.condition
             factor = Cholesky.jittered(
                 self._coupled, 1e-6 if self._single else _JITTER, np.repeat(self.diagonal, width)
@@ -161,7 +165,9 @@ class LeastSquares(NormalEquations):
         if not basis.size:
             return np.zeros_like
         matrix = self._real(basis)
-        factor = Cholesky.jittered(matrix, _JITTER, np.ones(len(matrix)))
+        if uneven:
+            matrix += np.kron(np.eye(basis.shape[1]), np.full((width, width), _JITTER / width))
+        factor = Cholesky.jittered(matrix, 1e-15 if uneven else _JITTER, np.ones(len(matrix)))
 
         def inverse(V: Array) -> Array:
             coordinates = basis.conj().T @ V

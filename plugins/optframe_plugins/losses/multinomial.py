@@ -22,6 +22,11 @@ def _odds(p: Array) -> tuple[Array, Array, Array]:
     return p, odds, sums
 
 
+def _near_one(shares: Array) -> Array:
+    """Mark shares whose distance from one only the other classes' shares still tell precisely."""
+    return np.asarray(shares > 1 - 100 * np.finfo(shares.dtype).eps ** 0.5)
+
+
 def _coded(y: Array, p: Array) -> Array:
     """Return y as unit vectors, if it holds class numbers."""
     return y if y.ndim == 2 else np.eye(p.shape[1], dtype=p.dtype)[y.astype(int)]
@@ -45,16 +50,23 @@ class Multinomial(BoundedLoss):
 
     def gradient(self, p: Array, y: Array) -> Array:
         gradient, y = self.probabilities(p), _coded(y, p)
+        sure = np.flatnonzero(_near_one(of.row_dot(gradient, y)))
         gradient -= y
-        if of.dot(gradient, gradient) < 1e-4 * len(p):
-            # The right class's share has rounded to one; the others still know how far off it is.
-            gradient -= gradient * y
-            gradient -= of.row_sum(gradient)[:, None] * y
+        if len(sure):
+            others = gradient[sure] * (1 - y[sure])
+            gradient[sure] = others - of.row_sum(others)[:, None] * y[sure]
         return gradient
 
     def curvature(self, p: Array, y: Array) -> of.Curvature:
         shares = self.probabilities(p)
-        return of.Curvature(shares, ((np.full(len(p), -1, p.dtype), shares),))
+        if not (top := _near_one(shares)).any():
+            return of.Curvature(shares, ((np.full(len(p), -1, p.dtype), shares),))
+        # The same matrix, as the spread among the other classes plus their contest with the top.
+        shares *= ~top
+        rest = of.row_sum(shares)
+        spread = shares / (rest + (rest == 0))[:, None]
+        contest = top.any(axis=1) * rest * (1 - rest)
+        return of.Curvature(shares, ((-rest, spread), (contest, spread - top)))
 
     def conjugate(self, u: Array, y: Array) -> Array:
         shares = u + y
