@@ -16,6 +16,7 @@ PAIRINGS = [
 
 # Seeds that once stalled or gave a wrong answer: flat directions, weak penalties, wide data.
 HARD_SEEDS = [
+    76351,
     62356,
     50470,
     40842,

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from optframe._algebra import Array, flat_real, from_real, per_row, ratio
+from optframe._algebra import Array, flat_real, from_real, per_row, ratio, row_sum
 from optframe._curvature import Curvature, SecondDerivative
 from optframe._lazy import lazy
 from optframe.linalg._conjugate_gradients import Map, conjugate_gradients
@@ -166,7 +166,10 @@ class LeastSquares(NormalEquations):
             return np.zeros_like
         matrix = self._real(basis)
         if uneven:
-            matrix += np.kron(np.eye(basis.shape[1]), np.full((width, width), _JITTER / width))
+            # Where nothing resists a shift of all outputs, only rounding errors would make one.
+            idle = not self._penalised and np.abs(row_sum(matrix.reshape(-1, width))).max() < 1e-9
+            shift = np.full((width, width), (1 if idle else _JITTER) / width)
+            matrix += np.kron(np.eye(basis.shape[1]), shift)
         factor = Cholesky.jittered(matrix, 1e-15 if uneven else _JITTER, np.ones(len(matrix)))
 
         def inverse(V: Array) -> Array:

@@ -50,7 +50,9 @@ class Multinomial(BoundedLoss):
 
     def gradient(self, p: Array, y: Array) -> Array:
         gradient, y = self.probabilities(p), _coded(y, p)
-        sure = np.flatnonzero(_near_one(of.row_dot(gradient, y)))
+        own = of.row_dot(gradient, y)
+        # If all rows are nearly sure, there is no larger gradient to hide their rounding.
+        sure = np.flatnonzero(_near_one(own) | (own.sum() > 0.99 * len(own)))
         gradient -= y
         if len(sure):
             others = gradient[sure] * (1 - y[sure])
