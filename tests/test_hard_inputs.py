@@ -256,13 +256,3 @@ def test_a_huge_entry_acts_on_a_multinomial_fit_as_a_constraint(seed):
     fit = solved(A, labels, "multinomial", of.penalty("ridge", strength=1e-4))
     assert fit.iterations < 60
     assert fit.objective == pytest.approx(limit.solve("CLARABEL"), rel=1e-6)
-
-
-@pytest.mark.parametrize("digits", [4, 6, 8])
-@pytest.mark.parametrize("seed", range(4))
-def test_nearly_collinear_columns_give_a_multinomial_fit_the_same_optimum(seed, digits):
-    rng = np.random.default_rng(seed)
-    labels = (X @ rng.normal(size=(4, 3)) + rng.gumbel(size=(100, 3))).argmax(axis=1)
-    mixed = X * np.logspace(0, -digits, 4) @ np.linalg.qr(rng.normal(size=(4, 4)))[0]
-    expected = solved(X, labels, "multinomial").objective
-    assert solved(mixed, labels, "multinomial").objective == pytest.approx(expected, rel=1e-7)

@@ -70,9 +70,10 @@ class NormalEquations:
         self._weights = design.weights if rows is None else design.weights[rows]
         self.row_count = len(level)
         """How many rows H is made of."""
-        # Single precision pays only on large products, and needs squares that it can hold.
+        # Single precision pays only on large products, and needs squares that it can hold. Only
+        # `solve` notices when it has lost H's weak directions, and a kinked model does not call it.
         large = (design.size if self.isotropic else like.size) > 30
-        self._single = rough and large and np.abs(np.log10(design.scale)).max() < 12
+        self._single = rough and not kinked and large and np.abs(np.log10(design.scale)).max() < 12
 
     @staticmethod
     def is_direct(design: Design, like: Array, isotropic: bool) -> bool:

@@ -114,6 +114,8 @@ class _Imbalance:
             # A solve that leaves more than there was has only magnified rounding errors.
             rests = system.apply(step) + self.size, self.size
             left = min(float(np.linalg.norm(ratio(rest, scale))) for rest in rests)
+            rounding = 32 * EPS * self.design.dual_norm(per_row(system.diagonal, step) * step)
+            left = max(left - rounding, 0.0)
         return _NewtonStep(step, abs(dot(step, self.size)), float(left * self._distance), complete)
 
 
@@ -156,9 +158,8 @@ def _newton_residual(
     force = point.force
     reach = max(float(np.abs(p).max()), abs(point.mean_loss) / (force or 1)) or 1.0
     # A row that pulls without bending must count for much, but not its rounding error.
-    least = (
-        1e-15 * row_norm(point.derivative if rows is None else problem.derivative(p, rows)) / reach
-    )
+    pulls = row_norm(point.derivative if rows is None else problem.derivative(p, rows))
+    least = 1e-15 * (pulls / reach + level)
     settled = True
     for _ in range(4):
         step, decrement, unbent, complete = imbalance.newton(curvature.lifted(least), rows, 0)

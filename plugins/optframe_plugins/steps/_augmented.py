@@ -102,8 +102,10 @@ class _Widths:
     def __init__(self, point: of.Point, schedule: Schedule) -> None:
         self._schedule = schedule
         self.width = natural_width(point) or float(np.abs(point.prediction).max()) or 1.0
-        self._interpolates = 2 * point.problem.design.size >= point.problem.design.n
-        if self._interpolates:
+        # Where the loss leaves some directions free, the penalty alone sets the scale.
+        problem = point.problem
+        self._free = 2 * problem.design.size >= problem.design.n or problem.loss.ignores_shift
+        if self._free:
             self.width /= min(max(10 * _relative_cost_of_fitting(point), 1e-12), 1)
         if point.dual is not None or point.multipliers is not None:
             self.width *= schedule.shrink
@@ -116,7 +118,7 @@ class _Widths:
     def adapt(self, point: of.Point, steps: int, movement: float, rounding: float) -> None:
         """Set the next width, after a round that took so many steps."""
         self.rounds += 1
-        if self.rounds == 1 and not self._interpolates:
+        if self.rounds == 1 and not self._free:
             # A start far from the data overstates the residuals.
             natural = natural_width(point) * (1 if self._schedule.second_order else 100)
             self.width = min(self.width * self._schedule.shrink, natural or np.inf)

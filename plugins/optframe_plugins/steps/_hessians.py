@@ -7,7 +7,7 @@ import numpy as np
 import optframe as of
 from optframe import Array
 from optframe.linalg import LeastSquares
-from optframe_plugins.steps._common import forward_backward, proximal_steps
+from optframe_plugins.steps._common import EPS, forward_backward, proximal_steps
 from optframe_plugins.steps._sampling import Sampler
 
 
@@ -96,7 +96,9 @@ class Hessians:
         # A weak penalty, or the rows beside a huge one, may be all the curvature in a direction.
         # Where columns may be collinear, though, less than 1e-13 would amplify rounding errors.
         least = 1e-28 if self._problem.terms or self._design.rank.full else 1e-13
-        return max(least * mean, 0.03 * pull / self._reach)
+        # Nor may the gradient's rounding alone carry the point further than its own size.
+        noise = 30 * EPS * point.force / (point.size or self._reach)
+        return max(least * mean, 0.03 * pull / self._reach, noise)
 
     def solve(self, gradient: Array) -> Array:
         return self.system.solve(gradient, 1e-7 if self._constant else self._forcing)

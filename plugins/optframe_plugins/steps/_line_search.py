@@ -7,7 +7,7 @@ import math
 
 import optframe as of
 from optframe import Array
-from optframe_plugins.steps._common import no_higher
+from optframe_plugins.steps._common import EPS, no_higher
 
 # A step is long enough once the slope has shrunk by this much.
 _FLATNESS = 0.2
@@ -55,7 +55,10 @@ def line_search(
     if not (first < 0 or trusted):
         return None
     bracket, length, best = _Bracket(first), 1.0, None
-    leap = 4 * point.size / problem.design.norm(direction)
+    stride = design.norm(direction)
+    leap = 4 * point.size / stride
+    # A slope that is all rounding would lead ever further along collinear columns.
+    enough = max(_FLATNESS * -first, EPS * point.force * stride)
     for _ in range(80):
         trial = point.moved(direction, length, change)
         if target is not None and length == 1:
@@ -64,7 +67,7 @@ def line_search(
         if trusted:
             return (trial, length) if abs(slope) < 1e-10 * height else None
         arrived = target is not None and length == 1 and slope <= 0
-        flat = arrived or abs(slope) <= _FLATNESS * -first
+        flat = arrived or abs(slope) <= enough
         if not smoothed and slope <= 0 and not trial.objective < math.inf:
             flat, slope = False, math.inf
         # On a convex function, a slope that is still negative proves descent. A leap must also
