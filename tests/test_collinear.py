@@ -72,3 +72,24 @@ def test_rare_columns_that_fit_their_rows_exactly_are_proven(seed):
     X = sweep.normal(rng, (400, 60), True) * (rng.random((400, 60)) < 0.02)
     case = sweep.Case(X, sweep.targets(rng, "hinge", X, 1, True)[0], ("squared_hinge", {}), [])
     assert not sweep.faults(case, case.reference())[1]
+
+
+@pytest.mark.parametrize(("n", "d", "k"), [(60, 200, 1), (200, 60, 3)])
+def test_a_weak_lasso_on_smooth_spectra_is_solved_in_few_steps(n, d, k):
+    rng = np.random.default_rng(2)
+    peaks = np.exp(-((np.linspace(0, 1, d) - rng.random((40, 1))) ** 2) / 0.005)
+    X = rng.random((n, 40)) @ peaks + 1e-5 * rng.normal(size=(n, d))
+    y = X @ rng.normal(size=(d, k)) / 10 + 0.3 * rng.normal(size=(n, k))
+    case = sweep.Case(X, y, ("squared", {}), [("l1", {"strength": 1e-6})])
+    result, faults = sweep.faults(case, case.reference())
+    assert not faults
+    assert result.iterations < 20
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_bound_that_a_shift_evades_leaves_a_multinomial_optimum(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, 6))
+    y, _ = sweep.targets(rng, "multinomial", X, 2, False)
+    found = optimum(mixed(rng, X, 7), y, "multinomial", of.penalty("box", lower=0))
+    assert found == pytest.approx(optimum(X, y, "multinomial"), rel=1e-6)

@@ -118,7 +118,8 @@ class ProximalModel:
     def _descend_faces(self, x: Array, gradient: Array) -> tuple[Array, Array]:
         """Take Newton steps on the face of x, moving to a smaller face whenever one hits a kink."""
         d, value, gained = self._d, self._value(x, gradient), 0.0
-        for _ in range(30):
+        # First-order steps would only undo a descent that stops short of a face's minimum.
+        for _ in range(30 + x.size * self._system.direct):
             face = self._term.curvature(x[:d])
             if not isinstance(face, of.GroupCurvature):
                 break

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 import optframe as of
 from optframe_plugins.steps._augmented import Schedule, augmented_lagrangian, needs_multipliers
@@ -67,10 +68,20 @@ def _convex_penalty(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
 
 
 def _all_features(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
+    direct = problem.design.affords_gram
     if needs_multipliers(problem) or _misscaled(problem):
-        schedule = _SCHEDULE if problem.design.affords_gram else _ITERATIVE_SCHEDULE
-        return augmented_lagrangian(point, _smoothed, schedule)
-    return proximal_newton(problem, point) if problem.kinked_terms else _smooth(problem, point)
+        return augmented_lagrangian(point, _smoothed, _SCHEDULE if direct else _ITERATIVE_SCHEDULE)
+    if not problem.kinked_terms:
+        return _smooth(problem, point)
+    return _proximal_first(problem, point) if direct else proximal_newton(problem, point)
+
+
+def _proximal_first(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
+    """Finish by multipliers what a Gram matrix is too ill conditioned for proximal Newton to."""
+    steps = islice(proximal_newton(problem, point), 40)
+    for point in steps:
+        yield point
+    yield from augmented_lagrangian(point, _smoothed, _SCHEDULE)
 
 
 def _smoothed(problem: of.Problem, point: of.Point, width: float) -> Iterator[of.Point]:
