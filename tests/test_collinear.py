@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.interpolate import BSpline
 
 import optframe as of
 from tests import sweep
@@ -93,3 +94,18 @@ def test_a_bound_that_a_shift_evades_leaves_a_multinomial_optimum(seed):
     y, _ = sweep.targets(rng, "multinomial", X, 2, False)
     found = optimum(mixed(rng, X, 7), y, "multinomial", of.penalty("box", lower=0))
     assert found == pytest.approx(optimum(X, y, "multinomial"), rel=1e-6)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("penalty", ["ridge", "l1"])
+@pytest.mark.parametrize("loss", ["squared", "absolute", "logistic"])
+def test_penalised_splines_that_sum_to_the_intercept_get_their_gap(loss, penalty, order):
+    rng = np.random.default_rng(0)
+    x = rng.random(200)
+    X = BSpline.design_matrix(x, np.linspace(-0.2, 1.2, 34), 3).toarray()
+    y = np.sin(6 * x) + 0.5 * rng.normal(size=200)
+    terms = [(penalty, {"strength": 0.01, "operator": np.diff(np.eye(30), order, axis=0)})]
+    case = sweep.Case(X, y > 0 if loss == "logistic" else y, (loss, {}), terms)
+    result, faults = sweep.faults(case, case.reference())
+    assert not faults
+    assert result.gap < 2e-8 * result.objective

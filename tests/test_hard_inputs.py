@@ -207,6 +207,15 @@ def test_a_penalty_stiffer_than_rounding_gives_the_fit_in_its_null_space(name, g
     assert stiff.iterations < 50
 
 
+@pytest.mark.parametrize("loss", ["squared", "absolute"])
+@pytest.mark.parametrize("penalty", ["ridge", "l1"])
+def test_an_operator_penalty_sets_the_coefficient_of_a_vanishing_column(penalty, loss):
+    smooth = of.penalty(penalty, strength=0.05, operator=np.diff(np.eye(4), axis=0))
+    tiny, zero = (solved(X * [1, 1, 1, size], Y, loss, smooth) for size in (1e-20, 0))
+    assert tiny.objective == pytest.approx(zero.objective, rel=1e-7)
+    assert tiny.coef[3] == pytest.approx(tiny.coef[2], rel=1e-3)
+
+
 def test_a_wide_fit_on_a_ball_that_has_only_a_proximal_map_is_proven():
     class Ball(of.Penalty):
         def value(self, W):

@@ -39,6 +39,18 @@ class Subspace:
         zero = np.zeros(columns.shape[1], columns.dtype)
         return Design(as_matrix(columns), design.weights, design.intercept, zero, zero)
 
+    def seen(self) -> "Subspace":
+        """Drop the combinations that predict only rounding, as a sum of B-splines does centred."""
+        if self.basis is None or not self.basis.size:
+            return self
+        sizes = (self.whole.scale[: self.whole.d] + np.abs(self.whole.centre))[self.features]
+        unit = np.linalg.pinv(np.linalg.qr(sizes[:, None] * self.basis)[1], 0)
+        columns = self.design.matrix.block(slice(None)) @ unit
+        _, values, right = np.linalg.svd(np.linalg.qr(columns)[1] / len(columns) ** 0.5, False)
+        if len(kept := right[values > 1e-13]) == len(unit):
+            return self
+        return Subspace(self.whole, self.features, self.basis @ unit @ kept.conj().T)
+
     def coordinates(self, gradient: Array) -> Array:
         """Return the part of a gradient in theta that lies in this subspace."""
         W = gradient[self.features]
@@ -96,7 +108,7 @@ class Freedom:
         """What the operators leave free, or None if that cannot be found."""
         if self.factorised is None:
             return None
-        return Subspace(self._design, np.flatnonzero(self.loose), self.factorised[0])
+        return Subspace(self._design, np.flatnonzero(self.loose), self.factorised[0]).seen()
 
     def absorb(self, values: list[Array], excess: Array) -> None:
         """Change the operators' multipliers in `values` so that they cancel `excess`."""

@@ -9,7 +9,7 @@ import numpy as np
 
 import optframe as of
 from optframe import Array
-from optframe_plugins.steps._common import EPS, proximal_term, stiffness
+from optframe_plugins.steps._common import EPS, no_higher, proximal_term, stiffness
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,17 +101,17 @@ class Smoothing:
         return left.with_estimates(point.derivative, multipliers or None)
 
     def snapped(self, point: of.Point, promise: float) -> of.Point:
-        """Put the coefficients that belong on a kink exactly there."""
+        """Put the coefficients that belong on a kink exactly there, and predict afresh."""
         W = point.coef
         for part, envelope in self._envelopes:
             if part.operator is None:
                 near, face = envelope.nearest(point.coef)[0], envelope.face(point.coef)
                 W = near if face is None else np.where(face.pinned, near, W)
-        if W is point.coef:
-            return point.with_estimates(point.dual, point.multipliers, promise)
         # Where a kink only just holds a coefficient, rounding leaves dust in place of a zero.
         sizes = np.abs(point.theta) * of.per_row(self._sharp.design.scale, W)
-        W = np.where(sizes[: len(W)] < 64 * EPS * sizes.max(), 0, W)
+        swept = np.where(sizes[: len(W)] < 64 * EPS * sizes.max(), 0, W)
+        # On a column that is all but zero, though, the penalty may want a real value.
+        W = swept if no_higher(*map(self._sharp.penalty_value, (swept, W))) else W
         snapped = self._sharp.feasible(point.with_coef(W))
         return snapped.with_estimates(point.dual, point.multipliers, promise)
 
