@@ -12,25 +12,22 @@ _MOST_FEATURES = 1000
 
 def rounded(state: State) -> tuple[Array, Any, float]:
     """Return the coefficients and intercept that the caller gets, with their own objective."""
-    point, problem, design = state.point, state.point.problem, state.point.problem.design
-    plain = problem.point(state.coef, state.intercept)
-    found = state.coef, state.intercept, plain.objective
-    if not np.isfinite(plain.objective):
+    exact, problem = state.reported, state.point.problem
+    design, plain = problem.design, problem.point(state.coef, state.intercept).objective
+    if not np.isfinite(plain):
         return state.coef, state.intercept, state.objective
-    harmless = plain.objective - state.objective <= state.default_tolerance * state.scale / 4
-    if harmless or not design.matrix.has_entries:
-        return found
-    features = np.flatnonzero(row_norm(point.coef))
-    if not 0 < len(features) <= _MOST_FEATURES:
-        return found
+    harmful = plain - state.objective > state.default_tolerance * state.scale / 4
+    at_hand = design.matrix.in_memory and design.matrix.has_entries
+    features = np.flatnonzero(row_norm(exact.coef))
+    if not (harmful and at_hand and 0 < len(features) <= _MOST_FEATURES):
+        return state.coef, state.intercept, plain
     some = design.columns(features)
     columns = some.block(spread_rows(design.n, 4 * some.size + 100))
     columns[:, : some.d] += some.origin
-    exact = state.reported
     rows, values = design.parameters(features), np.concatenate([exact.coef, [exact.intercept]])
     values[rows] = _compensated(values[rows], columns, problem.dtype)
-    if not (objective := problem.point(values[:-1], values[-1]).objective) < plain.objective:
-        return found
+    if not (objective := problem.point(values[:-1], values[-1]).objective) < plain:
+        return state.coef, state.intercept, plain
     values = values.astype(problem.dtype).reshape(-1, *problem.coef_shape[1:])
     return values[:-1], values[-1], objective
 

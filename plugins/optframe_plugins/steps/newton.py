@@ -77,7 +77,7 @@ def _all_features(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
 
 
 def _proximal_first(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
-    """Finish by multipliers what a Gram matrix is too ill conditioned for proximal Newton to."""
+    """Try proximal Newton, and leave to multipliers what is too ill conditioned for it."""
     steps = islice(proximal_newton(problem, point), 40)
     for point in steps:
         yield point
