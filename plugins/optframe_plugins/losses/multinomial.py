@@ -22,9 +22,9 @@ def _odds(p: Array) -> tuple[Array, Array, Array]:
     return p, odds, sums
 
 
-def _near_one(shares: Array) -> Array:
-    """Mark shares whose distance from one only the other classes' shares still tell precisely."""
-    return np.asarray(shares > 1 - 100 * np.finfo(shares.dtype).eps ** 0.5)
+def _wild(p: Array) -> bool:
+    """Say whether some row of X may be so large that it magnifies a share's last digits."""
+    return bool(np.ptp(p) > 1e3)
 
 
 def _coded(y: Array, p: Array) -> Array:
@@ -50,20 +50,19 @@ class Multinomial(BoundedLoss):
 
     def gradient(self, p: Array, y: Array) -> Array:
         gradient, y = self.probabilities(p), _coded(y, p)
-        own = of.row_dot(gradient, y)
-        # If all rows are nearly sure, there is no larger gradient to hide their rounding.
-        sure = np.flatnonzero(_near_one(own) | (own.sum() > 0.99 * len(own)))
         gradient -= y
-        if len(sure):
-            others = gradient[sure] * (1 - y[sure])
-            gradient[sure] = others - of.row_sum(others)[:, None] * y[sure]
+        if of.dot(gradient, gradient) < 1e-4 * len(p) or _wild(p):
+            # The right class's share has rounded to one; the others still know how far off it is.
+            gradient -= gradient * y
+            gradient -= of.row_sum(gradient)[:, None] * y
         return gradient
 
     def curvature(self, p: Array, y: Array) -> of.Curvature:
         shares = self.probabilities(p)
-        if not (top := _near_one(shares)).any():
+        if not _wild(p):
             return of.Curvature(shares, ((np.full(len(p), -1, p.dtype), shares),))
-        # The same matrix, as the spread among the other classes plus their contest with the top.
+        # The same without cancellation: the others' spread, and their contest with the top class.
+        top = shares > 0.99
         shares *= ~top
         rest = of.row_sum(shares)
         spread = shares / (rest + (rest == 0))[:, None]

@@ -78,10 +78,11 @@ def _all_features(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
 
 def _proximal_first(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
     """Try proximal Newton, and leave to multipliers what is too ill conditioned for it."""
-    steps = islice(proximal_newton(problem, point), 40)
-    for point in steps:
-        yield point
-    yield from augmented_lagrangian(point, _smoothed, _SCHEDULE)
+    reached = None
+    for reached in islice(proximal_newton(problem, point), 200):
+        yield reached
+    if reached is not None:
+        yield from augmented_lagrangian(reached, _smoothed, _SCHEDULE)
 
 
 def _smoothed(problem: of.Problem, point: of.Point, width: float) -> Iterator[of.Point]:
