@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from optframe._algebra import Array, shaken
+from optframe._algebra import Array, per_row, shaken
 from optframe._curvature import Curvature
 from optframe._penalty import Composed
 from optframe.linalg import LeastSquares
@@ -28,5 +28,6 @@ def removable_gradient(point: "Point") -> Array:
         return point.gradient
     bend, stiff = 1e3 * point.force / point.size, [term.curvature(point.coef) for term in terms]
     spring = LeastSquares(design, point.theta, Curvature(np.zeros(design.n)), stiff, damping=bend)
-    removable: Array = (spring.solve(point.gradient, 1e-3).T * (bend * design.scale**2)).T
+    move = spring.solve(point.gradient, 1e-3)
+    removable: Array = move * per_row(bend * design.scale**2, move)
     return removable

@@ -161,6 +161,9 @@ class LeastSquares(NormalEquations):
                 self._coupled, 1e-6 if self._single else _JITTER, np.repeat(self.diagonal, width)
             )
             return lambda V: from_real(factor.solve(flat_real(V)), V)
+        return self._whitened_coupled_inverse(width, uneven)
+
+    def _whitened_coupled_inverse(self, width: int, uneven: bool) -> Map:
         basis = self._whitened_basis()
         if not basis.size:
             return np.zeros_like

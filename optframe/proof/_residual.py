@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optframe._algebra import EPS, Array, dot, per_row, ratio, row_dot, row_norm, spread_rows
+from optframe._algebra import EPS, Array, dot, per_row, row_dot, row_norm, spread_rows
 from optframe._bisected import with_bisected_prox
 from optframe._curvature import Curvature, SecondDerivative
 from optframe._differences import differenced_curvature
@@ -110,10 +110,8 @@ class _Imbalance:
         step = system.solve(-self.size, 1e-6)
         left = 0.0
         if self._kinks or not (system.direct and system.isotropic):
-            scale = per_row(self.design.scale, step)
             # A solve that leaves more than there was has only magnified rounding errors.
-            rests = system.apply(step) + self.size, self.size
-            left = min(float(np.linalg.norm(ratio(rest, scale))) for rest in rests)
+            left = min(map(self.design.dual_norm, (system.apply(step) + self.size, self.size)))
             rounding = 32 * EPS * self.design.dual_norm(per_row(system.diagonal, step) * step)
             left = max(left - rounding, 0.0)
         return _NewtonStep(step, abs(dot(step, self.size)), float(left * self._distance), complete)

@@ -21,6 +21,8 @@ from optframe_plugins.steps._working_set import suits_working_sets, working_sets
 _SCHEDULE = Schedule(shrink=0.3, quick=15, limit=200, report=10, second_order=True)
 # Narrow envelopes slow conjugate gradients down.
 _ITERATIVE_SCHEDULE = replace(_SCHEDULE, shrink=0.5)
+# Enough for a loss to flatten beside one huge row, and fewer than the driver takes for a stall.
+_MOST_PROXIMAL_STEPS = 200
 
 
 class Newton(RatedRule):
@@ -79,7 +81,7 @@ def _all_features(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
 def _proximal_first(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
     """Try proximal Newton, and leave to multipliers what is too ill conditioned for it."""
     reached = None
-    for reached in islice(proximal_newton(problem, point), 200):
+    for reached in islice(proximal_newton(problem, point), _MOST_PROXIMAL_STEPS):
         yield reached
     if reached is not None:
         yield from augmented_lagrangian(reached, _smoothed, _SCHEDULE)
