@@ -5,7 +5,16 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from optframe import linalg, registry, stop
-from optframe._algebra import (
+from optframe.driver.loop import ConvergenceWarning, Interrupted
+from optframe.driver.result import History, Result
+from optframe.driver.state import State, Status
+from optframe.inputs.matrices import as_operator
+from optframe.model.bisection import with_bisected_prox
+from optframe.model.local_model import LocalModel
+from optframe.model.point import Line, Point
+from optframe.model.problem import Problem
+from optframe.model.quadratic_bound import Quadratic, QuadraticMajorizer
+from optframe.numerics.algebra import (
     Array,
     dot,
     inner,
@@ -19,24 +28,24 @@ from optframe._algebra import (
     spread_rows,
     typical,
 )
-from optframe._bisected import with_bisected_prox
-from optframe._cross_validation import CrossValidation, cross_validate
-from optframe._curvature import Curvature, GroupCurvature, SecondDerivative
-from optframe._driver import ConvergenceWarning, Interrupted, iterate, solve
-from optframe._loss import Domain, Loss
-from optframe._majorizer import LocalModel, Majorizer, Quadratic, QuadraticMajorizer, Surrogate
-from optframe._part import MissingCapability, check_number, import_extra
-from optframe._path import Path, path
-from optframe._penalty import Composed, Penalty, Sum, split
-from optframe._point import Point
-from optframe._problem import Problem
-from optframe._result import History, Result
-from optframe._state import State, Status
-from optframe._step import StepRule
+from optframe.numerics.checks import check_number, import_extra
+from optframe.numerics.curvature import Curvature, GroupCurvature, SecondDerivative
+from optframe.numerics.rounding import EPS, ROUNDING, no_higher
+from optframe.parts.criterion import StoppingCriterion
+from optframe.parts.domain import Domain
+from optframe.parts.loss import Loss
+from optframe.parts.majorizer import Majorizer, Surrogate
+from optframe.parts.part import MissingCapability
+from optframe.parts.penalty import Composed, Penalty, Sum, split
+from optframe.parts.step import StepRule
 from optframe.registry import criterion, hookimpl, loss, majorizer, penalty, step
-from optframe.stop import StoppingCriterion
+from optframe.tasks.cross_validation import CrossValidation, cross_validate
+from optframe.tasks.path import Path, path
+from optframe.tasks.solve import iterate, solve
 
 __all__ = [
+    "EPS",
+    "ROUNDING",
     "Array",
     "Composed",
     "ConvergenceWarning",
@@ -46,6 +55,7 @@ __all__ = [
     "GroupCurvature",
     "History",
     "Interrupted",
+    "Line",
     "LocalModel",
     "Loss",
     "Majorizer",
@@ -64,6 +74,7 @@ __all__ = [
     "StoppingCriterion",
     "Sum",
     "Surrogate",
+    "as_operator",
     "check_number",
     "criterion",
     "cross_validate",
@@ -76,6 +87,7 @@ __all__ = [
     "linalg",
     "loss",
     "majorizer",
+    "no_higher",
     "norm",
     "path",
     "penalty",

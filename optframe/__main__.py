@@ -1,6 +1,6 @@
 """`python -m optframe`."""
 
-from optframe._cli import main
+from optframe.cli import main
 
 if __name__ == "__main__":
     raise SystemExit(main())

@@ -163,7 +163,7 @@ def faults(case, reference, step="newton"):
 def separable(case, problem):
     """Decide independently whether a direction that costs no penalty lowers the loss for ever."""
     X = case.X if case.plain_X is None else case.plain_X
-    X = X if problem.kept is None else X[problem.kept]
+    X = X if problem.layout.kept is None else X[problem.layout.kept]
     y = problem.y.reshape(len(X), -1)
     W, b = (cvxpy.Variable((m, y.shape[1]), complex=X.dtype.kind == "c") for m in (X.shape[1], 1))
     p = X @ W + np.ones((len(X), 1)) @ b * case.options.get("intercept", True)

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import optframe as of
-from optframe._cli import main
-from optframe._discovery import Catalogue
+from optframe.cli import main
+from optframe.registry.discovery import Catalogue
 
 
 @dataclass(frozen=True)

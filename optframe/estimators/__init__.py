@@ -1,6 +1,6 @@
 """scikit-learn estimators: thin layers over `solve`."""
 
-from optframe._part import import_extra
+from optframe.numerics.checks import import_extra
 
 import_extra("sklearn", "scikit-learn", "optframe.estimators")
 

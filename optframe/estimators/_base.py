@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from optframe import registry
-from optframe._algebra import Array, row_dot
-from optframe._penalty import Penalty
-from optframe._result import Result
+from optframe.driver.result import Result
 from optframe.estimators._data import features
+from optframe.numerics.algebra import Array, row_dot
+from optframe.parts.penalty import Penalty
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from optframe._algebra import Array
-from optframe._input import as_labels, as_numbers, as_weights, column_names
+from optframe.inputs.arrays import as_labels, as_numbers, as_weights, column_names
+from optframe.numerics.algebra import Array
 
 _COMPLEX = "Complex data not supported"
 

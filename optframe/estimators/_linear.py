@@ -8,16 +8,16 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from optframe import registry
-from optframe._algebra import Array
-from optframe._driver import solve
-from optframe._loss import Loss
-from optframe._penalty import Penalty
-from optframe._problem import Problem
-from optframe._result import Result
-from optframe._step import StepRule
+from optframe.driver.result import Result
 from optframe.estimators._base import Estimator, LinearClassifier
 from optframe.estimators._data import coded_labels, features, row_weights, targets
-from optframe.stop import StoppingCriterion
+from optframe.model.problem import Problem
+from optframe.numerics.algebra import Array
+from optframe.parts.criterion import StoppingCriterion
+from optframe.parts.loss import Loss
+from optframe.parts.penalty import Penalty
+from optframe.parts.step import StepRule
+from optframe.tasks.solve import solve
 
 
 class _AnyLoss(Estimator):

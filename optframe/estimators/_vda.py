@@ -8,15 +8,15 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from optframe import registry
-from optframe._algebra import Array
-from optframe._driver import solve
-from optframe._input import as_numbers
-from optframe._penalty import Penalty
-from optframe._problem import Problem
-from optframe._step import StepRule
 from optframe.estimators._base import LinearClassifier
 from optframe.estimators._data import coded_labels, features, row_weights
-from optframe.stop import StoppingCriterion
+from optframe.inputs.arrays import as_numbers
+from optframe.model.problem import Problem
+from optframe.numerics.algebra import Array
+from optframe.parts.criterion import StoppingCriterion
+from optframe.parts.penalty import Penalty
+from optframe.parts.step import StepRule
+from optframe.tasks.solve import solve
 
 
 class VDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearClassifier):  # type: ignore[misc]
@@ -67,7 +67,9 @@ class VDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearClassifier): 
         coef = (result.coef / self.scale_[:, None]).astype(raw.dtype)
         intercept = (result.intercept - centre @ coef).astype(raw.dtype)
         self.vertices_, self.support_ = loss.codes(len(classes)), coef.any(axis=1)
-        result = replace(result, coef=coef, intercept=intercept, feature_names=raw.feature_names)
+        result = replace(
+            result, coef=coef, intercept=intercept, feature_names=raw.layout.feature_names
+        )
         return self._keep(classes, [result])
 
     def transform(self, X: Any) -> Array:

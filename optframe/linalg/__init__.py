@@ -1,9 +1,8 @@
-"""Linear algebra: the only layer that knows how X is stored."""
+"""Linear algebra on a design: its rank, and weighted least-squares systems."""
 
-from optframe.linalg._convert import as_matrix, as_penalty_operator
-from optframe.linalg._design import Design
-from optframe.linalg._least_squares import LeastSquares
-from optframe.linalg._matrix import Matrix
-from optframe.linalg._pullback import Pullback
+from optframe.linalg.design import Design
+from optframe.linalg.least_squares import LeastSquares
+from optframe.linalg.pullback import Pullback
+from optframe.storage.matrix import Matrix
 
-__all__ = ["Design", "LeastSquares", "Matrix", "Pullback", "as_matrix", "as_penalty_operator"]
+__all__ = ["Design", "LeastSquares", "Matrix", "Pullback"]

@@ -1,6 +1,6 @@
 """Property tests that find the bugs in a loss, majorizer, penalty, step rule or criterion."""
 
-from optframe._part import import_extra
+from optframe.numerics.checks import import_extra
 
 import_extra("hypothesis", "hypothesis", "optframe.testing")
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from hypothesis.strategies import SearchStrategy
 
-from optframe._algebra import Array, dot, norm
-from optframe._curvature import GroupCurvature
+from optframe.numerics.algebra import Array, dot, norm
+from optframe.numerics.curvature import GroupCurvature
 from optframe.testing._function import Function, along, dots, norms, supplies
 from optframe.testing._law import Law, Rule, Violation, require, rule, show
 from optframe.testing._segment import GRID, ZOOMS, Segment
@@ -285,7 +285,7 @@ def _declares_smooth(part: Any) -> bool:
     return bool(declared and part.smooth and supplies(part, "gradient"))
 
 
-_INTERFACES = ("optframe._loss", "optframe._penalty")
+_INTERFACES = ("optframe.parts.loss", "optframe.parts.penalty")
 
 _APPLIES: list[tuple[Rule, Callable[[Any], bool]]] = [
     (continuity, lambda part: supplies(part, "gradient")),

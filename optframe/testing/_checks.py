@@ -6,14 +6,16 @@ from typing import Any
 
 from hypothesis.strategies import SearchStrategy
 
-from optframe import _algebra, registry
-from optframe._loss import Loss
-from optframe._majorizer import Majorizer
-from optframe._part import Part, import_extra
-from optframe._penalty import Penalty
-from optframe._problem import Problem
-from optframe._step import StepRule
-from optframe.stop import StoppingCriterion
+from optframe import registry
+from optframe.model.problem import Problem
+from optframe.numerics import algebra
+from optframe.numerics.checks import import_extra
+from optframe.parts.criterion import StoppingCriterion
+from optframe.parts.loss import Loss
+from optframe.parts.majorizer import Majorizer
+from optframe.parts.part import Part
+from optframe.parts.penalty import Penalty
+from optframe.parts.step import StepRule
 from optframe.testing._criterion_laws import criterion_laws
 from optframe.testing._inner_laws import inner_laws
 from optframe.testing._law import Law
@@ -108,8 +110,8 @@ def check_criterion(criterion: str | StoppingCriterion, *, seed: int = 0) -> Non
 
 
 def check_inner_product(
-    inner: Callable[..., Any] = _algebra.inner,
-    norm: Callable[..., Any] = _algebra.norm,
+    inner: Callable[..., Any] = algebra.inner,
+    norm: Callable[..., Any] = algebra.norm,
     *,
     seed: int = 0,
 ) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from hypothesis.strategies import SearchStrategy
 
-from optframe._algebra import Array
+from optframe.numerics.algebra import Array
 from optframe.testing._law import Law, require, rule, show
 
 

@@ -7,9 +7,11 @@ from itertools import islice
 from hypothesis import strategies as st
 
 from optframe import registry
-from optframe._driver import iterate
-from optframe._state import State
-from optframe.stop import MaxIterations, StoppingCriterion
+from optframe.driver.criteria import MaxIterations
+from optframe.driver.state import State
+from optframe.parts.criterion import StoppingCriterion
+from optframe.proof.tolerance import Yardstick
+from optframe.tasks.solve import iterate
 from optframe.testing import strategies
 from optframe.testing._law import Law, require, rule
 from optframe.testing._runs import Run, runs, untouched
@@ -18,7 +20,7 @@ from optframe.testing._runs import Run, runs, untouched
 def _states(run: Run) -> list[State]:
     """Return a run's states from its start, and then the last as a long run would end."""
     start = run.start
-    states = [State(0, start.objective, None, None, 0.0, start)]
+    states = [State(0, start.objective, None, None, 0.0, Yardstick(start))]
     states += islice(iterate(run.problem, start=start), 6)
     late = replace(states[-1], iteration=10**6, time=1e6, before=None)
     return [*states, late, replace(late, gap=0.0, residual=0.0)]

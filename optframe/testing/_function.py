@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from optframe._algebra import Array
-from optframe._lazy import lazy
-from optframe._loss import Loss
-from optframe._penalty import Penalty
+from optframe.numerics.algebra import Array
+from optframe.numerics.lazy import lazy
+from optframe.parts.loss import Loss
+from optframe.parts.penalty import Penalty
 from optframe.testing._law import show
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from optframe._algebra import Array
+from optframe.numerics.algebra import Array
 from optframe.testing import strategies
 from optframe.testing._law import Law, require, rule, show
 

@@ -12,7 +12,7 @@ import numpy as np
 from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis.strategies import SearchStrategy
 
-from optframe._problem import Problem
+from optframe.model.problem import Problem
 
 Test = Callable[[Any], None]
 Cases = SearchStrategy[Any]
@@ -43,7 +43,7 @@ def show(value: Any) -> str:
     if not isinstance(value, Problem):
         return repr(np.asarray(value).tolist())
     X = value.matrix.block(np.arange(value.design.n))
-    y = value.labels if value.classifies else value.y
+    y = value.rows.labels if value.classifies else value.y
     return (
         f"{value!r} in {value.dtype}, intercept={value.design.intercept}\n"
         f"X = {show(X)}\ny = {show(y)}\n"

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import strategies as st
 
-from optframe._algebra import Array, dot, norm
-from optframe._curvature import Curvature
-from optframe._loss import Loss
+from optframe.numerics.algebra import Array, dot, norm
+from optframe.numerics.curvature import Curvature
+from optframe.parts.loss import Loss
 from optframe.testing import _calculus, strategies
 from optframe.testing._contract import Calls, Method, contract_laws, rowwise
 from optframe.testing._function import LossFunction, along, dots, supplies

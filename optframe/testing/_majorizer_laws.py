@@ -9,11 +9,12 @@ import numpy as np
 from hypothesis import strategies as st
 
 from optframe import registry
-from optframe._algebra import Array, norm
-from optframe._loss import Loss
-from optframe._majorizer import Majorizer, Quadratic, QuadraticMajorizer, Surrogate
-from optframe._part import MissingCapability
-from optframe._point import Point
+from optframe.model.point import Point
+from optframe.model.quadratic_bound import Quadratic, QuadraticMajorizer
+from optframe.numerics.algebra import Array, norm
+from optframe.parts.loss import Loss
+from optframe.parts.majorizer import Majorizer, Surrogate
+from optframe.parts.part import MissingCapability
 from optframe.testing import _contract, strategies
 from optframe.testing._calculus import INEXACT, require_below
 from optframe.testing._function import LossFunction, along, dots, norms

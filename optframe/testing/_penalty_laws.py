@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from optframe._algebra import Array, inner, norm, per_row
-from optframe._curvature import GroupCurvature, SecondDerivative
-from optframe._penalty import Penalty, split
+from optframe.numerics.algebra import Array, inner, norm, per_row
+from optframe.numerics.curvature import GroupCurvature, SecondDerivative
+from optframe.parts.penalty import Penalty, split
 from optframe.testing import strategies
 from optframe.testing._calculus import INEXACT, calculus_laws, require_below
 from optframe.testing._contract import Calls, Method, contract_laws

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from optframe._algebra import Array
-from optframe._point import Point
-from optframe._problem import Problem
+from optframe.model.point import Point
+from optframe.model.problem import Problem
+from optframe.numerics.algebra import Array
 from optframe.testing import strategies
 from optframe.testing._law import require, show
 

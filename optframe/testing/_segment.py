@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from hypothesis import strategies as st
 
-from optframe._algebra import Array
-from optframe._lazy import lazy
-from optframe._loss import Loss
+from optframe.numerics.algebra import Array
+from optframe.numerics.lazy import lazy
+from optframe.parts.loss import Loss
 from optframe.testing import strategies
 from optframe.testing._function import Function, LossFunction, along, norms
 from optframe.testing._law import show

@@ -11,13 +11,13 @@ import numpy as np
 from hypothesis import strategies as st
 
 from optframe import registry
-from optframe._algebra import norm
-from optframe._driver import solve
-from optframe._part import MissingCapability
-from optframe._point import Point
-from optframe._problem import Problem
-from optframe._step import StepRule
-from optframe.stop import Optimal
+from optframe.driver.criteria import Optimal
+from optframe.model.point import Point
+from optframe.model.problem import Problem
+from optframe.numerics.algebra import norm
+from optframe.parts.part import MissingCapability
+from optframe.parts.step import StepRule
+from optframe.tasks.solve import solve
 from optframe.testing import strategies
 from optframe.testing._law import Law, Refused, require, rule, show
 from optframe.testing._runs import Run, require_point, runs, untouched

@@ -8,11 +8,12 @@ import numpy as np
 from hypothesis import strategies as st
 
 from optframe import registry
-from optframe._algebra import Array
-from optframe._loss import Domain, Loss
-from optframe._penalty import Penalty
-from optframe._point import Point
-from optframe._problem import Problem
+from optframe.model.point import Point
+from optframe.model.problem import Problem
+from optframe.numerics.algebra import Array
+from optframe.parts.domain import Domain
+from optframe.parts.loss import Loss
+from optframe.parts.penalty import Penalty
 
 __all__ = ["arrays", "coefficient_shapes", "dtypes", "points", "problems", "rows", "targets"]
 

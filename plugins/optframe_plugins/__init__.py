@@ -28,9 +28,9 @@ from optframe_plugins.penalties.box import Box
 from optframe_plugins.penalties.mcp import MCP
 from optframe_plugins.penalties.norms import L1, Group
 from optframe_plugins.penalties.ridge import Ridge
-from optframe_plugins.steps.gradient_descent import GradientDescent
-from optframe_plugins.steps.mm import MM
-from optframe_plugins.steps.newton import Newton
+from optframe_plugins.steps.gradient_descent.rule import GradientDescent
+from optframe_plugins.steps.mm.rule import MM
+from optframe_plugins.steps.newton.rule import Newton
 
 __all__ = [
     "L1",

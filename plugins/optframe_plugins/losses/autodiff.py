@@ -1,7 +1,7 @@
 """A loss from its value alone, differentiated by autograd, JAX or PyTorch."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,6 +103,7 @@ class Autodiff(of.Loss):
     backend: str = "autograd"
     domain: of.Domain = of.Loss.domain
     convex: bool = True
+    _compiled: _Compiled = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not callable(self.fn):
@@ -114,11 +115,11 @@ class Autodiff(of.Loss):
         if not isinstance(self.convex, bool | np.bool_):
             raise TypeError(f"convex must be True or False, not {self.convex!r}")
         compile_, _ = _BACKENDS[self.backend]
-        vars(self)["_compiled"] = compile_(_one_per_row(self.fn))
+        object.__setattr__(self, "_compiled", compile_(_one_per_row(self.fn)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # What the backend made of `fn` cannot be pickled, so a copy makes its own.
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+        return type(self), tuple(getattr(self, given.name) for given in fields(self) if given.init)
 
     @property
     def label(self) -> str:
@@ -141,7 +142,7 @@ class Autodiff(of.Loss):
 
     def _call(self, method: str, p: Array, y: Array) -> Array:
         try:
-            return np.asarray(getattr(vars(self)["_compiled"], method)(p, y))
+            return np.asarray(getattr(self._compiled, method)(p, y))
         except Exception as error:
             _, namespace = _BACKENDS[self.backend]
             error.add_note(f"In {self.label}.{method}, whose fn must be written with {namespace}.")

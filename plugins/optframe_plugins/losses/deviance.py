@@ -39,8 +39,10 @@ class Tweedie(BoundedLoss):
         of.check_number("power", self.power, -math.inf)
         if 0 < self.power < 1:
             raise ValueError(f"power must not lie between 0 and 1, not {self.power!r}")
-        vars(self)["convex"] = 1 <= self.power <= 2
-        vars(self)["domain"] = of.Domain(target="positive" if self.power >= 2 else "nonnegative")
+        object.__setattr__(self, "convex", 1 <= self.power <= 2)
+        object.__setattr__(
+            self, "domain", of.Domain(target="positive" if self.power >= 2 else "nonnegative")
+        )
 
     @property
     def _rates(self) -> tuple[float, float]:

@@ -28,7 +28,7 @@ class WeightedPenalty(of.Penalty):
             raise TypeError("factors must be a sequence of real numbers, one per feature or group")
         if not (np.isfinite(factors) & (factors >= 0)).all():
             raise ValueError("factors must be finite and not negative")
-        vars(self)["factors"] = factors.astype(float)
+        object.__setattr__(self, "factors", factors.astype(float))
 
     def _strengths(self, W: Array) -> Any:
         """Return the strength of each entry, in a shape that broadcasts against W."""
@@ -69,7 +69,7 @@ class OperatorPenalty(WeightedPenalty):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.operator is not None:
-            vars(self)["operator"] = of.linalg.as_penalty_operator(self.operator)
+            object.__setattr__(self, "operator", of.as_operator(self.operator))
 
     @abstractmethod
     def _sizes(self, W: Array) -> Array:
@@ -93,8 +93,7 @@ class OperatorPenalty(WeightedPenalty):
         return (of.Composed(replace(self, operator=None), self.operator),)
 
     def check(self, shape: tuple[int, ...]) -> None:
-        if self.operator is not None and self.operator.shape[1] != shape[0]:
-            raise ValueError(
-                f"the operator has {self.operator.shape[1]} columns, but X has {shape[0]}"
-            )
-        super().check(shape if self.operator is None else (self.operator.shape[0], *shape[1:]))
+        if self.operator is None:
+            super().check(shape)
+        else:
+            self.terms()[0].check(shape)

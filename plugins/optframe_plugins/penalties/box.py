@@ -23,12 +23,13 @@ class Box(of.Penalty):
 
     def __post_init__(self) -> None:
         for name, absent in (("lower", -np.inf), ("upper", np.inf)):
-            bound = np.array(absent if vars(self)[name] is None else vars(self)[name])
+            given = getattr(self, name)
+            bound = np.array(absent if given is None else given)
             if bound.dtype.kind not in "biuf":
-                raise TypeError(f"{name} must be real numbers, not {vars(self)[name]!r}")
+                raise TypeError(f"{name} must be real numbers, not {given!r}")
             if np.isnan(bound).any() or (bound == -absent).any():
                 raise ValueError(f"{name} must not be NaN or {-absent}")
-            vars(self)[name] = bound.astype(float)
+            object.__setattr__(self, name, bound.astype(float))
         if np.any(self.lower.T > self.upper.T):
             raise ValueError("lower must not exceed upper")
 

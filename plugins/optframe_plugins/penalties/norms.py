@@ -86,7 +86,7 @@ class Group(_SumOfNorms):
             labels = np.empty((0, 0))
         if labels.ndim != 1 or not labels.size or (labels != labels).any():
             raise ValueError("groups must have one label per feature, such as [0, 0, 1, 1, 1]")
-        vars(self)["groups"] = np.unique(labels, return_inverse=True)[1]
+        object.__setattr__(self, "groups", np.unique(labels, return_inverse=True)[1])
 
     def blocks(self, d: int) -> Array:
         return np.arange(d) if self.groups is None else self.groups

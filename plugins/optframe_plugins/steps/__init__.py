@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 import optframe as of
-from optframe_plugins.steps.gradient_descent import GradientDescent
-from optframe_plugins.steps.mm import MM
-from optframe_plugins.steps.newton import Newton
+from optframe_plugins.steps.gradient_descent.rule import GradientDescent
+from optframe_plugins.steps.mm.rule import MM
+from optframe_plugins.steps.newton.rule import Newton
 
 
 @of.hookimpl

@@ -1,0 +1,87 @@
+"""The judge of one run: it turns a rule's proposals into states."""
+
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from optframe.driver.diagnosis import Diagnosis, Ending
+from optframe.driver.incumbent import Incumbent
+from optframe.driver.prover import Prover
+from optframe.driver.state import State, Status
+from optframe.model.point import Point
+from optframe.numerics.algebra import Array
+from optframe.parts.step import StepRule
+from optframe.proof.free import Freedom
+
+
+class Judge:
+    """Hands each proposal to the incumbent, the prover and the diagnosis, in that order."""
+
+    def __init__(self, start: Point, rule: StepRule, tolerance: float, watched: bool) -> None:
+        self.problem, self.rule, self._began = start.problem, rule, perf_counter()
+        self._textbook, freedom = rule.textbook, Freedom(self.problem)
+        self.best = Incumbent(start.vouched(), self._textbook)
+        self.diagnosis = Diagnosis(self.problem, freedom, self._textbook)
+        self.prover = Prover(self.problem, freedom, self.diagnosis, tolerance, watched)
+        self._publish(0, None, None)
+
+    def _publish(
+        self, iteration: int, residual: float | None, before: tuple[Array, float] | None
+    ) -> None:
+        best, time = self.best, perf_counter() - self._began
+        objective = best.objective
+        gap = self.prover.gap(objective)
+        self.state = State(iteration, objective, gap, residual, time, best.yardstick, before)
+
+    def consider(self, proposed: Any) -> State | None:
+        """Return the state after a proposal, or None if the proposal ended the run."""
+        best, before, proposal = self.best, self.state, self._admitted(proposed)
+        if proposal.objective == np.inf and not self._textbook:
+            # An overflow is one more proposal that is no better.
+            proposal = best.point.with_estimates(best.point.dual, promise=np.inf)
+        if not (
+            abs(objective := proposal.objective) < np.inf and np.isfinite(proposal.theta).all()
+        ):
+            reason = f"{self.rule.label} proposed a point with objective {objective}"
+            self.diagnosis.end(reason, best, proposal)
+            return None
+        iteration, decrease = before.iteration + 1, abs(best.latest.objective - objective)
+        if best.offer(proposal):
+            self.diagnosis.note_progress(iteration)
+        due = self.prover.is_due(best, decrease, iteration)
+        residual = self.prover.examine(best, iteration, due, final=False)
+        self._publish(iteration, residual, (before.point.theta, before.objective))
+        self.diagnosis.watch(best, iteration)
+        return self.state
+
+    def _admitted(self, proposed: Any) -> Point:
+        """Check a proposal, and give it the least norm if collinear columns leave a choice."""
+        problem, rule, like = self.problem, self.rule, self.best.point.theta
+        if not isinstance(proposed, Point):
+            raise TypeError(f"{rule.label}.steps must yield points, not {type(proposed).__name__}")
+        if (proposed.theta.shape, proposed.theta.dtype) != (like.shape, like.dtype):
+            raise ValueError(
+                f"{rule.label} proposed parameters of shape {proposed.theta.shape} and dtype"
+                f" {proposed.theta.dtype}, not {like.shape} and {like.dtype}"
+            )
+        if proposed.dual is not None and np.shape(proposed.dual) != problem.y.shape:
+            raise ValueError(f"{rule.label} proposed a dual that is not of shape {problem.y.shape}")
+        point = proposed.on(problem).vouched()
+        if problem.terms or self._textbook:
+            return point
+        if (theta := problem.design.rank.least_norm(point.theta)) is point.theta:
+            return point
+        return Point(problem, theta).with_estimates(point.dual, point.multipliers, point.promise)
+
+    def conclude(self) -> State:
+        """Return the last state, with all that can be proven of it."""
+        state, diagnosis, residual = self.state, self.diagnosis, self.state.residual
+        if diagnosis.ending is None or diagnosis.stalled:
+            try:
+                residual = self.prover.examine(self.best, state.iteration, True, diagnosis.stalled)
+            except FloatingPointError as error:
+                diagnosis.ending = Ending(Status.DIVERGED, str(error))
+        self.prover.fall_back()
+        self._publish(state.iteration, residual, state.before)
+        return self.state

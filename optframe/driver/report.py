@@ -1,0 +1,36 @@
+"""From the end of a run to its `Result`."""
+
+import numpy as np
+
+from optframe.driver.diagnosis import Ending
+from optframe.driver.judge import Judge
+from optframe.driver.result import History, Result
+from optframe.driver.single_precision import rounded
+from optframe.driver.state import Status
+
+
+def report(judge: Judge, trace: list[tuple[float, float]], ending: Ending) -> Result:
+    """Return the result of a run, given each iteration's objective and time."""
+    state, problem, (status, message) = judge.state, judge.problem, ending
+    coef, intercept, objective = state.coef, state.intercept, state.objective
+    if problem.dtype != state.point.theta.dtype and status is not Status.DIVERGED:
+        coef, intercept, objective = rounded(state)
+        if (cost := objective - state.objective) > state.default_tolerance * state.scale:
+            message += f"; rounding to {problem.dtype} then added {cost:.2g} to the objective"
+    objectives, times = np.array(trace).T
+    objectives[-1], times[-1] = objective, state.time
+    gaps = np.maximum(objectives - (np.nan if state.gap is None else judge.prover.bound), 0)
+    return Result(
+        coef=coef.copy(),
+        intercept=intercept.copy(),
+        objective=float(objective),
+        gap=None if state.gap is None else float(gaps[-1]),
+        status=status,
+        message=message,
+        iterations=len(trace) - 1,
+        history=History(objectives, gaps, times),
+        loss=problem.loss,
+        classes=problem.layout.classes,
+        feature_names=problem.layout.feature_names,
+        needs_offset=problem.offset is not None,
+    )

@@ -1,0 +1,131 @@
+"""`Result`: a fitted model and what is proven of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from optframe.driver.state import Status
+from optframe.inputs.arrays import as_offset, column_names, name_column
+from optframe.inputs.lazy_rows import map_rows
+from optframe.inputs.matrices import as_matrix, check_shape
+from optframe.linalg import Matrix
+from optframe.model.validation import non_finite_entry
+from optframe.numerics.algebra import Array, row_norm
+from optframe.parts.loss import Loss
+from optframe.storage.chunked import as_dask_array, is_dask, measured
+from optframe.storage.matrix import double
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """One entry per iteration, the start first.
+
+    Each `gap` is measured against the run's best bound, and is NaN where there is none.
+    """
+
+    objective: Array
+    gap: Array
+    time: Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """The outcome of `solve`. It holds no reference to the data."""
+
+    coef: Array
+    intercept: Any
+    objective: float
+    gap: float | None
+    """A proven upper bound on `objective - optimum`, or None where there can be none."""
+    status: Status
+    message: str
+    iterations: int
+    history: History
+    loss: Loss
+    classes: Array | None
+    feature_names: tuple[str, ...] | None
+    needs_offset: bool
+
+    @property
+    def converged(self) -> bool:
+        """Whether the status is `optimal`."""
+        return self.status is Status.OPTIMAL
+
+    def decision(self, X: Any, offset: Any = None) -> Any:
+        """Return the raw predictions `X @ coef + intercept + offset`. For Dask they are lazy."""
+        return self._evaluate(X, offset, lambda p: p)
+
+    def predict(self, X: Any, offset: Any = None) -> Any:
+        """Return a classifier's labels, a generalised linear model's means, or else `decision`."""
+        return self._evaluate(X, offset, self._targets)
+
+    def _targets(self, p: Array) -> Array:
+        if self.classes is None:
+            return self.loss.mean(p)
+        return self.classes[self.loss.classify(p, len(self.classes))]
+
+    def _evaluate(self, X: Any, offset: Any, finish: Callable[[Array], Array]) -> Any:
+        if self.needs_offset and offset is None:
+            raise ValueError("this model was fitted with an offset, so predicting needs one too")
+        names = column_names(X)
+        if is_dask(X):
+            X = check_shape(as_dask_array(X, "X"), "X")
+            X = measured(X) if np.isnan(X.shape[1]) else X
+        else:
+            X = as_matrix(X)
+        coef = self.coef[self._order(names)] if names and self.feature_names else self.coef
+        if X.shape[1] != len(coef):
+            raise ValueError(f"X has {X.shape[1]} columns, but the fit had {len(coef)}")
+
+        def of_rows(matrix: Matrix, offset: Any, first: int) -> Array:
+            dtype = np.result_type(coef, matrix.dtype if matrix.dtype.kind in "fc" else np.float64)
+            with np.errstate(all="ignore"):
+                p = matrix.apply(coef.astype(double(dtype)))
+                if not np.isfinite(p).all():
+                    raise non_finite_entry(matrix, first + np.arange(len(p)), names)
+            p += self.intercept
+            if offset is not None:
+                p = p + as_offset(offset, p.shape)
+            return finish(p.astype(dtype if p.dtype == double(dtype) else p.dtype, copy=False))
+
+        return map_rows(of_rows, X, offset, coef.shape[1:]) if is_dask(X) else of_rows(X, offset, 0)
+
+    def _order(self, names: tuple[str, ...]) -> Array:
+        """Match a frame's columns to the fitted ones by name."""
+        fitted = self.feature_names or ()
+        if names == fitted:
+            return np.arange(len(names))
+        places = {name: j for j, name in enumerate(fitted)}
+        if sorted(names) != sorted(fitted) or len(places) < len(fitted):
+            raise ValueError(
+                "X's columns are not those of the fit: missing"
+                f" {sorted(set(fitted) - set(names))}, unknown {sorted(set(names) - set(fitted))}"
+            )
+        return np.array([places[name] for name in names])
+
+    def __repr__(self) -> str:
+        sizes = row_norm(self.coef)
+        largest = [
+            f"{name_column(j, self.feature_names)}: {_short(self.coef[j])}"
+            for j in np.argsort(-sizes, kind="stable")[:5]
+            if sizes[j] > 0
+        ]
+        lines = {
+            "status": f"{self.status} ({self.message})",
+            "objective": f"{self.objective:.10g}",
+            "gap": "none" if self.gap is None else f"{self.gap:.2g}",
+            "iterations": self.iterations,
+            "time": f"{self.history.time[-1]:.3g} s",
+            "intercept": _short(self.intercept),
+            "largest coef": f"\n{'':14}".join(largest) or "all zero",
+            "non-zero": f"{np.count_nonzero(sizes)} of {len(sizes)} features",
+        }
+        return "\n".join(f"{name:<14}{text}" for name, text in lines.items())
+
+
+def _short(values: Any) -> str:
+    if np.ndim(values) == 0:
+        return f"{values:.6g}"
+    return f"[{', '.join(f'{value:.4g}' for value in values[:5])}{', ...' * (len(values) > 5)}]"

@@ -1,0 +1,18 @@
+"""When the driver spends time on a check. These numbers change only how soon it finds out."""
+
+SLOW_DECREASE = 100
+"""With no promise from the rule, the residual is measured once a step gains less than this many
+times the tolerance..."""
+RESIDUAL_SPACING = 0.1
+"""...and then again after this share of the steps so far."""
+
+NEAR_ZERO = 1e-6
+"""An objective below this share of the first may be at the rounding floor, which is then found."""
+
+SEPARATION_STEP = 60
+"""A run that is still going at this step is searched for separation."""
+SEPARATION_FALL = 0.01
+"""Below this share of the first objective, the point's own direction is tested now and then."""
+
+START_STEPS, START_ACCURACY = 100, 1e-6
+"""The effort for the convex fit from which a loss that is not convex starts."""

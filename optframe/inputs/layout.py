@@ -1,0 +1,43 @@
+"""`Layout`: how a problem's arrays relate to those that the user gave."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from optframe.numerics.algebra import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """What it takes to speak of a problem in the user's terms."""
+
+    dtype: np.dtype[Any]
+    """The type of the coefficients in a result."""
+    outputs: tuple[int, ...]
+    """The shape of one feature's coefficients in a result."""
+    feature_names: tuple[str, ...] | None
+    classes: Array | None
+    """The sorted class labels, or None for a regression."""
+    codes: Array | None
+    """The target that stands for each class."""
+    given_rows: int
+    kept: Array | None
+    """The numbers of the rows of X that have a positive weight, or None if all have."""
+    standardize: bool
+    """Whether the solvers see columns of unit variance."""
+    units: Array | None = None
+    """What each column of X was then divided by."""
+
+    def coded(self, labels: Array) -> Array:
+        """Return the targets that stand for some places among `classes`."""
+        assert self.codes is not None
+        return self.codes.T.take(labels, axis=-1).T
+
+    def user_coef(self, W: Array) -> Array:
+        """Return coefficients of the design's columns as coefficients of X's."""
+        return W if self.units is None else (W.T / self.units).T
+
+    def model_coef(self, W: Array) -> Array:
+        """Undo `user_coef`."""
+        return W if self.units is None else (W.T * self.units).T

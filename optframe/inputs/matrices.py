@@ -1,0 +1,70 @@
+"""From what users hold to a `Matrix`."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from optframe.inputs.arrays import as_numbers
+from optframe.storage.chunked import Chunked, as_dask_array, is_dask, measured
+from optframe.storage.dense import Dense, dense
+from optframe.storage.matrix import SMALL_ENTRIES, Matrix
+from optframe.storage.operator import Operator
+from optframe.storage.sparse import Sparse
+
+
+def is_operator(X: Any) -> bool:
+    """Say whether X is known only through its products."""
+    return hasattr(X, "matvec") and not hasattr(X, "columns")
+
+
+def as_matrix(X: Any, name: str = "X") -> Matrix:
+    """Wrap an array, a frame, a sparse matrix, a Dask array or an operator, checking its shape."""
+    if isinstance(X, Matrix):
+        return X
+    if is_operator(X):
+        if not all(hasattr(X, needed) for needed in ("shape", "dtype", "rmatvec")):
+            raise TypeError(f"as an operator, {name} needs shape, dtype, matvec and rmatvec")
+        operator = Operator.checked(X, name)
+        n, d = operator.shape
+        # A small operator is tabulated: that takes fewer products than solving would.
+        if min(n, d) <= 512 and n * d <= SMALL_ENTRIES:
+            return Dense(operator.block(slice(None)), operator.dtype)
+        return operator
+    if is_dask(X):
+        return Chunked.of(check_shape(measured(as_dask_array(X, name)), name))
+    if sparse.issparse(X):
+        return Sparse(check_shape(X, name))
+    return dense(check_shape(as_numbers(X, name), name))
+
+
+def check_shape(values: Any, name: str) -> Any:
+    """Return `values` if it has rows and columns."""
+    if values.ndim != 2:
+        hint = f"; for one feature, pass {name}.reshape(-1, 1)" if values.ndim == 1 else ""
+        raise ValueError(f"{name} must be 2-D, not of shape {values.shape}{hint}")
+    if 0 in values.shape:
+        raise ValueError(f"{name} is empty: its shape is {values.shape}")
+    return values
+
+
+def as_operator(D: Any) -> Matrix:
+    """Wrap the operator of a penalty, as a sparse matrix if it is one in disguise."""
+    if isinstance(D, Matrix):
+        return D
+    matrix = as_matrix(D, "operator")
+    if not np.isfinite(matrix.adjoint(np.ones(matrix.shape[0]))).all():
+        raise ValueError("operator contains NaN or infinity")
+    if not isinstance(matrix, Operator) or matrix.shape[0] * matrix.shape[1] > 2**31:
+        return matrix
+    # The entries of a difference operator give a preconditioner and a certificate.
+    places, entries = [], []
+    for j in range(matrix.shape[1]):
+        column = matrix.column(j)
+        places.append(np.flatnonzero(column != 0))
+        entries.append(column[places[-1]])
+        if len(places[-1]) > 64:
+            return matrix
+    starts = np.cumsum([0, *map(len, places)])
+    parts = np.concatenate(entries), np.concatenate(places), starts
+    return Sparse(sparse.csc_array(parts, shape=matrix.shape), matrix.dtype)

@@ -1,0 +1,103 @@
+"""Gram matrices of dense blocks, and the real forms of Hermitian ones."""
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import Literal
+
+import numpy as np
+
+from optframe.numerics.algebra import Array
+from optframe.numerics.curvature import BlockCurvature, Curvature
+from optframe.storage.matrix import block_rows, hermitian_gram
+
+
+def real_form(blocks: Array, like: Array) -> Array:
+    """Return the matrix on `flat_real(like)` that applies `blocks[k]`, or `blocks`, to column k."""
+    m, k, parts = len(like), like.size // len(like), 2 if like.dtype.kind == "c" else 1
+    real = np.zeros((m, k, parts, m, k, parts))
+    for column, block in enumerate(np.broadcast_to(blocks, (k, m, m))):
+        for part in range(parts):
+            real[:, column, part, :, column, part] = block.real
+        if block.dtype.kind == "c":
+            real[:, column, 1, :, column, 0] = block.imag
+            real[:, column, 0, :, column, 1] = -block.imag
+    return real.reshape(m * k * parts, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class GramKernels:
+    """What `Matrix.reduce` sums: Gram matrices of `[block - centre, 1] @ basis`."""
+
+    centre: Array
+    intercept: bool
+    basis: Array | None = None
+    single: bool = False
+    """Whether to multiply in single precision, which is twice as fast."""
+
+    def _typed(self, dtype: np.dtype[np.generic]) -> np.dtype[np.generic]:
+        return np.dtype("F" if dtype.kind == "c" else "f") if self.single else dtype
+
+    def rows(self, block: Array) -> Array:
+        """Return a new array of the design's rows."""
+        n, d = block.shape
+        order: Literal["C", "F"] = "C" if block.strides[0] >= block.strides[1] else "F"
+        Z = np.empty((n, d + self.intercept), self._typed(block.dtype), order)
+        np.subtract(block, self.centre, out=Z[:, :d], casting="same_kind")
+        Z[:, d:] = 1
+        return Z if self.basis is None else Z @ self.basis
+
+    def moments(self, block: Array, weights: Array) -> Array:
+        """Return the weighted sums of each column and of its squared modulus."""
+        Z = self.rows(block)
+        return np.array([weights @ Z, weights @ np.abs(Z) ** 2])
+
+    def weighted(self, block: Array, roots: Array) -> Array:
+        """Return the Gram matrix for the row weights `roots^2`."""
+        Z = self.rows(block)
+        Z *= roots.astype(Z.real.dtype, copy=False)[:, None]
+        return hermitian_gram(Z)
+
+    def coupled(self, like: Array, block: Array, curvature: Curvature) -> Array:
+        """Return the matrix of `Z^H curvature Z` on `flat_real(like)`."""
+        Z = self.rows(block)
+        if isinstance(curvature, BlockCurvature):
+            return _pairwise(Z.astype(self._typed(like.dtype), copy=False), curvature.blocks)
+        roots = np.sqrt(curvature.diagonal).astype(Z.real.dtype).reshape(len(Z), -1)
+        total = real_form(np.array([hermitian_gram(Z * root[:, None]) for root in roots.T]), like)
+        np.conjugate(Z, out=Z)
+        for along, axis in curvature.axes:
+            axis = axis.reshape(len(Z), -1) * np.sqrt(np.abs(along))[:, None]
+            total += _rank_one(Z, np.sign(along), axis.astype(self._typed(like.dtype)))
+        return total
+
+
+def _pairwise(Z: Array, blocks: Array) -> Array:
+    """Return the real matrix of `Z^H blocks Z`, one product for each pair of real coordinates."""
+    # These map the real form of a column of theta to the real and imaginary parts of Z theta.
+    turned = [Z] if Z.dtype.kind != "c" else [Z.conj(), 1j * Z.conj()]
+    maps = [np.ascontiguousarray(part).view(Z.real.dtype) for part in turned]
+    m, parts = Z.shape[1], len(maps)
+    total, blocks = np.zeros((m, len(blocks) // parts, parts) * 2), blocks.astype(Z.real.dtype)
+    for a, b in combinations_with_replacement(range(len(blocks)), 2):
+        product = maps[a % parts].T @ (maps[b % parts] * blocks[a, b][:, None])
+        total[:, a // parts, :, :, b // parts] += product.reshape(m, parts, m, parts) / (
+            1 + (a == b)
+        )
+    half = total.reshape(m * len(blocks), -1)
+    symmetric: Array = half + half.T
+    return symmetric
+
+
+def _rank_one(Z: Array, signs: Array, axis: Array) -> Array:
+    """Return the real matrix of `V -> sum_i signs_i (Re inner(conj(z_i) V, axis_i))^2`."""
+    m, k, parts = Z.shape[1], axis.shape[1], 2 if axis.dtype.kind == "c" else 1
+    total, size = np.zeros((m * k * parts,) * 2), block_rows(m * k * parts)
+    for sign in (1, -1):
+        chosen = np.flatnonzero(signs == sign)
+        for first in range(0, len(chosen), size):
+            some = chosen[first : first + size]
+            # Features run innermost, where NumPy is fast; the result is reordered below.
+            outer = np.einsum("ik,ij->ikj", axis[some], Z[some], order="C")
+            outer = outer.reshape(len(some), -1).view(axis.real.dtype)
+            total += sign * (outer.T @ outer)
+    return total.reshape((k, m, parts) * 2).transpose(1, 0, 2, 4, 3, 5).reshape(total.shape)

@@ -1,0 +1,1 @@
+"""A problem, its points, and local models of it."""

@@ -1,0 +1,17 @@
+"""The model's tuning. These numbers change how fast a problem is solved, and nothing else."""
+
+LOSS_BLOCK = 2**14
+"""Predictions in one call of a loss, so that its temporaries stay in the cache."""
+LOSS_BLOCK_ROWS = 1024
+"""The fewest rows in such a call, so that many outputs do not make the calls many."""
+
+PIECE_ENTRIES, PIECE_ROWS = 2**18, 2**12
+"""A piece's entries stay in the cache between two products, and so do its vectors. Longer vectors
+would also be given back to the system after each piece, as Dask's workers are set to do."""
+
+REMOTE_PREDICTION_ROWS, REMOTE_PREDICTION_COLUMNS = 200_000, 50
+"""With at least these rows and at most these columns in a cluster's memory, fetching every
+prediction costs more than computing the few that are wanted again."""
+
+LOCAL_MODEL_STEPS = 200
+"""The most steps of the subsolver on one local model with kinks."""

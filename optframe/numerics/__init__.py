@@ -1,0 +1,1 @@
+"""Arithmetic on rows of any shape, curvature maps and rounding bounds."""

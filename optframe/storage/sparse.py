@@ -1,0 +1,111 @@
+"""SciPy's sparse matrices. At most a block of rows is ever dense."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from optframe.numerics.algebra import Array
+from optframe.numerics.lazy import lazy
+from optframe.storage.matrix import Matrix, double
+
+
+class Sparse(Matrix):
+    """A sparse matrix of any format, held in double precision by rows or by columns."""
+
+    is_sparse = True
+
+    def __init__(
+        self, matrix: Any, dtype: np.dtype[Any] | None = None, canonical: bool = False
+    ) -> None:
+        self.dtype = matrix.dtype if dtype is None else dtype
+        # Widening comes first, so that duplicate entries of a small integer type cannot wrap.
+        if matrix.dtype != double(matrix.dtype):
+            matrix = matrix.tocoo()
+            matrix = sparse.coo_array(
+                (matrix.data.astype(double(matrix.dtype)), matrix.coords), shape=matrix.shape
+            )
+        self._stored = (sparse.csc_array if matrix.format == "csc" else sparse.csr_array)(matrix)
+        if not (canonical or self._stored.has_canonical_format):
+            self._stored = self._stored.copy()
+            self._stored.sum_duplicates()
+        self.shape = self._stored.shape
+
+    @property
+    def cost(self) -> float:
+        return float(5 * self._stored.nnz + 10 * self.shape[0] + self.shape[1])
+
+    @lazy
+    def _csr(self) -> Any:
+        return self._stored.tocsr()
+
+    @lazy
+    def _csc(self) -> Any:
+        return self._stored.tocsc()
+
+    @lazy
+    def _transpose(self) -> Any:
+        return self._stored.T
+
+    def _with_entries(self, entries: Array) -> Any:
+        stored = self._stored
+        return type(stored)((entries, stored.indices, stored.indptr), shape=self.shape)
+
+    @lazy
+    def _squares(self) -> Any:
+        return self._with_entries(np.abs(self._stored.data) ** 2)
+
+    def _apply(self, W: Array) -> Array:
+        return np.asarray(self._stored @ W)
+
+    def _adjoint(self, U: Array) -> Array:
+        return np.asarray(self._transpose @ U.conj()).conj()
+
+    def block(self, rows: Array | slice) -> Array:
+        return np.asarray(self._csr[rows].toarray())
+
+    def rows(self, rows: Array) -> Matrix:
+        return Sparse(self._csr[rows], self.dtype, canonical=True)
+
+    def columns(self, columns: Array) -> Matrix:
+        # Certificates ask for no columns at all, which is not worth a conversion.
+        if len(columns):
+            some = self._csc[:, columns]
+        else:
+            some = sparse.csc_array((self.shape[0], 0), dtype=self._stored.dtype)
+        return Sparse(some, self.dtype, canonical=True)
+
+    def scaled(self, factors: Array) -> Matrix:
+        return Sparse(self._stored @ sparse.diags_array(factors), self.dtype)
+
+    def shifted(self, shift: Array) -> Matrix:
+        # Only columns that are nearly constant get a shift, and those are dense already.
+        ones = sparse.csr_array(np.ones((self.shape[0], 1)))
+        return Sparse(self._csr - ones @ sparse.csr_array(shift[None]), self.dtype)
+
+    def column_squares(self, weights: Array, centre: Array, rows: Array | None = None) -> Array:
+        if rows is not None:
+            return self.rows(rows).column_squares(weights, centre)
+        squares: Array = self._squares.T @ weights
+        if not centre.any():
+            return squares
+        cross = (self.column_sums(weights).conj() * centre).real
+        return np.asarray(np.maximum(squares - 2 * cross + weights.sum() * np.abs(centre) ** 2, 0))
+
+    def row_squares(self, weights: Array) -> Array:
+        return np.asarray(self._squares @ weights)
+
+    def outer_gram(self, weights: Array, centre: Array) -> Array:
+        scaled = self._csr @ sparse.diags_array(weights)
+        cross = scaled @ centre.conj()
+        gram: Array = (scaled @ self._transpose.conj()).toarray()
+        gram += weights @ np.abs(centre) ** 2 - cross[:, None] - cross.conj()
+        return gram
+
+    def by_columns(self, factors: Array | None) -> Any:
+        csc = self._csc
+        entries = csc.data if factors is None else csc.data * factors.take(csc.indices)
+        return sparse.csc_array((entries, csc.indices, csc.indptr), shape=self.shape)
+
+    def as_sparse(self) -> Any:
+        return self._csr

@@ -1,0 +1,1 @@
+"""What users call: a solve, a path, a cross-validation."""

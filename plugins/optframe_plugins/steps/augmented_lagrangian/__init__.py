@@ -1,0 +1,1 @@
+"""The augmented Lagrangian method, which carries any smooth method through kinks."""

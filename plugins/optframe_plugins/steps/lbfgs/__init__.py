@@ -1,0 +1,1 @@
+"""Preconditioned limited-memory BFGS, with its line search."""

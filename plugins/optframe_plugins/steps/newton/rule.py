@@ -1,0 +1,132 @@
+"""Newton's method as least squares."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+import optframe as of
+from optframe_plugins.steps.augmented_lagrangian.hidden_kinks import minding_kinks
+from optframe_plugins.steps.augmented_lagrangian.method import (
+    Schedule,
+    augmented_lagrangian,
+    needs_multipliers,
+)
+from optframe_plugins.steps.common import RatedRule, check_penalty, negligible
+from optframe_plugins.steps.lbfgs.method import descend
+from optframe_plugins.steps.mm.reweighting import reweighted
+from optframe_plugins.steps.newton.coarse_start import coarse_start
+from optframe_plugins.steps.newton.hessians import Hessians
+from optframe_plugins.steps.newton.refinement import exact_minimum
+from optframe_plugins.steps.proximal_newton.method import proximal_newton
+from optframe_plugins.steps.proximal_newton.working_set import suits_working_sets, working_sets
+
+_SCHEDULE = Schedule(shrink=0.3, quick=15, limit=200, report=10, second_order=True)
+# Narrow envelopes slow conjugate gradients down.
+_ITERATIVE_SCHEDULE = replace(_SCHEDULE, shrink=0.5)
+# Enough for a loss to flatten beside one huge row, and fewer than the driver takes for a stall.
+_MOST_PROXIMAL_STEPS = 200
+
+
+class Newton(RatedRule):
+    """Minimise the local quadratic, which is a weighted least-squares problem.
+
+    With a `rate`, each step is exactly `w <- (1 - rate) w + rate w~`, where `w~` minimises the
+    loss's quadratic plus the penalty. Without one, it searches the line, samples the Hessian of
+    large problems, and goes through kinks by an augmented Lagrangian.
+    """
+
+    @property
+    def subsolver(self) -> of.StepRule:
+        return self if self.rate is None else Newton()
+
+    def check(self, problem: of.Problem) -> None:
+        check_penalty(self, problem)
+        if self.textbook and not problem.loss.smooth:
+            raise of.MissingCapability(
+                f"{self.label} with a rate needs curvature, but {problem.loss.label} has kinks;"
+                ' step="newton" without a rate handles them'
+            )
+
+    def steps(self, problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
+        if self.rate is None:
+            return reweighted(problem, start, partial(minding_kinks, inner=_convex_penalty))
+        return _textbook(start, self.rate)
+
+
+def _textbook(point: of.Point, rate: float) -> Iterator[of.Point]:
+    while True:
+        p, problem = point.prediction, point.problem
+        curvature = problem.curvature(p)
+        if problem.kinked_terms:
+            # A trace of curvature sends a model without a minimum far off at once, which ends it.
+            typical = point.force**2 / (abs(point.mean_loss) or 1)
+            curvature = curvature.lifted(1e-14 * typical)
+        target = of.LocalModel(p, point.derivative, curvature).minimize(point)
+        step = target.theta - point.theta
+        point = target if rate == 1 else point.moved(step, rate)
+        yield point
+        if negligible(step, point):
+            return
+
+
+def _convex_penalty(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
+    if suits_working_sets(problem):
+        return working_sets(problem, point, _all_features)
+    return _all_features(problem, point)
+
+
+def _all_features(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
+    direct = problem.design.affords_gram
+    if needs_multipliers(problem) or _misscaled(problem):
+        return augmented_lagrangian(point, _smoothed, _SCHEDULE if direct else _ITERATIVE_SCHEDULE)
+    if not problem.kinked_terms:
+        return _smooth(problem, point)
+    return _proximal_first(problem, point) if direct else proximal_newton(problem, point)
+
+
+def _proximal_first(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
+    """Try proximal Newton, and leave to multipliers what is too ill conditioned for it."""
+    reached = None
+    for reached in islice(proximal_newton(problem, point), _MOST_PROXIMAL_STEPS):
+        yield reached
+    if reached is not None:
+        yield from augmented_lagrangian(reached, _smoothed, _SCHEDULE)
+
+
+def _smoothed(problem: of.Problem, point: of.Point, width: float) -> Iterator[of.Point]:
+    finite = all(term.quadratic for term in problem.terms)
+    # The model changes at each kink that a step crosses, so it is not worth solving closely.
+    return descend(point, Hessians(problem, tightest=0.2), smoothed=finite)
+
+
+def _misscaled(problem: of.Problem) -> bool:
+    """Say whether a penalty's proximal map needs one step for columns of very unlike sizes."""
+    if all(term.provides(of.Penalty.blocks) for term in problem.kinked_terms):
+        return False
+    scale = problem.design.scale[: problem.design.d]
+    return bool(scale.max() > 10 * scale.min())
+
+
+def _smooth(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
+    """Descend, and give the coefficients their last digits where that comes cheap."""
+    hessians, held = Hessians(problem), None
+    if not problem.quadratic:
+        if (coarse := coarse_start(start)) is not start:
+            start = coarse
+            yield coarse.with_estimates(promise=math.inf)
+    elif hessians.update(start) and hessians.system.direct:
+        yield exact_minimum(start, hessians.system).with_estimates(promise=0.0)
+        return
+    for point in descend(start, hessians, eager=True):
+        assert point.promise is not None
+        # An objective good to 1e-8 leaves coefficients good to 1e-4. One more step squares that.
+        close = 1e-18 < point.promise / (abs(point.objective) or 1) < 1e-7
+        if close and held is None and hessians.system.direct and not hessians.sampled:
+            held = point
+            continue
+        held = None
+        yield hessians.with_dual(point) if hessians.sampled else point
+    if held is not None:
+        yield held

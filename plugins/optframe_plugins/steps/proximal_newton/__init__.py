@@ -1,0 +1,1 @@
+"""Proximal Newton, for a smooth loss and one penalty with kinks."""

@@ -1,0 +1,182 @@
+"""The harness catches every planted bug, and says so in a way that helps."""
+
+import copy
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import find, given, settings
+from hypothesis import strategies as st
+
+import optframe as of
+from optframe import testing
+from optframe.testing import strategies
+from tests.plugins.test_builtins import DIFFERENCES, PARTS
+from tests.testing import broken_plugins as broken
+from tests.testing.test_harness_correct import FixedRate, Prior
+
+SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=30)
+
+
+def failure(check, *args, **options):
+    with pytest.raises(AssertionError) as caught:
+        check(*args, **options)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "part"),
+    broken.BROKEN,
+    ids=[f"{testing.laws(part)[0].part}-{name}" for name, part in broken.BROKEN],
+)
+def test_a_bug_is_caught_by_its_law_on_ten_seeds(name, part):
+    for seed in range(10):
+        laws = testing.laws(copy.deepcopy(part), seed=seed, shrink=False)
+        (law,) = (law for law in laws if law.name == name)
+        assert f"breaks the law {name!r}" in failure(law)
+
+
+def test_every_law_has_a_bug_to_catch():
+    parts = [*PARTS, *(part for _, part in broken.BROKEN)]
+    names = {law.name for part in parts for law in testing.laws(part)}
+    assert names == {name for name, _ in broken.BROKEN}
+
+
+@pytest.mark.parametrize(
+    ("check", "args", "name"),
+    [
+        (testing.check_loss, [broken.HuberWithoutItsConstant()], "continuity"),
+        (testing.check_loss, [broken.OnePercentOff()], "gradient"),
+        (testing.check_majorizer, [broken.HalfTheCurvature(), "logistic"], "majorization"),
+        (testing.check_penalty, [broken.ThresholdsPartsApart()], "prox"),
+        (testing.check_step, [broken.Climbs()], "optimum"),
+        (testing.check_criterion, [broken.RemembersTheBest()], "stateless"),
+        (testing.check_inner_product, [np.vdot], "linearity"),
+    ],
+)
+def test_a_check_names_the_law_with_a_counterexample_and_a_hint(check, args, name):
+    message = failure(check, *args, seed=3)
+    assert re.search(rf"(?s)breaks the law '{name}'.*Counterexample \(seed=3\).*Hint: \w", message)
+
+
+def test_check_loss_includes_the_losses_own_majorizer():
+    class Loose(type(of.loss("logistic"))):
+        def majorizer(self):
+            return broken.HalfTheCurvature()
+
+    assert "Loose breaks the law 'majorization'" in failure(testing.check_loss, Loose())
+
+
+def test_a_counterexample_is_shrunk_and_repeatable():
+    message = failure(testing.check_loss, broken.ConjugatedGradient(), seed=1)
+    assert "p = [0j], y = [0j], towards 1j, in complex128" in message
+    assert message == failure(testing.check_loss, broken.ConjugatedGradient(), seed=1)
+
+
+def test_an_exception_in_the_part_is_the_cause_of_the_failure():
+    with pytest.raises(AssertionError, match="it raised TypeError") as caught:
+        testing.check_criterion(broken.AssumesAGap())
+    assert isinstance(caught.value.__cause__, TypeError)
+
+
+def test_a_rule_that_refuses_everything_does_not_pass():
+    class Picky(FixedRate):
+        def check(self, problem):
+            if problem.loss.label != "Gamma":
+                raise of.MissingCapability("gamma only")
+
+    assert "refused every problem, the last with: gamma only" in failure(
+        testing.check_step, Picky()
+    )
+    testing.check_step(Picky(), problems=strategies.problems("gamma"))
+
+
+@pytest.mark.parametrize(
+    ("domain", "names"),
+    [
+        (of.Domain(), {"float32", "float64"}),
+        (of.Domain(True, True), {"float32", "float64", "complex64", "complex128"}),
+    ],
+)
+def test_a_loss_sees_the_whole_of_its_domain_and_no_more(domain, names):
+    seen = []
+
+    class Watched(of.Loss):
+        def value(self, p, y):
+            seen.append((p.dtype.name, p.ndim, abs(p).max()))
+            return of.row_dot(p - y, p - y)
+
+        def gradient(self, p, y):
+            return 2 * (p - y)
+
+    Watched.domain = domain
+    testing.check_loss(Watched())
+    dtypes, dimensions, sizes = zip(*seen, strict=True)
+    assert set(dtypes) == names
+    assert set(dimensions) == ({1, 2} if domain.vector else {1})
+    assert max(sizes) > 1e5
+
+
+@pytest.mark.parametrize(
+    ("part", "error", "message"),
+    [
+        ("hubber", ValueError, "huber"),
+        (broken.OnePercentOff, TypeError, "give an instance"),
+        (broken.HalfTheCurvature(), TypeError, "needs its loss"),
+        (3, TypeError, "is no loss"),
+    ],
+)
+def test_what_is_not_a_part_is_refused(part, error, message):
+    with pytest.raises(error, match=message):
+        testing.laws(part)
+
+
+def test_laws_follow_from_capabilities():
+    smooth, kinked = ({law.name for law in testing.laws(name)} for name in ("huber", "absolute"))
+    assert smooth - kinked == {"smoothness", "curvature"}
+    assert kinked - smooth == {"prox", "envelope"}
+    assert "monotone" in {law.name for law in testing.laws("mm")}
+
+
+def test_a_penalty_is_tested_at_a_shape_that_it_takes():
+    assert strategies.coefficient_shapes(Prior()) == [(7,)]
+    with pytest.raises(ValueError, match="needs 9 factors"):
+        testing.check_penalty(of.penalty("l1", factors=[1, 2]), shape=(9,))
+
+
+def test_the_checks_need_no_pytest(tmp_path):
+    code = (
+        "import sys; sys.modules['pytest'] = None\n"
+        "from optframe.testing import check_criterion; check_criterion('optimal')"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)
+
+
+@SEEDED
+@given(strategies.problems("exponential"))
+def test_drawn_classes_are_not_separable(problem):
+    assert of.solve(problem).converged
+
+
+@SEEDED
+@given(st.data())
+def test_drawn_data_respect_the_parts(data):
+    p, y = data.draw(strategies.rows("gamma", extreme=True))
+    assert p.shape == y.shape
+    assert y.dtype.kind == "f"
+    assert y.min() > 0
+    problem = data.draw(strategies.problems("huber", of.penalty("l1", operator=DIFFERENCES)))
+    assert problem.coef_shape[0] == 4
+    bounded = data.draw(strategies.problems("squared", of.penalty("box", lower=0.5)))
+    assert data.draw(strategies.points(bounded)).coef.min() >= 0.5
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
+def test_arrays_and_problems_come_in_every_type(dtype):
+    assert find(strategies.arrays((2, 3)), lambda a: a.dtype == dtype, settings=SEEDED).shape == (
+        2,
+        3,
+    )
+    assert find(strategies.problems(), lambda p: p.dtype == dtype, settings=SEEDED).design.n == 4
