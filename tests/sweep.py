@@ -49,6 +49,25 @@ class Case:
         loss = of.loss(self.loss[0], **self.loss[1])
         return of.Problem(X, self.y, loss, reduce(add, parts) if parts else None, **self.options)
 
+    def __str__(self):
+        terms = (
+            " with ".join([name, *given.keys() & {"factors", "operator"}])
+            for name, given in self.penalties
+        )
+        return f"{self.X.shape} {self.loss[0]}, {' + '.join(terms) or 'no penalty'}"
+
+    def objective(self, W, b):
+        """Score a fit by the conic model's formulas, once it is inside any bounds."""
+        for name, given in self.penalties:
+            W = W.clip(given["lower"], given.get("upper")) if name == "box" else W
+        p = cvxpy.Constant((self.X.astype(np.longdouble) @ W + b).astype(float))
+        losses = conic._losses(self.loss, p, conic._targets(self.loss[0], self.y)).value
+        terms = (conic._penalty(term, cvxpy.Constant(W), []) for term in self.penalties)
+        return (
+            np.average(losses, weights=self.options.get("weights"))
+            + sum(terms, cvxpy.Constant(0)).value
+        )
+
     def reference(self):
         X = self.X if self.plain_X is None else self.plain_X
         for tol in (1e-10, 1e-8):
