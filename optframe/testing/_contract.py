@@ -6,10 +6,12 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from hypothesis.strategies import SearchStrategy
+from hypothesis import strategies as st
 
 from optframe.numerics.algebra import Array
-from optframe.testing._law import Law, require, rule, show
+from optframe.parts.loss import Loss
+from optframe.testing import strategies
+from optframe.testing._law import Law, listed, require, rule, show
 
 
 @dataclass(frozen=True)
@@ -23,14 +25,13 @@ class Method:
 
 @dataclass(frozen=True)
 class Calls:
-    """Methods to call with the same arguments: `p` and `y`, or `W`."""
+    """Methods to call with the same arguments: `p`, `y` and any further data, or `W`."""
 
     methods: list[Method]
     arguments: dict[str, Array]
 
     def __str__(self) -> str:
-        listed = ", ".join(f"{name} = {show(array)}" for name, array in self.arguments.items())
-        return f"{listed}, in {self.first.dtype}"
+        return f"{listed(self.arguments)}, in {self.first.dtype}"
 
     @property
     def first(self) -> Array:
@@ -43,8 +44,10 @@ class Calls:
     def results(self, change: Callable[[Array], Array] = np.copy) -> Iterator[tuple[Method, Array]]:
         """Yield what each method gives, for arguments that `change` has made from these."""
         for method in self.methods:
+            data = {name: change(array) for name, array in self.arguments.items()}
+            leading = [data.pop(name) for name in ("p", "y", "W") if name in data]
             try:
-                yield method, np.asarray(method.call(*map(change, self.arguments.values())))
+                yield method, np.asarray(method.call(*leading, **data))
             except (TypeError, ValueError, ArithmeticError):
                 # The solver works in double precision, so a part is free to take nothing else.
                 if not self.single:
@@ -54,6 +57,19 @@ class Calls:
         per_row = self.first.shape[:1] if "y" in self.arguments else ()
         shape = per_row if method.real else self.first.shape
         require(result.shape == shape, f"{method.name} has shape {result.shape}, not {shape}")
+
+
+@st.composite
+def loss_calls(
+    draw: st.DrawFn, loss: Loss, methods: list[Method], bits: tuple[int, ...] = (64, 32)
+) -> Calls:
+    """Draw the arguments that a loss's methods get, in some precisions."""
+    p, y = draw(strategies.rows(loss, draw(strategies.dtypes(loss.domain, bits=bits))))
+    arguments = {"p": p, "y": y, **draw(strategies.data(loss, len(p)))}
+    if loss.couples_rows:
+        weights = 1 + np.abs(draw(strategies.arrays(len(p), float)))
+        arguments["weights"] = weights / weights.sum()
+    return Calls(methods, arguments)
 
 
 @rule(
@@ -120,6 +136,8 @@ def finite(case: Calls) -> None:
 def single_precision(case: Calls) -> None:
     def double(shift: float) -> dict[str, Array]:
         def change(array: Array) -> Array:
+            if array.dtype.kind not in "fc":
+                return array
             wide = array.astype(np.result_type(array, np.float64))
             nudge = shift * np.sqrt(np.arange(1, wide.size + 1)).reshape(wide.shape)
             return wide + nudge * (1 + wide) if array is case.first else wide
@@ -157,7 +175,7 @@ def rowwise(case: Calls) -> None:
             )
 
 
-def contract_laws(calls: Callable[[tuple[int, ...]], SearchStrategy[Calls]]) -> Iterator[Law]:
+def contract_laws(calls: Callable[[tuple[int, ...]], st.SearchStrategy[Calls]]) -> Iterator[Law]:
     """Yield the laws of losses and penalties alike, given calls in some precisions, in bits."""
     for law in (shapes, dtypes, inputs_untouched):
         yield law.over(calls((64, 32)), 30)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from optframe.numerics.algebra import Array
+from optframe.numerics.algebra import Array, per_row
 from optframe.numerics.lazy import lazy
 from optframe.parts.loss import Loss
 from optframe.parts.penalty import Penalty
-from optframe.testing._law import show
+from optframe.testing._law import Skipped, listed, show
 
 
 def inexact(result: Any) -> Array:
@@ -91,20 +91,69 @@ class LossFunction(Function):
     part: Loss
     y: Array
     centre: Array
+    data: dict[str, Array]
+    """The row's further data, each of length one."""
 
     def targets(self, count: int) -> Array:
         """Return the target, repeated."""
         return np.repeat(self.y[None], count, axis=0)
 
+    def keywords(self, count: int) -> dict[str, Array]:
+        """Return the further data, repeated."""
+        return {name: np.repeat(values, count) for name, values in self.data.items()}
+
     def each(self, method: str, points: Array, *args: Any) -> Array:
-        call = getattr(self.part, method)
-        return inexact(call(points.copy(), self.targets(len(points)), *args))
+        call, count = getattr(self.part, method), len(points)
+        return inexact(call(points.copy(), self.targets(count), *args, **self.keywords(count)))
 
     def curvature(self, x: Array) -> Any:
-        return _OneRow(self.part.curvature(np.array([x]), self.targets(1)))
+        return _OneRow(self.part.curvature(np.array([x]), self.targets(1), **self.keywords(1)))
+
+    def infimum(self) -> float:
+        """Return what the loss says that its value never falls below."""
+        return float(self.part.infimum(self.targets(1), **self.keywords(1))[0])
 
     def describe(self, x: Array) -> str:
-        return f"p = {show(x[None])}, y = {show(self.y[None])}"
+        return listed({"p": x[None], "y": self.y[None], **self.data})
+
+
+@dataclass
+class CoupledFunction(Function):
+    """The weighted mean of a loss that couples rows, as a function of `x = sqrt(weights) * p`.
+
+    In x, the weighted inner product of its gradient, proximal map and conjugate is the plain one.
+    """
+
+    part: Loss
+    y: Array
+    centre: Array
+    data: dict[str, Array]
+    """The further data, with the `weights`."""
+
+    @lazy
+    def _roots(self) -> Array:
+        return np.asarray(per_row(np.sqrt(self.data["weights"]), self.centre))
+
+    def _call(self, method: str, *args: Any) -> Array:
+        data = {name: values.copy() for name, values in self.data.items()}
+        return inexact(getattr(self.part, method)(*args, **data))
+
+    def each(self, method: str, points: Array, *args: Any) -> Array:
+        found = np.array(
+            [self._call(method, p, self.y.copy(), *args) for p in points / self._roots]
+        )
+        real = method in ("value", "conjugate")
+        return np.asarray(found @ self.data["weights"] if real else found * self._roots)
+
+    def curvature(self, x: Array) -> Any:
+        raise Skipped("the curvature of coupled rows need only be an approximation")
+
+    def infimum(self) -> float:
+        """Return what the loss says that its mean never falls below."""
+        return float(self._call("infimum", self.y.copy()) @ self.data["weights"])
+
+    def describe(self, x: Array) -> str:
+        return listed({"p": x / self._roots, "y": self.y, **self.data})
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """`Law`: one property of one part, searched for a counterexample by hypothesis."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from textwrap import indent
@@ -28,6 +28,10 @@ class Refused(Exception):
     """The part does not take this case, which it is entitled to say."""
 
 
+class Skipped(Exception):
+    """The law says nothing about this case."""
+
+
 class _Enough(BaseException):
     """Ends the search. Hypothesis would take an `Exception` for one more counterexample."""
 
@@ -47,8 +51,13 @@ def show(value: Any) -> str:
     return (
         f"{value!r} in {value.dtype}, intercept={value.design.intercept}\n"
         f"X = {show(X)}\ny = {show(y)}\n"
-        f"weights = {show(value.design.weights)}\noffset = {show(value.offset)}"
+        f"{listed({'weights': value.design.weights, 'offset': value.offset, **value.rows.data})}"
     )
+
+
+def listed(arrays: Mapping[str, Any]) -> str:
+    """Write named arrays as the arguments of a call."""
+    return ", ".join(f"{name} = {show(array)}" for name, array in arrays.items())
 
 
 @dataclass(frozen=True)
@@ -146,6 +155,8 @@ class _Search:
                 raise _Enough
         try:
             self._law.rule.test(case)
+        except Skipped:
+            return
         except Refused as refusal:
             self._refusal = case, refusal
         except Exception as error:

@@ -9,17 +9,20 @@ from hypothesis import strategies as st
 from optframe.numerics.algebra import Array, dot, norm
 from optframe.numerics.curvature import Curvature
 from optframe.parts.loss import Loss
-from optframe.testing import _calculus, strategies
-from optframe.testing._contract import Calls, Method, contract_laws, rowwise
-from optframe.testing._function import LossFunction, along, dots, supplies
+from optframe.testing import _calculus
+from optframe.testing._contract import Method, contract_laws, loss_calls, rowwise
+from optframe.testing._function import CoupledFunction, LossFunction, along, dots, supplies
 from optframe.testing._law import Law, require, rule, show
 from optframe.testing._majorizer_laws import majorizer_laws
 from optframe.testing._segment import Segment, loss_segments
 
+# The search for a loss's lowest value takes this many steps, each the best of these lengths.
+_DESCENTS, _LENGTHS = 6, np.r_[0, 2.0 ** np.arange(-8, 4)]
+
 
 def _methods(loss: Loss) -> list[Method]:
-    def bend(p: Array, y: Array) -> Array:
-        found = loss.curvature(p, y)
+    def bend(p: Array, y: Array, **data: Array) -> Array:
+        found = loss.curvature(p, y, **data)
         require(isinstance(found, Curvature), "curvature must return an optframe.Curvature")
         shape = np.shape(found.diagonal)
         require(shape in (p.shape, p.shape[:1]), f"curvature's diagonal has shape {shape}")
@@ -29,16 +32,16 @@ def _methods(loss: Loss) -> list[Method]:
         Method("value", loss.value, real=True),
         Method("gradient", loss.gradient),
         Method("curvature", bend),
-        Method("prox", lambda p, y: loss.prox(p, y, 0.5)),
+        Method("prox", lambda p, y, **data: loss.prox(p, y, 0.5, **data)),
+        Method("infimum", lambda p, y, **data: loss.infimum(y, **data), real=True),
         Method("conjugate", loss.conjugate, real=True),
     ]
     return [method for method in methods if supplies(loss, method.name)]
 
 
-def _calls(loss: Loss, bits: tuple[int, ...]) -> st.SearchStrategy[Calls]:
-    dtypes = strategies.dtypes(loss.domain, bits=bits)
-    rows = dtypes.flatmap(lambda dtype: strategies.rows(loss, dtype))
-    return rows.map(lambda pair: Calls(_methods(loss), {"p": pair[0], "y": pair[1]}))
+def _loss(case: Segment) -> LossFunction | CoupledFunction:
+    assert isinstance(case.function, LossFunction | CoupledFunction)
+    return case.function
 
 
 def _row(case: Segment) -> LossFunction:
@@ -52,7 +55,7 @@ def _row(case: Segment) -> LossFunction:
     " (p - q) / width.",
 )
 def envelope(case: Segment) -> None:
-    sharp, p, width = _row(case), case.start, case.step
+    sharp, p, width = _loss(case), case.start, case.step
     rounded = replace(sharp, part=sharp.part.envelope(width))
     slope = rounded.at("gradient", p)
     q = np.asarray(p - width * slope)
@@ -66,6 +69,23 @@ def envelope(case: Segment) -> None:
         _calculus.curvature.test(replace(case, function=rounded))
 
 
+@rule("infimum", "it is a lower bound at every prediction; keep the value's constants in it.")
+def infimum(case: Segment) -> None:
+    f = _loss(case)
+    least = f.infimum()
+    require(least < np.inf, f"the infimum is {least}")
+    points, share = case.around(case.a), 1.0
+    for _ in range(_DESCENTS):
+        values = f.each("value", points)
+        slack = _calculus.INEXACT * f.rounding(points, values)
+        names = "the infimum", "the value"
+        _calculus.require_below(f, points, np.full(len(points), least), values, slack, names)
+        lowest = points[np.where(np.isnan(values), np.inf, values).argmin()]
+        slope = f.at("gradient", lowest)
+        points = along(lowest, -slope / (norm(slope) or 1), share * _LENGTHS)
+        share /= 1.3
+
+
 @rule(
     "recession",
     "M @ d >= 0 must admit only directions in which the loss never rises, and a positive entry"
@@ -73,7 +93,7 @@ def envelope(case: Segment) -> None:
 )
 def recession(case: Segment) -> None:
     f, a = _row(case), case.start
-    if (cone := f.part.recession(f.targets(1))) is None:
+    if (cone := f.part.recession(f.targets(1), **f.keywords(1))) is None:
         return
     require(cone.shape[1] == a.size, f"the matrix has {cone.shape[1]} columns, not {a.size}")
     for way in (sign * way.real for way in (f.y, *case.directions(a)) for sign in (1, -1)):
@@ -124,14 +144,18 @@ def start(loss: Loss) -> None:
 
 def loss_laws(loss: Loss) -> Iterator[Law]:
     """Yield the laws that follow from what a loss declares and supplies."""
-    yield from contract_laws(lambda bits: _calls(loss, bits))
-    yield rowwise.over(_calls(loss, (64,)), 20)
+    methods = _methods(loss)
+    yield from contract_laws(lambda bits: loss_calls(loss, methods, bits))
+    if not loss.couples_rows:
+        yield rowwise.over(loss_calls(loss, methods, (64,)), 20)
     yield from _calculus.calculus_laws([loss], lambda _: loss_segments(loss))
     if loss.provides(Loss.envelope):
         yield envelope.over(loss_segments(loss))
-    if loss.provides(Loss.recession):
+    if loss.provides(Loss.infimum):
+        yield infimum.over(loss_segments(loss))
+    if loss.provides(Loss.recession) and not loss.couples_rows:
         yield recession.over(loss_segments(loss, extreme=False), 30)
-    if loss.domain.labelled:
+    if loss.domain.labelled and not loss.couples_rows:
         yield labels.over(loss_segments(loss, extreme=False), 15)
     if loss.provides(Loss.start):
         yield start.over(st.just(loss))

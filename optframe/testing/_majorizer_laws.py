@@ -29,8 +29,8 @@ _ABOVE = (
 )
 
 
-def _bound(majorizer: QuadraticMajorizer, p: Array, y: Array) -> Quadratic:
-    bound = majorizer.majorize(p, y)
+def _bound(majorizer: QuadraticMajorizer, p: Array, y: Array, **data: Array) -> Quadratic:
+    bound = majorizer.majorize(p, y, **data)
     require(isinstance(bound, Quadratic), "majorize must return an optframe.Quadratic")
     return bound
 
@@ -41,7 +41,7 @@ def _row_bound(majorizer: QuadraticMajorizer, case: Segment) -> Quadratic | None
     assert isinstance(f, LossFunction)
     if not abs(f.at("value", case.a)) < 1e100:
         return None
-    return _bound(majorizer, np.array([case.a]), f.targets(1))
+    return _bound(majorizer, np.array([case.a]), f.targets(1), **f.keywords(1))
 
 
 def _row_tangency(majorizer: QuadraticMajorizer, case: Segment) -> None:
@@ -80,15 +80,17 @@ def _row_majorization(majorizer: QuadraticMajorizer, case: Segment) -> None:
 
 def _calls(majorizer: QuadraticMajorizer, loss: Loss) -> st.SearchStrategy[_contract.Calls]:
     def per_row(name: str) -> _contract.Method:
-        def call(p: Array, y: Array) -> Array:
-            found = getattr(_bound(majorizer, p, y), name)
+        def call(p: Array, y: Array, **data: Array) -> Array:
+            found = getattr(_bound(majorizer, p, y, **data), name)
             return np.full(len(p), found) if name != "value" and np.ndim(found) == 0 else found
 
         return _contract.Method(f"the bound's {name}", call, real=True)
 
-    slope = _contract.Method("the bound's gradient", lambda p, y: _bound(majorizer, p, y).gradient)
+    slope = _contract.Method(
+        "the bound's gradient", lambda p, y, **data: _bound(majorizer, p, y, **data).gradient
+    )
     methods = [slope, *map(per_row, ("value", "weight", "radius"))]
-    return strategies.rows(loss).map(lambda r: _contract.Calls(methods, {"p": r[0], "y": r[1]}))
+    return _contract.loss_calls(loss, methods)
 
 
 @dataclass(frozen=True)
@@ -166,7 +168,7 @@ def majorizer_laws(majorizer: Majorizer, loss: Loss) -> Iterator[Law]:
     """Yield the laws that make a majorizer's steps safe for a loss."""
     penalties = None, registry.penalty("ridge", strength=0.25)
     cases = [runs(majorizer, strategies.problems(loss, penalty)) for penalty in penalties]
-    if _bounds_rows(majorizer):
+    if _bounds_rows(majorizer) and not loss.couples_rows:
         for law in (_contract.shapes, _contract.dtypes, _contract.inputs_untouched):
             yield replace(law, name=f"bound_{law.name}").over(_calls(majorizer, loss), 15)
         segments = loss_segments(loss)

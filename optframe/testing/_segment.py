@@ -10,7 +10,7 @@ from optframe.numerics.algebra import Array
 from optframe.numerics.lazy import lazy
 from optframe.parts.loss import Loss
 from optframe.testing import strategies
-from optframe.testing._function import Function, LossFunction, along, norms
+from optframe.testing._function import CoupledFunction, Function, LossFunction, along, norms
 from optframe.testing._law import show
 
 # Uneven cells, so that no periodic function looks constant.
@@ -18,6 +18,8 @@ GRID = (np.arange(17) + 0.3 * np.sin(np.arange(17) ** 2) * (np.arange(17) < 16))
 ZOOMS = 14
 """This many sixteenfold magnifications exhaust double precision."""
 
+# Their square roots are exact, so that a point on a kink stays there in a `CoupledFunction`.
+_WEIGHTS = [np.ones(1), np.full(4, 1 / 4), np.array([4, 1, 1, 4, 1, 4, 1]) / 16]
 _ORDINARY = 20
 _DISTANCES = np.outer(3.0 ** -np.arange(-1, 10), [1, -1]).ravel()
 
@@ -122,7 +124,14 @@ def segments(draw: st.DrawFn, function: Function, extreme: bool = True) -> Segme
 
 @st.composite
 def loss_segments(draw: st.DrawFn, loss: Loss, extreme: bool = True) -> Segment:
-    """Draw a target, and a segment of one row's predictions."""
+    """Draw a target and a segment of one row's predictions, or of all if the loss couples rows."""
     dtype = draw(strategies.dtypes(loss.domain, bits=(64,)))
-    y = np.asarray(draw(strategies.targets(loss, 1, dtype, extreme=extreme))[0])
-    return draw(segments(LossFunction(loss, y, y.astype(dtype)), extreme))
+    weights = draw(st.sampled_from(_WEIGHTS)) if loss.couples_rows else _WEIGHTS[0]
+    y = draw(strategies.targets(loss, len(weights), dtype, extreme=extreme))
+    data = draw(strategies.data(loss, len(weights)))
+    if loss.couples_rows:
+        centre = (y.T * np.sqrt(weights)).T.astype(dtype)
+        return draw(
+            segments(CoupledFunction(loss, y, centre, data | {"weights": weights}), extreme)
+        )
+    return draw(segments(LossFunction(loss, y[0, ...], y[0, ...].astype(dtype), data), extreme))

@@ -15,7 +15,16 @@ from optframe.parts.domain import Domain
 from optframe.parts.loss import Loss
 from optframe.parts.penalty import Penalty
 
-__all__ = ["arrays", "coefficient_shapes", "dtypes", "points", "problems", "rows", "targets"]
+__all__ = [
+    "arrays",
+    "coefficient_shapes",
+    "data",
+    "dtypes",
+    "points",
+    "problems",
+    "rows",
+    "targets",
+]
 
 # Round numbers land on kinks; the others are in general position.
 _SIZES = (1.0, 2.0, 0.5, 3.0, 0.25, 1.5, 0.13, 0.37, 0.71, 0.93, 1.19, 1.83, 2.57, 3.41)
@@ -59,7 +68,20 @@ def targets(
         return np.asarray(loss.codes(count), np.finfo(dtype).dtype)[labels]
     columns = draw(st.sampled_from(_column_shapes(loss.domain.vector)))
     y = draw(arrays((n, *columns), dtype, extreme=extreme))
-    return _allowed(y, loss.domain)
+    return _of_kind(y, loss.domain.target)
+
+
+@st.composite
+def data(draw: st.DrawFn, loss: str | Loss, n: int) -> dict[str, Array]:
+    """Draw the further arrays of n rows that a loss declares, with or without optional ones."""
+    kinds = draw(_kinds(registry.loss(loss).domain))
+    return {name: _of_kind(draw(arrays(n, float)), kind) for name, kind in kinds.items()}
+
+
+@st.composite
+def _kinds(draw: st.DrawFn, domain: Domain) -> dict[str, str]:
+    absent = [name for name in domain.optional if not draw(st.booleans())]
+    return {name: kind for name, kind in domain.data.items() if name not in absent}
 
 
 @st.composite
@@ -141,11 +163,15 @@ def problems(
         X = np.tile(X, (count + 1, 1))
     else:
         y = (X @ normal(*shape) + normal(n, *shape[1:])).round(3).astype(dtype)
-        y = _allowed(y, loss.domain)
+        y = _of_kind(y, loss.domain.target)
     intercept, weighted, shifted = (draw(st.booleans()) for _ in range(3))
     weights = rng.integers(1, 4, len(X)) if weighted else None
     offset = rng.uniform(-0.5, 0.5, (len(X), *shape[1:])).round(2) if shifted else None
-    return Problem(X, y, loss, penalty, intercept=intercept, weights=weights, offset=offset)
+    kinds = draw(_kinds(loss.domain)).items()
+    extra = {name: _of_kind(rng.normal(size=len(X)).round(2), kind) for name, kind in kinds}
+    return Problem(
+        X, y, loss, penalty, intercept=intercept, weights=weights, offset=offset, data=extra
+    )
 
 
 @st.composite
@@ -172,8 +198,18 @@ def _forms(loss: Loss) -> dict[tuple[int, ...], int]:
     return dict.fromkeys(_column_shapes(loss.domain.vector), 0)
 
 
-def _allowed(y: Array, domain: Domain) -> Array:
-    if domain.target == "numbers":
-        return y
-    size: Array = np.abs(y) + (y == 0) * (domain.target == "positive")
-    return size.astype(y.dtype)
+def _of_kind(values: Array, kind: str) -> Array:
+    """Turn any numbers into those of a kind, on its edges too. Only "numbers" can be complex."""
+    size: Array = np.abs(values)
+    match kind:
+        case "nonnegative":
+            return size
+        case "positive":
+            return np.where(size == 0, 1, size)
+        case "proportions":
+            return np.minimum(size / 2, 1)
+        case "flag":
+            return np.asarray(values > -0.3)
+        case "label":
+            return (values > 0).astype(np.intp)
+    return values

@@ -14,7 +14,15 @@ from optframe_plugins.penalties.box import Box
 from optframe_plugins.penalties.mcp import MCP
 from optframe_plugins.penalties.norms import L1, Group
 from optframe_plugins.penalties.ridge import Ridge
-from tests.testing.test_harness_correct import FixedRate, Jensen, JensenSurrogate, Target
+from tests.testing.test_harness_correct import (
+    Censored,
+    CrossEntropy,
+    FixedRate,
+    Jensen,
+    JensenSurrogate,
+    Target,
+    Variance,
+)
 from tests.testing.test_harness_correct import Logistic as LogisticBound
 
 BROKEN = []
@@ -110,6 +118,24 @@ class ConjugatedGradient(Squared):
 class WrongOnlyFarAway(Squared):
     def gradient(self, p, y):
         return 2 * (p - y) * of.per_row(np.minimum(1, of.ratio(500, of.row_norm(p - y), 1)), p)
+
+
+@breaks("gradient")
+class ForgetsItsOptionalData(Censored):
+    def gradient(self, p, y, censored, precision=1):
+        return super().gradient(p, y, censored)
+
+
+@breaks("gradient")
+class CouplesWithoutWeights(Variance):
+    def gradient(self, p, y, weights):
+        return 2 * (p - y - (p - y).mean())
+
+
+@breaks("infimum")
+class InfimumTooHigh(CrossEntropy):
+    def infimum(self, y):
+        return 1.01 * super().infimum(y)
 
 
 @breaks("convexity")

@@ -5,6 +5,7 @@ import threading
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import entr
 
 import optframe as of
 from optframe.testing import parametrize_laws
@@ -111,8 +112,8 @@ LOSSES = [
     ),
     Formula(
         "phase retrieval",
-        lambda p, y: (abs(p) ** 2 - y.real) ** 2,
-        lambda p, y: 4 * (abs(p) ** 2 - y.real) * p,
+        lambda p, y: (abs(p) ** 2 - y) ** 2,
+        lambda p, y: 4 * (abs(p) ** 2 - y) * p,
         domain=of.Domain(complex=True, target="nonnegative"),
         convex=False,
     ),
@@ -295,8 +296,54 @@ class Cancelled(of.StoppingCriterion):
         return "cancelled" if self.event.is_set() else None
 
 
+class Censored(of.Loss):
+    """Squares, but a censored target is only a lower limit."""
+
+    domain = of.Domain(data={"censored": "flag", "precision": "positive"}, optional=("precision",))
+
+    def value(self, p, y, censored, precision=1):
+        return precision * np.where(censored & (p > y), 0, p - y) ** 2
+
+    def gradient(self, p, y, censored, precision=1):
+        return 2 * precision * np.where(censored & (p > y), 0, p - y)
+
+
+class CrossEntropy(of.Loss):
+    domain = of.Domain(target="proportions")
+
+    def value(self, p, y):
+        return np.logaddexp(0, p) - y * p
+
+    def gradient(self, p, y):
+        return sigmoid(p) - y
+
+    def infimum(self, y):
+        return entr(y) + entr(1 - y)
+
+
+class Variance(of.Loss):
+    """The squared distance of each residual from their mean."""
+
+    couples_rows = True
+
+    def value(self, p, y, weights):
+        return (p - y - weights @ (p - y)) ** 2
+
+    def gradient(self, p, y, weights):
+        return 2 * (p - y - weights @ (p - y))
+
+    def prox(self, p, y, step, weights):
+        return p - step / (1 + 2 * step) * self.gradient(p, y, weights)
+
+    def infimum(self, y, weights):
+        return np.zeros(len(y))
+
+
 CORRECT = [
     *LOSSES,
+    Censored(),
+    CrossEntropy(),
+    Variance(),
     (Logistic(), "logistic"),
     (Jensen(), "exponential"),
     Ball(),
