@@ -21,7 +21,6 @@ from optframe.numerics.algebra import (
 )
 from optframe.numerics.curvature import Curvature
 from optframe.numerics.lazy import lazy
-from optframe.storage.dense import adjoint_times
 from optframe.storage.matrix import Matrix, double
 from optframe.storage.operator import Operator
 
@@ -172,19 +171,6 @@ class Design:
         if self.uniform:
             return self.adjoint(U) * float(self.weights[0])
         return self.adjoint(U * per_row(self.weights, U))
-
-    def precise_apply(self, theta: Array) -> Array:
-        """Return `A @ theta` in the platform's extended precision. It is some 30 times slower."""
-        theta = theta.astype(np.result_type(theta, np.longdouble))
-        W = theta[: self.d]
-        p = np.concatenate([block @ W for _, block in self.matrix.blocks()])
-        return p + (theta[-1] - self.centre @ W) if self.intercept else p
-
-    def precise_weighted_adjoint(self, U: Array) -> Array:
-        """Return `weighted_adjoint(U)`, summed in extended precision."""
-        weighted = U * per_row(self.weights.astype(np.longdouble), U)
-        G = self.matrix.reduce(adjoint_times, weighted)
-        return self._with_intercept(G, weighted.sum(axis=0, keepdims=True)).astype(U.dtype)
 
     def mean(self, values: Array) -> float:
         """Return the weighted mean of one number per row."""

@@ -5,6 +5,7 @@ import numpy as np
 import optframe as of
 from optframe import EPS, Array
 from optframe.linalg import LeastSquares
+from optframe.linalg.compensated import compensated_apply, compensated_weighted_adjoint
 
 # On no more entries than this, extended precision costs next to nothing.
 _TINY = 4000
@@ -28,12 +29,8 @@ def exact_minimum(start: of.Point, system: LeastSquares) -> of.Point:
 
 
 def _precise_gradient(point: of.Point) -> Array:
-    problem = point.problem
-    exact = problem.design.precise_apply(point.theta)
-    exact = exact if problem.offset is None else exact + problem.offset
-    p = exact.astype(point.theta.dtype)
-    remainder = problem.curvature(p).apply((exact - p).astype(p.dtype))
-    derivative = problem.derivative(p) + remainder
-    return problem.design.precise_weighted_adjoint(derivative) + problem.penalty_gradient(
-        point.theta
-    )
+    problem, design = point.problem, point.problem.design
+    p = compensated_apply(design, point.theta)
+    p = p if problem.offset is None else p.plus(problem.offset)
+    derivative = problem.derivative(p.high) + problem.curvature(p.high).apply(p.low)
+    return compensated_weighted_adjoint(design, derivative) + point.penalty_gradient

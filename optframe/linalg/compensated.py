@@ -1,0 +1,45 @@
+"""A design's products to about twice double precision, for columns whose terms cancel.
+
+They cost some 20 ordinary products, and read X's entries where the caller runs.
+"""
+
+import numpy as np
+
+from optframe.linalg.design import Design
+from optframe.numerics.algebra import Array, per_row
+from optframe.numerics.compensated import Twofold, product, two_product
+
+
+def compensated_apply(design: Design, theta: Array) -> Twofold:
+    """Return `A @ theta`."""
+    W, stored = theta[: design.d], design.matrix.as_sparse()
+    blocks = (block for _, block in design.matrix.blocks()) if stored is None else [stored]
+    p = _stacked([product(block, W) for block in blocks])
+    if not design.intercept:
+        return p
+    return p + (-product(design.centre[None], W)).plus(theta[-1])
+
+
+def compensated_weighted_adjoint(design: Design, U: Array) -> Array:
+    """Return `A^H @ (weights * U)`, rounded only at the end."""
+    if design.uniform:
+        return _adjoint(design, U) * float(design.weights[0])
+    weighted = two_product(U, per_row(design.weights, U))
+    return np.asarray(_adjoint(design, weighted.high) + design.adjoint(weighted.low))
+
+
+def _adjoint(design: Design, U: Array) -> Array:
+    if (stored := design.matrix.as_sparse()) is None:
+        parts = (product(block.conj().T, U[span]) for span, block in design.matrix.blocks())
+        G = sum(parts, next(parts))
+    else:
+        G = product(stored.conj().T.tocsr(), U)
+    if not design.intercept:
+        return G.high
+    total, minus_centre = product(np.ones((1, design.n)), U), -design.centre.conj()[:, None]
+    G = (G + product(minus_centre, total.high)).plus(minus_centre @ total.low)
+    return np.concatenate([G.high, total.high])
+
+
+def _stacked(parts: list[Twofold]) -> Twofold:
+    return Twofold(np.concatenate([p.high for p in parts]), np.concatenate([p.low for p in parts]))
