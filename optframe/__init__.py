@@ -33,6 +33,7 @@ from optframe.numerics.curvature import Curvature, GroupCurvature, SecondDerivat
 from optframe.numerics.rounding import EPS, ROUNDING, no_higher
 from optframe.parts.criterion import StoppingCriterion
 from optframe.parts.domain import Domain
+from optframe.parts.likelihood import Likelihood
 from optframe.parts.loss import Loss
 from optframe.parts.majorizer import Majorizer, Surrogate
 from optframe.parts.part import MissingCapability
@@ -55,6 +56,7 @@ __all__ = [
     "GroupCurvature",
     "History",
     "Interrupted",
+    "Likelihood",
     "Line",
     "LocalModel",
     "Loss",
