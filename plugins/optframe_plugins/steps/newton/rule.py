@@ -1,6 +1,5 @@
 """Newton's method as least squares."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -16,9 +15,8 @@ from optframe_plugins.steps.augmented_lagrangian.method import (
 from optframe_plugins.steps.common import RatedRule, check_penalty, negligible
 from optframe_plugins.steps.lbfgs.method import descend
 from optframe_plugins.steps.mm.reweighting import reweighted
-from optframe_plugins.steps.newton.coarse_start import coarse_start
 from optframe_plugins.steps.newton.hessians import Hessians
-from optframe_plugins.steps.newton.refinement import exact_minimum
+from optframe_plugins.steps.newton.smooth import smooth_newton
 from optframe_plugins.steps.proximal_newton.method import proximal_newton
 from optframe_plugins.steps.proximal_newton.working_set import suits_working_sets, working_sets
 
@@ -82,7 +80,7 @@ def _all_features(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
     if needs_multipliers(problem) or _misscaled(problem):
         return augmented_lagrangian(point, _smoothed, _SCHEDULE if direct else _ITERATIVE_SCHEDULE)
     if not problem.kinked_terms:
-        return _smooth(problem, point)
+        return smooth_newton(problem, point)
     return _proximal_first(problem, point) if direct else proximal_newton(problem, point)
 
 
@@ -107,26 +105,3 @@ def _misscaled(problem: of.Problem) -> bool:
         return False
     scale = problem.design.scale[: problem.design.d]
     return bool(scale.max() > 10 * scale.min())
-
-
-def _smooth(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
-    """Descend, and give the coefficients their last digits where that comes cheap."""
-    hessians, held = Hessians(problem), None
-    if not problem.quadratic:
-        if (coarse := coarse_start(start)) is not start:
-            start = coarse
-            yield coarse.with_estimates(promise=math.inf)
-    elif hessians.update(start) and hessians.system.direct:
-        yield exact_minimum(start, hessians.system).with_estimates(promise=0.0)
-        return
-    for point in descend(start, hessians, eager=True):
-        assert point.promise is not None
-        # An objective good to 1e-8 leaves coefficients good to 1e-4. One more step squares that.
-        close = 1e-18 < point.promise / (abs(point.objective) or 1) < 1e-7
-        if close and held is None and hessians.system.direct and not hessians.sampled:
-            held = point
-            continue
-        held = None
-        yield hessians.with_dual(point) if hessians.sampled else point
-    if held is not None:
-        yield held
