@@ -47,13 +47,9 @@ def _is_missing(item: Any) -> bool:
 
 def as_numbers(values: Any, name: str) -> Array:
     """Return a numeric array, without a copy where possible. It may still hold NaN."""
-    if (names := column_names(values)) and len(set(map(str, values.dtypes))) > 1:
-        return _stack_columns(values, names, name)
     array = _as_array(values, name)
     if array.dtype.kind in "biufc":
         return array
-    if names:
-        return _stack_columns(values, names, name)
     if array.dtype.kind != "O":
         kind = "text" if array.dtype.kind in "UST" else f"values of type {array.dtype}"
         raise TypeError(f"{name} must hold numbers, but holds {kind}")
@@ -67,18 +63,6 @@ def as_numbers(values: Any, name: str) -> Array:
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must hold numbers: {error}") from None
     return numbers if numbers.imag.any() else numbers.real.copy()
-
-
-def _stack_columns(frame: Any, names: tuple[str, ...], name: str) -> Array:
-    series = frame.get_columns() if hasattr(frame, "get_columns") else dict(frame.items()).values()
-    if len(set(names)) < len(names):
-        raise ValueError(f"{name} has two columns of one name; rename one")
-    columns = [
-        as_numbers(column, f"column {label!r} of {name}")
-        for label, column in zip(names, series, strict=True)
-    ]
-    dtype = np.result_type(*columns)
-    return np.array(columns, dtype if dtype.kind in "fc" else np.float64).T
 
 
 def as_finite(values: Any, name: str, rows: Array | None = None) -> Array:

@@ -1,10 +1,11 @@
 """`Layout`: how a problem's arrays relate to those that the user gave."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from optframe.inputs.columns import Columns
 from optframe.numerics.algebra import Array
 
 
@@ -28,6 +29,10 @@ class Layout:
     """Whether the solvers see columns of unit variance."""
     units: Array | None = None
     """What each column of X was then divided by."""
+    columns: Columns = field(default_factory=Columns)
+    """The names and levels of X's columns, if it is a frame."""
+    total_weight: float = 1.0
+    """The sum of the weights as they were given, or the number of rows if there were none."""
 
     def coded(self, labels: Array) -> Array:
         """Return the targets that stand for some places among `classes`."""

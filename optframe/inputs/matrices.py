@@ -1,21 +1,25 @@
 """From what users hold to a `Matrix`."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from optframe.inputs.arrays import as_numbers
+from optframe.inputs.columns import Column, Columns
+from optframe.inputs.frames import Frame, is_frame
 from optframe.storage.chunked import Chunked, as_dask_array, is_dask, measured
 from optframe.storage.dense import Dense, dense
 from optframe.storage.matrix import SMALL_ENTRIES, Matrix
 from optframe.storage.operator import Operator
 from optframe.storage.sparse import Sparse
 
+T = TypeVar("T")
+
 
 def is_operator(X: Any) -> bool:
     """Say whether X is known only through its products."""
-    return hasattr(X, "matvec") and not hasattr(X, "columns")
+    return hasattr(X, "matvec") and not is_frame(X)
 
 
 def as_matrix(X: Any, name: str = "X") -> Matrix:
@@ -33,18 +37,43 @@ def as_matrix(X: Any, name: str = "X") -> Matrix:
         return operator
     if is_dask(X):
         return Chunked.of(check_shape(measured(as_dask_array(X, name)), name))
+    if is_frame(X):
+        return check_shape(Frame(X, name).fitted(None, "none")[0], name)
     if sparse.issparse(X):
         return Sparse(check_shape(X, name))
     return dense(check_shape(as_numbers(X, name), name))
 
 
-def check_shape(values: Any, name: str) -> Any:
-    """Return `values` if it has rows and columns."""
-    if values.ndim != 2:
-        hint = f"; for one feature, pass {name}.reshape(-1, 1)" if values.ndim == 1 else ""
-        raise ValueError(f"{name} must be 2-D, not of shape {values.shape}{hint}")
-    if 0 in values.shape:
-        raise ValueError(f"{name} is empty: its shape is {values.shape}")
+def dask_columns(X: Any) -> Columns:
+    """Return the columns of a Dask frame, which hold numbers, and none for anything else."""
+    return Columns(tuple(Column(str(name)) for name in X.columns) if is_frame(X) else ())
+
+
+def as_new_rows(X: Any, fitted: Columns) -> Any:
+    """Return rows to predict as a `Matrix`, or as a Dask array if they are lazy.
+
+    A frame's columns are matched by name to those of a fitted frame, and coded as they were.
+    """
+    if is_dask(X):
+        if fitted and (given := dask_columns(X)):
+            X = X.iloc[:, fitted.order(given.names)]
+        X = check_shape(as_dask_array(X, "X"), "X")
+        return measured(X) if np.isnan(X.shape[1]) else X
+    if not is_frame(X):
+        return as_matrix(X)
+    frame = Frame(X)
+    numeric = Columns(tuple(map(Column, frame.names)))
+    return check_shape(frame.like(fitted or numeric), "X")
+
+
+def check_shape(values: T, name: str) -> T:
+    """Return `values` if it is 2-D and has rows."""
+    shape = np.shape(values)  # type: ignore[call-overload]
+    if len(shape) != 2:
+        hint = f"; for one feature, pass {name}.reshape(-1, 1)" if len(shape) == 1 else ""
+        raise ValueError(f"{name} must be 2-D, not of shape {shape}{hint}")
+    if not shape[0]:
+        raise ValueError(f"{name} is empty: its shape is {shape}")
     return values
 
 

@@ -12,29 +12,41 @@ from optframe.inputs.arrays import (
     as_offset,
     as_weights,
     check_rows,
-    column_names,
 )
+from optframe.inputs.frames import Frame, References, check_index, is_frame
 from optframe.inputs.layout import Layout
-from optframe.inputs.matrices import as_matrix
+from optframe.inputs.matrices import as_matrix, check_shape, dask_columns
 from optframe.inputs.rows import Rows, as_row_data
 from optframe.model.validation import check_classes, check_targets
 from optframe.numerics.algebra import Array
 from optframe.parts.loss import Loss
-from optframe.storage.chunked import gathered
+from optframe.parts.penalty import Penalty
+from optframe.storage.chunked import gathered, is_dask
 from optframe.storage.matrix import Matrix, double
 
 
 def read(
-    X: Any, y: Any, loss: Loss, *, weights: Any, offset: Any, data: Any, standardize: bool
+    X: Any,
+    y: Any,
+    loss: Loss,
+    *,
+    weights: Any,
+    offset: Any,
+    data: Any,
+    standardize: bool,
+    references: References = "all",
 ) -> tuple[Matrix, Rows, Layout]:
     """Return the rows of positive weight, as the solvers take them."""
-    matrix, y, weights, offset = as_matrix(X), gathered(y), gathered(weights), gathered(offset)
-    n, kept, dtype = matrix.shape[0], None, _floating(matrix.dtype)
-    if weights is None:
-        weights = np.broadcast_to(1.0, n)
-    elif not (weights := as_weights(weights, n)).all():
-        kept = np.flatnonzero(weights)
-        matrix, weights = matrix.most_rows(kept), weights[kept]
+    for name, values in (("y", y), ("weights", weights), ("offset", offset)):
+        check_index(X, values, name)
+    source = Frame(X) if is_frame(X) and not is_dask(X) else as_matrix(X)
+    n, y, offset = check_shape(source, "X").shape[0], _per_row(y, "y"), _per_row(offset, "offset")
+    weights, total_weight, kept = _weights(gathered(weights), n)
+    if isinstance(source, Frame):
+        matrix, columns = source.fitted(kept, references)
+    else:
+        matrix, columns = source if kept is None else source.most_rows(kept), dask_columns(X)
+    dtype = _floating(matrix.dtype)
 
     classes = labels = codes = None
     if loss.domain.labelled:
@@ -56,16 +68,45 @@ def read(
     if outputs == (1,) and not (loss.domain.vector or loss.domain.labelled):
         targets, offset = targets[:, 0], None if offset is None else offset[:, 0]
     targets.flags.writeable = False
-    rows = Rows(targets, weights, offset, labels, _loss_data(loss, data, n, kept))
-    layout = Layout(dtype, outputs, column_names(X), classes, codes, n, kept, standardize)
+    rows = Rows(targets, weights, offset, labels, _loss_data(loss, data, X, n, kept))
+    names = columns.feature_names or None
+    layout = Layout(
+        dtype, outputs, names, classes, codes, n, kept, standardize, None, columns, total_weight
+    )
     return matrix, rows, layout
 
 
-def _loss_data(loss: Loss, data: Any, n: int, kept: Array | None) -> dict[str, Array]:
+def reference_levels(penalty: Penalty | None, intercept: bool) -> References:
+    """Say which factors leave out a level: as in R, or none where that would sway a penalty."""
+    if penalty is not None:
+        return "none"
+    return "all" if intercept else "all but the first"
+
+
+def _per_row(values: Any, name: str) -> Any:
+    """Bring targets or an offset from a cluster, and read a frame of several by their types."""
+    if is_frame(values) and not is_dask(values):
+        frame = Frame(values, name)
+        return frame.numbers() if frame.shape[1] > 1 else values
+    return gathered(values)
+
+
+def _weights(given: Any, n: int) -> tuple[Array, float, Array | None]:
+    """Return the positive weights, their sum as given, and their rows unless that is all."""
+    if given is None:
+        return np.broadcast_to(1.0, n), n, None
+    weights = as_weights(numbers := as_numbers(given, "weights"), n)
+    total = float(weights.sum()) * float(numbers.max())
+    kept = None if weights.all() else np.flatnonzero(weights)
+    return weights if kept is None else weights[kept], total, kept
+
+
+def _loss_data(loss: Loss, data: Any, X: Any, n: int, kept: Array | None) -> dict[str, Array]:
     declared, data = loss.domain.data, {} if data is None else data
     if not isinstance(data, Mapping):
         raise TypeError(f"data must be a dict from names to arrays, not {type(data).__name__}")
     for name in data:
+        check_index(X, data[name], f"data[{name!r}]")
         if name not in declared:
             known = ", ".join(map(repr, declared)) or "none"
             raise ValueError(f"{loss.label} takes no data called {name!r}; it takes {known}")

@@ -48,7 +48,7 @@ def check_domains(loss: Loss, penalty: Penalty | None, W: Array) -> None:
             raise TypeError(
                 f"{part.label} is real only, but the data are complex; {other} takes complex data"
             )
-    if penalty is None:
+    if penalty is None or not len(W):
         return
     if W.ndim == 2 and not penalty.domain.vector:
         raise ValueError(

@@ -145,6 +145,15 @@ class Matrix(ABC):
         gram: Array = self.reduce(hermitian_gram)
         return gram
 
+    def structured_gram(
+        self, weights: Array, centre: Array, rows: Array | None = None
+    ) -> Array | None:
+        """Return the weighted Gram matrix of `[X - centre, 1]`, over all rows or over `rows`.
+
+        None means that this storage knows no quicker way than to `reduce` dense blocks.
+        """
+        return None
+
     def column_sums(self, weights: Array) -> Array:
         """Return `weights @ X`. The last answer is kept, as centring asks for it again."""
         if self._sums is None or self._sums[0] is not weights:

@@ -21,7 +21,10 @@ class Sparse(Matrix):
         self.dtype = matrix.dtype if dtype is None else dtype
         # Widening comes first, so that duplicate entries of a small integer type cannot wrap.
         if matrix.dtype != double(matrix.dtype):
-            matrix = matrix.tocoo()
+            # Repeated booleans are one True, as in SciPy's own `toarray`.
+            matrix = matrix.tocoo(copy=matrix.dtype == bool)
+            if matrix.dtype == bool:
+                matrix.sum_duplicates()
             matrix = sparse.coo_array(
                 (matrix.data.astype(double(matrix.dtype)), matrix.coords), shape=matrix.shape
             )

@@ -140,10 +140,8 @@ DAYS = np.arange(N).astype("datetime64[D]")
     [
         pd.DataFrame({**COLUMNS, "extra": pd.array([None, *range(1, N)], "Int64")}),
         pd.DataFrame({**COLUMNS, "extra": pd.array([None] + [True] * (N - 1), "boolean")}),
-        pd.DataFrame({**COLUMNS, "extra": pd.Categorical(LABELS)}),
         pd.DataFrame({**COLUMNS, "extra": DAYS}),
         pl.DataFrame({**COLUMNS, "extra": [None] + [True] * (N - 1)}),
-        pl.DataFrame({**COLUMNS, "extra": pl.Series(LABELS, dtype=pl.Categorical)}),
         pl.DataFrame({**COLUMNS, "extra": DAYS}),
         pl.DataFrame({"extra": LABELS}),
     ],

@@ -58,7 +58,6 @@ BAD_DATA = {
     "scalar y": ({"y": 1.0}, "y must be"),
     "no y": ({"y": None}, "y is None"),
     "no rows": ({"X": X[:0], "y": Y[:0]}, "empty"),
-    "no columns": ({"X": X[:, :0]}, "empty"),
     "no outputs": ({"y": X[:, :0]}, "empty"),
     "ragged X": ({"X": [[1, 2], [3]], "y": [1, 2]}, "rectangular"),
     "text X": ({"X": X.astype(str)}, "text"),
