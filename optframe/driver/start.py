@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from optframe.driver import tuning
+from optframe.driver import settling, tuning
 from optframe.driver.result import Result
 from optframe.driver.state import State
 from optframe.inputs.arrays import as_finite
@@ -15,10 +15,37 @@ from optframe.model.problem import Problem
 from optframe.numerics.curvature import Curvature
 from optframe.numerics.rounding import HUGE
 from optframe.parts.loss import Loss
+from optframe.parts.step import StepRule
 
 
 @np.errstate(all="ignore")
-def starting_point(problem: Problem, start: Any) -> Point:
+def starting_point(problem: Problem, start: Any, rule: StepRule | None = None) -> Point:
+    """Return the point from which a rule runs, on the problem with its loss settled.
+
+    The subsolver settles the loss, so that all rules see the same one. Its fit is the start only
+    for itself, or where another start could lead to another local minimum.
+    """
+    if not (fields := problem.loss.unknown):
+        return _finite(problem, start)
+    warm = rule is None or rule.subsolver is rule
+    if settling.lacks_scale(problem.loss):
+        fit = settling.with_scale_of(problem.loss.calibrate(problem), problem)
+        warm &= start is None
+    else:
+        first = _finite(settling.guessed(problem, _loss_of(start)), start)
+        fit = settling.fitted(first, fields)
+        warm |= not problem.convex
+    return _finite(fit.problem, fit if warm else start)
+
+
+def _loss_of(start: Any) -> Loss | None:
+    point = start.point if isinstance(start, State) else start
+    if isinstance(point, Point):
+        return point.problem.loss
+    return start.loss if isinstance(start, Result) else None
+
+
+def _finite(problem: Problem, start: Any) -> Point:
     """Return a point with a finite objective: the caller's if it has one, or else the default."""
     point = problem.feasible(_default(problem) if start is None else _given(problem, start))
     if point.objective < HUGE:
@@ -40,6 +67,9 @@ def starting_point(problem: Problem, start: Any) -> Point:
 
 
 def _default(problem: Problem) -> Point:
+    if problem.default_start is not None:
+        coef, intercept = problem.default_start
+        return problem.point(problem.layout.model_coef(coef), intercept)
     point = problem.point()
     if not problem.loss.provides(Loss.start):
         return point

@@ -6,7 +6,9 @@ from typing import Literal, get_args
 
 from optframe.inputs.rows import Kind
 
-Target = Literal["numbers", "nonnegative", "positive", "proportions", "binary", "classes"]
+Target = Literal[
+    "numbers", "nonnegative", "positive", "proportions", "binary", "classes", "ordered"
+]
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,8 @@ class Domain:
 
     `complex` allows complex predictions, and `vector` a row of several. `target` says what y holds:
     any `"numbers"`, `"nonnegative"` or `"positive"` ones, `"proportions"` from 0 to 1, two labels
-    (`"binary"`) or any number of labels (`"classes"`).
+    (`"binary"`) or any number of labels (`"classes"`). `"ordered"` labels keep the order of an
+    ordered categorical, and are otherwise sorted like the rest.
 
     `data` names the further per-row arrays that a loss gets by keyword, each with its kind: a
     `"flag"`, a `"label"`, `"numbers"`, `"nonnegative"`, `"positive"` or `"proportions"`. A problem
@@ -40,4 +43,4 @@ class Domain:
     @property
     def labelled(self) -> bool:
         """Whether y holds class labels."""
-        return self.target in ("binary", "classes")
+        return self.target in ("binary", "classes", "ordered")

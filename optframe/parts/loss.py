@@ -1,8 +1,9 @@
 """The `Loss` interface."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +13,12 @@ from optframe.numerics.curvature import Curvature
 from optframe.numerics.differences import differenced_curvature
 from optframe.parts.domain import Domain
 from optframe.parts.majorizer import Majorizer
+from optframe.parts.parameters import ParameterKind, Parameters, Sensitivities
 from optframe.parts.part import Part
+
+if TYPE_CHECKING:
+    from optframe.model.point import Point
+    from optframe.model.problem import Problem
 
 # Where `recession` probes a slope: `exp(-_NEAR)` is far below `_DIED_AWAY`, which a power's decay
 # is not, and `exp(_FAR)` does not yet overflow.
@@ -40,6 +46,12 @@ class Loss(Part, ABC):
     couples_rows = False
     """Whether a row's value depends on other rows. The methods that take `y` then always get all
     rows, with `weights=`, and `weights * gradient` is the gradient of `weights @ value`."""
+    fitted: ClassVar[Mapping[str, ParameterKind]] = {}
+    """The fields of a dataclass that a fit finds if they are None, each with its kind.
+
+    A `"number"`, a `"positive"` one or an `"increasing"` tuple minimises the objective together
+    with the coefficients. A `"scale"` comes from `calibrate`.
+    """
 
     @abstractmethod
     def value(self, p: Array, y: Array, *_: Any, **data: Any) -> Array:
@@ -77,6 +89,37 @@ class Loss(Part, ABC):
         self._lacks("start")
 
     @property
+    def unknown(self) -> tuple[str, ...]:
+        """The `fitted` fields that are None."""
+        return tuple([field for field in self.fitted if getattr(self, field) is None])
+
+    def guess(self, problem: "Problem") -> Mapping[str, Any]:
+        """Return a first value for each `fitted` field. An increasing one needs its own."""
+        if "increasing" in self.fitted.values():
+            self._lacks("guess")
+        return {field: float(kind != "number") for field, kind in self.fitted.items()}
+
+    def sensitivities(
+        self, p: Array, y: Array, *_: Any, fields: tuple[str, ...], weights: Array, **data: Any
+    ) -> Sensitivities:
+        """Return the derivatives in some `fitted` fields. The default takes differences."""
+        return Parameters(self, fields).differenced(p, y, weights, **data)
+
+    def calibrate(self, problem: "Problem") -> "Point":
+        """Estimate the unknown scale. Return a fit of `problem.replace(loss=a loss that has it)`.
+
+        If that loss is not convex, every run starts from this fit.
+        """
+        self._lacks("calibrate")
+
+    def absorb(self, intercept: float) -> "Loss":
+        """Return the loss that is at p what this one is at `p + intercept`.
+
+        A model with no intercept of its own has this method, and its results report zero.
+        """
+        self._lacks("absorb")
+
+    @property
     def smooth(self) -> bool:
         """Whether the gradient is continuous. A loss with `prox` and no `curvature` has kinks."""
         return self.provides(Loss.curvature) or not self.provides(Loss.prox)
@@ -90,6 +133,8 @@ class Loss(Part, ABC):
 
     def codes(self, count: int) -> Array:
         """Return the target that stands for each of `count` sorted class labels."""
+        if self.domain.target == "ordered":
+            return np.arange(float(count))
         return np.array([-1.0, 1.0]) if self.domain.target == "binary" else np.eye(count)
 
     def classify(self, p: Array, count: int) -> Array:

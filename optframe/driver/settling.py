@@ -1,0 +1,63 @@
+"""Settling a loss: giving a value to each of its fitted parameters before the run proper."""
+
+from typing import Any
+
+import numpy as np
+
+from optframe.driver.profile import maximum_likelihood
+from optframe.model.point import Point
+from optframe.model.problem import Problem
+from optframe.parts.loss import Loss
+from optframe.parts.parameters import with_fields
+
+# With fewer rows than this for each coefficient, an unpenalised fit's residuals say little.
+_ROWS_EACH = 2
+
+
+@np.errstate(all="ignore")
+def calibrated(problem: Problem) -> Problem:
+    """Return the problem with the scale that serves all strengths of a path, and all folds.
+
+    It is that of the unpenalised fit, or of the intercept alone if X has too few rows for that.
+    """
+    if not lacks_scale(problem.loss):
+        return problem
+    if problem.design.n >= _ROWS_EACH * problem.design.size:
+        bare = problem.replace(penalty=None)
+        bare.design = bare.design.for_run()
+        return with_scale_of(problem.loss.calibrate(bare), problem).problem
+    return problem.replace(loss=problem.loss.calibrate(problem.intercept_only()).problem.loss)
+
+
+def lacks_scale(loss: Loss) -> bool:
+    """Say whether a loss has a scale that is still to be estimated."""
+    return any(loss.fitted[field] == "scale" for field in loss.unknown)
+
+
+def with_scale_of(fit: Point, problem: Problem) -> Point:
+    """Return the fit that `calibrate` gave, on the problem with its loss."""
+    if lacks_scale(loss := fit.problem.loss):
+        raise ValueError(f"{loss.label}.calibrate must return a point whose loss has its scale")
+    settled = problem.replace(loss=loss)
+    if not loss.convex:
+        settled.default_start = problem.layout.user_coef(fit.coef), fit.intercept
+    return fit.on(settled)
+
+
+def guessed(problem: Problem, earlier: Loss | None = None) -> Problem:
+    """Return the problem with first values for a likelihood's parameters, or an earlier fit's."""
+    loss = problem.loss
+    values: dict[str, Any] = dict(loss.guess(problem))
+    for field in loss.unknown:
+        known = getattr(earlier, field) if type(earlier) is type(loss) else None
+        if known is not None and np.shape(known) == np.shape(values[field]):
+            values[field] = known
+    return problem.replace(loss=with_fields(loss, {field: values[field] for field in loss.unknown}))
+
+
+def fitted(start: Point, fields: tuple[str, ...]) -> Point:
+    """Return the joint optimum, on a problem that says so if the parameters did not converge."""
+    point, fault = maximum_likelihood(start, fields)
+    problem = point.problem.replace()
+    problem.unsettled = fault
+    return point.on(problem)
