@@ -8,6 +8,7 @@ from optframe import linalg, registry, stop
 from optframe.driver.loop import ConvergenceWarning, Interrupted
 from optframe.driver.result import History, Result
 from optframe.driver.state import State, Status
+from optframe.inputs.columns import Columns, has_names
 from optframe.inputs.matrices import as_operator
 from optframe.model.bisection import with_bisected_prox
 from optframe.model.local_model import LocalModel
@@ -48,6 +49,7 @@ __all__ = [
     "EPS",
     "ROUNDING",
     "Array",
+    "Columns",
     "Composed",
     "ConvergenceWarning",
     "CrossValidation",
@@ -81,6 +83,7 @@ __all__ = [
     "criterion",
     "cross_validate",
     "dot",
+    "has_names",
     "hookimpl",
     "import_extra",
     "inner",
