@@ -15,6 +15,7 @@ from optframe.model.local_model import LocalModel
 from optframe.model.point import Line, Point
 from optframe.model.problem import Problem
 from optframe.model.quadratic_bound import Quadratic, QuadraticMajorizer
+from optframe.model.subsolve import subsolve
 from optframe.numerics.algebra import (
     Array,
     dot,
@@ -37,6 +38,7 @@ from optframe.parts.domain import Domain
 from optframe.parts.likelihood import Likelihood
 from optframe.parts.loss import Loss
 from optframe.parts.majorizer import Majorizer, Surrogate
+from optframe.parts.parameters import Parameters, Sensitivities
 from optframe.parts.part import MissingCapability
 from optframe.parts.penalty import Composed, Penalty, Sum, split
 from optframe.parts.step import StepRule
@@ -64,6 +66,7 @@ __all__ = [
     "Loss",
     "Majorizer",
     "MissingCapability",
+    "Parameters",
     "Path",
     "Penalty",
     "Point",
@@ -72,6 +75,7 @@ __all__ = [
     "QuadraticMajorizer",
     "Result",
     "SecondDerivative",
+    "Sensitivities",
     "State",
     "Status",
     "StepRule",
@@ -107,6 +111,7 @@ __all__ = [
     "spread_rows",
     "step",
     "stop",
+    "subsolve",
     "typical",
     "with_bisected_prox",
 ]

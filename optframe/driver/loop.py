@@ -126,6 +126,8 @@ def _verdict(judge: Judge, goals: list[Optimal], reason: str | None, asked: bool
     if diagnosis.ending and not diagnosis.stalled:
         judge.conclude()
         return diagnosis.ending
+    if proof and problem.unsettled:
+        return Ending(Status(problem.unsettled[0]), problem.unsettled[1])
     if proof:
         return Ending(Status.OPTIMAL, _qualified(proof, problem))
     if diagnosis.ending and not asked:

@@ -7,6 +7,7 @@ from optframe.driver.judge import Judge
 from optframe.driver.result import History, Result
 from optframe.driver.single_precision import rounded
 from optframe.driver.state import Status
+from optframe.parts.loss import Loss
 
 
 def report(judge: Judge, trace: list[tuple[float, float]], ending: Ending) -> Result:
@@ -17,6 +18,9 @@ def report(judge: Judge, trace: list[tuple[float, float]], ending: Ending) -> Re
         coef, intercept, objective = rounded(state)
         if (cost := objective - state.objective) > state.default_tolerance * state.scale:
             message += f"; rounding to {problem.dtype} then added {cost:.2g} to the objective"
+    loss = problem.loss
+    if problem.design.intercept and loss.provides(Loss.absorb):
+        loss, intercept = loss.absorb(float(intercept)), np.zeros_like(intercept)[()]
     objectives, times = np.array(trace).T
     objectives[-1], times[-1] = objective, state.time
     gaps = np.maximum(objectives - (np.nan if state.gap is None else judge.prover.bound), 0)
@@ -29,7 +33,7 @@ def report(judge: Judge, trace: list[tuple[float, float]], ending: Ending) -> Re
         message=message,
         iterations=len(trace) - 1,
         history=History(objectives, gaps, times),
-        loss=problem.loss,
+        loss=loss,
         classes=problem.layout.classes,
         feature_names=problem.layout.feature_names,
         needs_offset=problem.offset is not None,

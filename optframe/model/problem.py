@@ -57,6 +57,10 @@ class Problem:
     """The rule behind `substeps`."""
     restriction: tuple[Design, Array] | None = None
     """If `restrict` made this problem: the whole design, and which of its features these are."""
+    default_start: tuple[Array, Any] | None = None
+    """The coefficients and intercept of the fit that calibrated a loss that is not convex."""
+    unsettled: tuple[str, str] | None = None
+    """If the loss's fitted parameters did not converge, the status and message that say so."""
 
     def __init__(
         self,

@@ -33,7 +33,7 @@ def solve(
     """
     criterion = None if stop is None else registry.criterion(stop)
     problem, rule = begin(problem, step)
-    return drive(starting_point(problem, start), rule, criterion, callback, progress)[0]
+    return drive(starting_point(problem, start, rule), rule, criterion, callback, progress)[0]
 
 
 def iterate(
@@ -41,7 +41,7 @@ def iterate(
 ) -> Iterator[State]:
     """Yield an immutable state after each step, until no further step is possible."""
     problem, rule = begin(problem, step)
-    point = starting_point(problem, start)
+    point = starting_point(problem, start, rule)
     with np.errstate(all="ignore"):
         return states(Judge(point, rule, default_tolerance(problem.dtype), watched=True))
 
