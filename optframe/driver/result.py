@@ -1,20 +1,22 @@
 """`Result`: a fitted model and what is proven of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from optframe.driver.state import Status
-from optframe.inputs.arrays import as_offset, column_names, name_column
+from optframe.inputs.arrays import as_offset, name_column
+from optframe.inputs.columns import Columns
+from optframe.inputs.frames import check_index
 from optframe.inputs.lazy_rows import map_rows
-from optframe.inputs.matrices import as_matrix, check_shape
+from optframe.inputs.matrices import as_new_rows
 from optframe.linalg import Matrix
 from optframe.model.validation import non_finite_entry
 from optframe.numerics.algebra import Array, row_norm
 from optframe.parts.loss import Loss
-from optframe.storage.chunked import as_dask_array, is_dask, measured
+from optframe.storage.chunked import is_dask
 from optframe.storage.matrix import double
 
 
@@ -47,6 +49,8 @@ class Result:
     classes: Array | None
     feature_names: tuple[str, ...] | None
     needs_offset: bool
+    columns: Columns = field(default_factory=Columns)
+    """The names and levels of the frame that was fitted."""
 
     @property
     def converged(self) -> bool:
@@ -69,13 +73,8 @@ class Result:
     def _evaluate(self, X: Any, offset: Any, finish: Callable[[Array], Array]) -> Any:
         if self.needs_offset and offset is None:
             raise ValueError("this model was fitted with an offset, so predicting needs one too")
-        names = column_names(X)
-        if is_dask(X):
-            X = check_shape(as_dask_array(X, "X"), "X")
-            X = measured(X) if np.isnan(X.shape[1]) else X
-        else:
-            X = as_matrix(X)
-        coef = self.coef[self._order(names)] if names and self.feature_names else self.coef
+        check_index(X, offset, "offset")
+        X, coef = as_new_rows(X, self.columns), self.coef
         if X.shape[1] != len(coef):
             raise ValueError(f"X has {X.shape[1]} columns, but the fit had {len(coef)}")
 
@@ -84,26 +83,13 @@ class Result:
             with np.errstate(all="ignore"):
                 p = matrix.apply(coef.astype(double(dtype)))
                 if not np.isfinite(p).all():
-                    raise non_finite_entry(matrix, first + np.arange(len(p)), names)
+                    raise non_finite_entry(matrix, first + np.arange(len(p)), self.feature_names)
             p += self.intercept
             if offset is not None:
                 p = p + as_offset(offset, p.shape)
             return finish(p.astype(dtype if p.dtype == double(dtype) else p.dtype, copy=False))
 
         return map_rows(of_rows, X, offset, coef.shape[1:]) if is_dask(X) else of_rows(X, offset, 0)
-
-    def _order(self, names: tuple[str, ...]) -> Array:
-        """Match a frame's columns to the fitted ones by name."""
-        fitted = self.feature_names or ()
-        if names == fitted:
-            return np.arange(len(names))
-        places = {name: j for j, name in enumerate(fitted)}
-        if sorted(names) != sorted(fitted) or len(places) < len(fitted):
-            raise ValueError(
-                "X's columns are not those of the fit: missing"
-                f" {sorted(set(fitted) - set(names))}, unknown {sorted(set(names) - set(fitted))}"
-            )
-        return np.array([places[name] for name in names])
 
     def __repr__(self) -> str:
         sizes = row_norm(self.coef)
