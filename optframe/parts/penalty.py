@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from optframe.inputs.columns import Columns
 from optframe.inputs.matrices import as_operator
 from optframe.linalg import Matrix, Pullback
 from optframe.numerics.algebra import Array, per_row
@@ -77,6 +78,10 @@ class Penalty(Part, ABC):
         """Return which features can fall, and which can rise, without bound at no cost."""
         return np.zeros(d, bool), np.zeros(d, bool)
 
+    def bind(self, columns: Columns) -> "Penalty":
+        """Return the penalty for X's columns, with parameters that went by name put in order."""
+        return self
+
     def check(self, shape: tuple[int, ...]) -> None:
         """Raise `ValueError` if the parameters do not suit coefficients of this shape."""
 
@@ -117,6 +122,9 @@ class Sum(Penalty):
 
     def value(self, W: Array) -> float:
         return sum(part.value(W) for part in self.parts)
+
+    def bind(self, columns: Columns) -> "Sum":
+        return Sum(tuple(part.bind(columns) for part in self.parts))
 
     def check(self, shape: tuple[int, ...]) -> None:
         for part in self.parts:
@@ -178,6 +186,10 @@ class Composed(Penalty):
 
     def curvature(self, W: Array) -> SecondDerivative:
         return Pullback(self.operator, self.outer.curvature(self.operator.apply(W)))
+
+    def bind(self, columns: Columns) -> Penalty:
+        outer = self.outer.bind(Columns())  # the operator's rows have no names
+        return self if outer is self.outer else dataclasses.replace(self, outer=outer)
 
     def check(self, shape: tuple[int, ...]) -> None:
         rows, columns = self.operator.shape
