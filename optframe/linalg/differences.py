@@ -1,0 +1,60 @@
+"""Forward differences on a grid: the operator of total variation."""
+
+import math
+
+import numpy as np
+from scipy import sparse
+
+from optframe.numerics.algebra import Array
+from optframe.storage.sparse import Sparse
+
+
+class Differences(Sparse):
+    """The forward differences of an array of shape `grid`, flattened in C order.
+
+    There is one block of rows for each axis, with a row for each entry; it is zero at the far edge.
+    Products take slices, which is several times faster than the sparse matrix that solvers factor.
+    """
+
+    def __init__(self, grid: tuple[int, ...]) -> None:
+        super().__init__(sparse.vstack([_along(grid, axis) for axis in range(len(grid))], "csr"))
+        self.grid = grid
+
+    def apply(self, W: Array) -> Array:
+        image = W.reshape(*self.grid, *W.shape[1:])
+        steps = np.empty((len(self.grid), *image.shape), np.result_type(W, float))
+        for axis, block in enumerate(steps):
+            source, target = image.swapaxes(0, axis), block.swapaxes(0, axis)
+            np.subtract(source[1:], source[:-1], out=target[:-1])
+            target[-1] = 0
+        return steps.reshape(-1, *W.shape[1:])
+
+    def adjoint(self, U: Array) -> Array:
+        steps = U.reshape(len(self.grid), *self.grid, *U.shape[1:])
+        image = np.zeros(steps.shape[1:], np.result_type(U, float))
+        for axis, block in enumerate(steps):
+            source, target = block.swapaxes(0, axis)[:-1], image.swapaxes(0, axis)
+            target[1:] += source
+            target[:-1] -= source
+        return image.reshape(-1, *U.shape[1:])
+
+    def solve_normal(self, rhs: Array) -> Array:
+        """Return `pinv(D^H D) @ rhs`. The null space of D holds the constants.
+
+        The cosine transform diagonalises this Laplacian (Strang, SIAM Review 41, 1999).
+        """
+        from scipy import fft
+
+        axes = range(len(self.grid))
+        modes = np.ix_(*(4 * np.sin(np.pi * np.arange(n) / (2 * n)) ** 2 for n in self.grid))
+        eigenvalues = np.array(sum(modes))
+        eigenvalues.flat[0] = np.inf
+        spectrum = fft.dctn(rhs.reshape(*self.grid, -1), axes=axes) / eigenvalues[..., None]
+        return np.asarray(fft.idctn(spectrum, axes=axes)).reshape(rhs.shape)
+
+
+def _along(grid: tuple[int, ...], axis: int) -> sparse.csr_array:
+    size, stride = math.prod(grid), math.prod(grid[axis + 1 :])
+    inner = np.flatnonzero(np.arange(size) // stride % grid[axis] < grid[axis] - 1)
+    places = np.tile(inner, 2), np.r_[inner, inner + stride]
+    return sparse.csr_array((np.repeat([-1.0, 1.0], len(inner)), places), shape=(size, size))
