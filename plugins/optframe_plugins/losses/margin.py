@@ -87,7 +87,7 @@ class Exponential(SmoothMarginLoss):
 
 
 @dataclass(frozen=True)
-class Logistic(SmoothMarginLoss):
+class Logistic(SmoothMarginLoss, of.Likelihood):
     """`log(1 + exp(-m))`."""
 
     def profile(self, m: Array) -> Array:

@@ -33,7 +33,7 @@ def _coded(y: Array, p: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Multinomial(BoundedLoss):
+class Multinomial(BoundedLoss, of.Likelihood):
     """`logsumexp(p) - p[class]`, with each class coded as a unit vector."""
 
     domain = of.Domain(vector=True, target="classes")
