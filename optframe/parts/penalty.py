@@ -11,9 +11,11 @@ import numpy as np
 from optframe.inputs.columns import Columns
 from optframe.inputs.matrices import as_operator
 from optframe.linalg import Matrix, Pullback
-from optframe.numerics.algebra import Array, per_row
+from optframe.linalg.product import product
+from optframe.numerics.algebra import Array, per_row, row_dot
 from optframe.numerics.curvature import DifferencedCurvature, SecondDerivative
-from optframe.numerics.rounding import ROUNDING
+from optframe.numerics.lazy import lazy
+from optframe.numerics.rounding import EPS, ROUNDING, SUM_ROUNDING, TINY_STEP
 from optframe.parts.domain import Domain
 from optframe.parts.part import Part, returned
 
@@ -156,7 +158,12 @@ class Sum(Penalty):
 
 @dataclass(frozen=True, eq=False)
 class Composed(Penalty):
-    """`outer(operator @ W)`. A rule reaches the kinks of `outer` through `split`."""
+    """`outer(operator @ W)`. A rule reaches the kinks of `outer` through `split`.
+
+    No W need satisfy a constraint on a rounded product exactly. So a product within its own
+    rounding error of the domain of `outer` counts as the nearest point there. No gap rests on that
+    allowance, since a lower bound comes from the conjugate of the exact constraint.
+    """
 
     outer: Penalty
     operator: Matrix
@@ -179,7 +186,33 @@ class Composed(Penalty):
         return super().provides(capability) and self.outer.provides(capability)
 
     def value(self, W: Array) -> float:
-        return self.outer.value(self.operator.apply(W))
+        inside = self.operator.apply(W)
+        value = self.outer.value(inside)
+        if value != np.inf or not self.outer.provides(Penalty.prox):
+            return value
+        near = checked_prox(self.outer, inside, TINY_STEP)
+        close = (np.abs(near - inside) <= split(self).rounding(W, near)).all()
+        return self.outer.value(near) if close else value
+
+    def terms(self) -> tuple[Penalty, ...]:
+        return self._terms
+
+    @lazy
+    def _terms(self) -> tuple[Penalty, ...]:
+        if (inner := self.outer.terms())[0] is self.outer and not isinstance(self.outer, Composed):
+            return (self,)
+        return tuple(
+            Composed(part.outer, product(part.operator, self.operator))
+            for part in map(split, inner)
+        )
+
+    @property
+    def strength(self) -> float:
+        """The strength of `outer`, if it has one."""
+        return float(self.outer.strength)  # type: ignore[attr-defined]
+
+    def with_strength(self, strength: float) -> "Composed":
+        return Composed(self.outer.with_strength(strength), self.operator)
 
     def gradient(self, W: Array) -> Array:
         return self.operator.adjoint(self.outer.gradient(self.operator.apply(W)))
@@ -217,6 +250,24 @@ class Split:
 
     def adjoint(self, Z: Array) -> Array:
         return Z if self.operator is None else self.operator.adjoint(Z)
+
+    def rounding(self, W: Array, image: Array) -> Any:
+        """Return a bound on the rounding error in each entry of `image`, which is `forward(W)`."""
+        if (operator := self.operator) is None:
+            return 0.0
+        eps = np.finfo(W.dtype).eps
+        if operator.has_entries:
+            # An entry that should be zero is left with dust from the others' rounding errors.
+            squares = row_dot(W, W)
+            summands = np.sqrt(operator.row_squares(squares + EPS * squares.max()))
+            summands = per_row(summands, image)
+        else:
+            # A fast transform spreads its errors over all entries, and may use single precision.
+            signs = np.random.default_rng(0).choice([-1, 1], W.shape)
+            summands = np.abs(operator.apply(signs * W))
+            summands += np.sqrt(np.mean(summands**2))
+            eps = max(eps, np.finfo(np.result_type(operator.dtype, 1.0)).eps)
+        return SUM_ROUNDING / EPS * eps * (summands + np.abs(image))
 
     def rebuilt(self, outer: Penalty) -> Penalty:
         """Return the term with another outer function."""

@@ -7,21 +7,25 @@ import numpy as np
 
 import optframe as of
 from optframe import Array
+from optframe_plugins.penalties._composable import Composable
 
 
 @dataclass(frozen=True, eq=False)
-class Box(of.Penalty):
+class Box(Composable):
     """Zero where `lower <= W <= upper`, and infinite elsewhere.
 
     Each bound is a number, or has one per feature or per coefficient. None or infinity is no bound.
+    With an `operator`, the bounds are on `operator @ W`.
     """
 
     lower: Any = None
     upper: Any = None
+    operator: Any = None
 
     domain = of.Domain(vector=True)
 
     def __post_init__(self) -> None:
+        self._read_operator()
         for name, absent in (("lower", -np.inf), ("upper", np.inf)):
             given = getattr(self, name)
             bound = np.array(absent if given is None else given)
@@ -34,9 +38,10 @@ class Box(of.Penalty):
             raise ValueError("lower must not exceed upper")
 
     def _bounds(self, W: Array) -> tuple[Array, Array]:
+        self._refuse_operator()
         return of.per_row(self.lower, W).astype(W.dtype), of.per_row(self.upper, W).astype(W.dtype)
 
-    def value(self, W: Array) -> float:
+    def _value(self, W: Array) -> float:
         lower, upper = self._bounds(W)
         return 0.0 if ((lower <= W) & (upper >= W)).all() else np.inf
 
@@ -54,10 +59,10 @@ class Box(of.Penalty):
         lower, upper = self._bounds(Z)
         return float((Z * np.where(Z > 0, upper, np.where(Z < 0, lower, 0))).sum())
 
-    def check(self, shape: tuple[int, ...]) -> None:
+    def _check(self, shape: tuple[int, ...]) -> None:
         for bound in (self.lower, self.upper):
             if bound.shape not in ((), shape[:1], shape):
-                raise ValueError(f"a bound of shape {bound.shape} does not suit coef of {shape}")
+                raise ValueError(f"a bound of shape {bound.shape} does not suit values of {shape}")
 
     def blocks(self, d: int) -> Array:
         return np.arange(d)

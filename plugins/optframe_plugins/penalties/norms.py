@@ -1,13 +1,14 @@
 """Penalties that make exact zeros: sums of moduli, or of groups' norms."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 import optframe as of
 from optframe import Array
+from optframe_plugins.penalties._composable import Composable
 from optframe_plugins.penalties._weighted import OperatorPenalty, WeightedPenalty
 
 
@@ -67,17 +68,21 @@ class L1(OperatorPenalty, _SumOfNorms):
 
 
 @dataclass(frozen=True, eq=False)
-class Group(_SumOfNorms):
+class Group(Composable, _SumOfNorms):
     """`strength *` the sum of the groups' Euclidean norms.
 
     `groups` has one label per feature; by default each feature's row of W is a group. `factors` has
-    one number per group, in the sorted order of the labels.
+    one number per group, in the sorted order of the labels. With an `operator`, its rows take the
+    place of the features.
     """
 
     groups: Any = None
+    _: KW_ONLY
+    operator: Any = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._read_operator()
         if self.groups is None:
             return
         try:
@@ -104,17 +109,18 @@ class Group(_SumOfNorms):
         return np.broadcast_to(of.per_row(self.blocks(len(W)), W), W.shape)
 
     def _strengths(self, W: Array) -> Any:
+        self._refuse_operator()
         strengths = super()._strengths(W)
         return strengths if self.factors is None else strengths[self.blocks(len(W))]
 
-    def value(self, W: Array) -> float:
+    def _value(self, W: Array) -> float:
         norms = self._group_norms(W)
         return float((super()._strengths(norms) * norms).sum())
 
-    def check(self, shape: tuple[int, ...]) -> None:
+    def _check(self, shape: tuple[int, ...]) -> None:
         if self.groups is not None and len(self.groups) != shape[0]:
             raise ValueError(f"groups has {len(self.groups)} labels, but X has {shape[0]} columns")
-        super().check((int(self.blocks(shape[0]).max()) + 1,))
+        WeightedPenalty.check(self, (int(self.blocks(shape[0]).max()) + 1,))
 
     def restrict(self, features: Array) -> of.Penalty:
         if self.groups is None:

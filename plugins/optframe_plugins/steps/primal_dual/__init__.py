@@ -1,0 +1,1 @@
+"""The primal-dual hybrid gradient, for problems that can only be multiplied by."""

@@ -1,0 +1,32 @@
+"""Numbers that change only the speed of the primal-dual method."""
+
+LARGE = 2000
+"""The default step hands over problems with at least so many coefficients, if they suit."""
+
+LANCZOS_STEPS, NORM_MARGIN = 12, 1.04
+"""The effort for an operator's squared norm, and the factor that covers what so few steps miss."""
+EVEN = 4
+"""Steps within this factor of each other become one number, which is cheaper to multiply by."""
+
+CHECK_EVERY = 10
+"""Iterations between measurements of the fixed-point residual."""
+RESTART_GAIN, RESTART_SHARE = 0.2, 0.3
+"""An epoch ends when the residual falls to this share, or it has taken this share of the run."""
+PROPOSE_EVERY = 50
+"""The most iterations between proposals."""
+
+FIRST_STIFFNESS = 0.1
+"""A block's first stiffness, as a share of the loss's own at the start."""
+LEAST_SHARE = 0.1
+"""No block's stiffness falls below this share of the largest: an idle one may be needed yet."""
+
+FIRST_POLISH, POLISH_SPACING = 4e-7, 0.01
+"""The dual point is polished when the primal error first falls below this share of the objective,
+and again at each such factor below that. Those are just under the usual tolerances."""
+POLISH_EPOCH, POLISH_FACTOR, POLISH_EPOCHS = 60, 3, 12
+"""Polishing divides the stiffness by a factor after each of at most so many epochs."""
+POLISH_HARM = 10
+"""It is given up if the primal error grows by this factor."""
+
+IMPLICIT_PASSES, IMPLICIT_ACCURACY = 30, 0.01
+"""The effort for the proximal point of a smooth loss that supplies none."""
