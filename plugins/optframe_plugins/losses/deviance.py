@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 import optframe as of
 from optframe import Array
@@ -25,7 +25,7 @@ def _exp(rate: float, p: Array) -> Array | float:
 
 
 @dataclass(frozen=True)
-class Tweedie(BoundedLoss):
+class Tweedie(BoundedLoss, of.Likelihood):
     """With `mu = exp(p)`, the loss that is zero at `mu = y` and has slope `(mu - y) mu^(1-power)`.
 
     It is convex for a power from 1 to 2, and takes no power between 0 and 1.
@@ -34,6 +34,7 @@ class Tweedie(BoundedLoss):
     power: float = 1.5
 
     radius = 1.0
+    dispersed = True
 
     def __post_init__(self) -> None:
         of.check_number("power", self.power, -math.inf)
@@ -72,6 +73,12 @@ class Tweedie(BoundedLoss):
     def curvature(self, p: Array, y: Array) -> of.Curvature:
         (a, b), (rising, falling) = self._rates, self._terms(p, y)
         return of.Curvature(a * rising - b * falling)
+
+    def information(self, p: Array, y: Array) -> of.Curvature:
+        return of.Curvature(np.exp(self._rates[0] * p))
+
+    def log_likelihood(self, p: Array, y: Array, weights: Array, counts: Array) -> float:
+        return math.nan  # the density is an infinite series
 
     def bound_weight(self, p: Array, y: Array) -> Array:
         a, b = (math.expm1(abs(rate)) / abs(rate) - 1 if rate else 0 for rate in self._rates)
@@ -138,9 +145,21 @@ class Poisson(Tweedie):
 
     power: float = field(default=1.0, init=False, repr=False)
 
+    dispersed = False
+
+    def log_likelihood(self, p: Array, y: Array, weights: Array, counts: Array) -> float:
+        saturated = x_log_x(y) - y - special.gammaln(y + 1)
+        return float(weights @ (saturated - self.value(p, y)))
+
 
 @dataclass(frozen=True)
 class Gamma(Tweedie):
     """`log(mu / y) + y / mu - 1`, with `mu = exp(p)`."""
 
     power: float = field(default=2.0, init=False, repr=False)
+
+    def log_likelihood(self, p: Array, y: Array, weights: Array, counts: Array) -> float:
+        # As in R, the shape is one over the mean deviance.
+        shape = weights.sum() / (weights @ self.deviance(p, y))
+        saturated = shape * (np.log(shape) - 1) - special.gammaln(shape) - np.log(y)
+        return float(weights @ (saturated - shape * self.value(p, y)))

@@ -77,11 +77,12 @@ class SmoothRadialLoss(RadialLoss):
 
 
 @dataclass(frozen=True)
-class Squared(BoundedLoss):
+class Squared(BoundedLoss, of.Likelihood):
     """`|r|^2`."""
 
     domain = of.Domain(complex=True, vector=True)
     quadratic = True
+    dispersed = True
 
     def value(self, p: Array, y: Array) -> Array:
         r = _residual(p, y)
@@ -103,6 +104,15 @@ class Squared(BoundedLoss):
 
     def bound_weight(self, p: Array, y: Array) -> float:
         return 1.0
+
+    def deviance(self, p: Array, y: Array) -> Array:
+        return self.value(p, y)
+
+    def log_likelihood(self, p: Array, y: Array, weights: Array, counts: Array) -> float:
+        # Each real number in a residual is normal, and all have one variance.
+        width = p[0].size * (2 if p.dtype.kind == "c" else 1)
+        variance = weights @ self.value(p, y) / (width * counts.sum())
+        return float(-width / 2 * counts @ (np.log(2 * np.pi * variance * counts / weights) + 1))
 
 
 class TubeLoss(RadialLoss):
