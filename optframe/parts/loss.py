@@ -11,6 +11,7 @@ from scipy import sparse
 from optframe.numerics.algebra import Array, row_dot
 from optframe.numerics.curvature import Curvature
 from optframe.numerics.differences import differenced_curvature
+from optframe.parts.conic import Conic
 from optframe.parts.domain import Domain
 from optframe.parts.majorizer import Majorizer
 from optframe.parts.parameters import ParameterKind, Parameters, Sensitivities
@@ -79,6 +80,13 @@ class Loss(Part, ABC):
         It gives a smooth loss a gap where `conjugate` has no closed form. It need not be tight.
         """
         self._lacks("infimum")
+
+    def conic(self, y: Array, *_: Any, **data: Any) -> Conic:
+        """Return the loss as ramps and cones on the predictions, for an interior-point method.
+
+        Each row is weighted afterwards, unless the loss couples rows: then this is the mean loss.
+        """
+        self._lacks("conic")
 
     def majorizer(self) -> Majorizer:
         """Return the majorizer that `mm` uses by default."""

@@ -134,6 +134,9 @@ class TubeLoss(RadialLoss):
         size = of.row_norm(u)
         return where_allowed(size <= 1, of.row_dot(u, y) + self.tube(y) * size)
 
+    def conic(self, y: Array) -> of.Conic:
+        return (of.Cone(y, radius=self.tube(y)),)
+
     def bound_weight(self, p: Array, y: Array) -> Array:
         size, tube = of.row_norm(_residual(p, y)), self.tube(y)
         return of.ratio(1, np.where(size >= 2 * tube, 2 * size, 4 * np.abs(size - tube)), np.inf)
@@ -227,6 +230,9 @@ class Huber(SmoothRadialLoss):
 
     def conjugate(self, u: Array, y: Array) -> Array:
         return where_allowed(of.row_norm(u) <= self.delta, of.row_dot(u, y + u / 2))
+
+    def conic(self, y: Array) -> of.Conic:
+        return (of.Cone(y, slope=self.delta, softness=1.0),)
 
 
 @dataclass(frozen=True)
