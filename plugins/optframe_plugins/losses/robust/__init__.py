@@ -1,0 +1,1 @@
+"""The losses that resist outliers, and the estimates of their scale."""
