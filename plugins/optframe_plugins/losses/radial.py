@@ -134,7 +134,7 @@ class TubeLoss(RadialLoss):
         size = of.row_norm(u)
         return where_allowed(size <= 1, of.row_dot(u, y) + self.tube(y) * size)
 
-    def conic(self, y: Array) -> of.Conic:
+    def conic(self, y: Array) -> "of.Conic":
         return (of.Cone(y, radius=self.tube(y)),)
 
     def bound_weight(self, p: Array, y: Array) -> Array:
@@ -231,7 +231,7 @@ class Huber(SmoothRadialLoss):
     def conjugate(self, u: Array, y: Array) -> Array:
         return where_allowed(of.row_norm(u) <= self.delta, of.row_dot(u, y + u / 2))
 
-    def conic(self, y: Array) -> of.Conic:
+    def conic(self, y: Array) -> "of.Conic":
         return (of.Cone(y, slope=self.delta, softness=1.0),)
 
 
