@@ -185,6 +185,16 @@ def factorised(series: Any) -> tuple[list[Any], Array]:
     return levels, codes.fill_null(-1).to_numpy()
 
 
+def in_declared_order(y: Any, classes: Array, labels: Array) -> tuple[Array, Array]:
+    """Put sorted classes in the order of y's levels, if it is an ordered categorical or an enum."""
+    dtype: Any = getattr(y, "dtype", None)
+    if not (getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"):
+        return classes, labels
+    ranks = {level: rank for rank, level in enumerate(np.asarray(dtype.categories).tolist())}
+    order = np.argsort([ranks[label] for label in classes.tolist()])
+    return classes[order], np.argsort(order).astype(labels.dtype)[labels]
+
+
 def _plain(level: Any) -> Level:
     """Return a level as a value that a saved fit can hold."""
     level = level.item() if isinstance(level, np.number | np.bool_) else level

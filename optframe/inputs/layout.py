@@ -1,12 +1,13 @@
 """`Layout`: how a problem's arrays relate to those that the user gave."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from optframe.inputs.columns import Columns
 from optframe.numerics.algebra import Array
+from optframe.numerics.lazy import lazy
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,11 @@ class Layout:
     """The names and levels of X's columns, if it is a frame."""
     total_weight: float = 1.0
     """The sum of the weights as they were given, or the number of rows if there were none."""
+
+    @lazy
+    def anonymous(self) -> "Layout":
+        """The layout of a problem whose columns are not the user's, but are made from them."""
+        return replace(self, feature_names=None, columns=Columns(), standardize=False, units=None)
 
     def coded(self, labels: Array) -> Array:
         """Return the targets that stand for some places among `classes`."""

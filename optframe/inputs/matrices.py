@@ -1,5 +1,6 @@
 """From what users hold to a `Matrix`."""
 
+import math
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,9 +9,10 @@ from scipy import sparse
 from optframe.inputs.arrays import as_numbers
 from optframe.inputs.columns import Column, Columns
 from optframe.inputs.frames import Frame, is_frame
+from optframe.storage import tuning
 from optframe.storage.chunked import Chunked, as_dask_array, is_dask, measured
 from optframe.storage.dense import Dense, dense
-from optframe.storage.matrix import SMALL_ENTRIES, Matrix
+from optframe.storage.matrix import Matrix
 from optframe.storage.operator import Operator
 from optframe.storage.sparse import Sparse
 
@@ -32,7 +34,7 @@ def as_matrix(X: Any, name: str = "X") -> Matrix:
         operator = Operator.checked(X, name)
         n, d = operator.shape
         # A small operator is tabulated: that takes fewer products than solving would.
-        if min(n, d) <= 512 and n * d <= SMALL_ENTRIES:
+        if min(n, d) <= tuning.MEASURED_COLUMNS and n * d <= tuning.SMALL_ENTRIES:
             return Dense(operator.block(slice(None)), operator.dtype)
         return operator
     if is_dask(X):
@@ -84,7 +86,7 @@ def as_operator(D: Any) -> Matrix:
     matrix = as_matrix(D, "operator")
     if not np.isfinite(matrix.adjoint(np.ones(matrix.shape[0]))).all():
         raise ValueError("operator contains NaN or infinity")
-    if not isinstance(matrix, Operator) or matrix.shape[0] * matrix.shape[1] > 2**31:
+    if not isinstance(matrix, Operator) or math.prod(matrix.shape) > tuning.SEARCHED_ENTRIES:
         return matrix
     # The entries of a difference operator give a preconditioner and a certificate.
     places, entries = [], []
@@ -92,7 +94,7 @@ def as_operator(D: Any) -> Matrix:
         column = matrix.column(j)
         places.append(np.flatnonzero(column != 0))
         entries.append(column[places[-1]])
-        if len(places[-1]) > 64:
+        if len(places[-1]) > tuning.SPARSE_COLUMN:
             return matrix
     starts = np.cumsum([0, *map(len, places)])
     parts = np.concatenate(entries), np.concatenate(places), starts

@@ -24,13 +24,13 @@ def sum_over_pieces(
     """Do what `Problem.piecewise` describes."""
     design, rows = problem.design, problem.rows if chosen is None else problem.rows[chosen]
     matrix = design.matrix if chosen is None else design.matrix.rows(chosen)
-    by_label = rows.labels is not None and matrix.remote  # a byte each, unlike their codes
+    by_label = rows.labels is not None and matrix.workers  # a byte each, unlike their codes
     columns = {
         "weights": rows.weights,
         **({"labels": rows.labels} if by_label else {"y": rows.y}),
         **({} if rows.offset is None else {"offset": rows.offset}),
     }
-    layout = replace(problem.layout, feature_names=None, kept=None, standardize=False, units=None)
+    layout = replace(problem.layout.anonymous, kept=None)
     parts = type(problem), layout, problem.loss, Sum(problem.terms)
     assembly = _Assembly(*parts, design.intercept, design.centre, (*columns,), (*rows.data,))
     size = min(tuning.PIECE_ENTRIES // design.size + 1, tuning.PIECE_ROWS)

@@ -13,7 +13,7 @@ from optframe.inputs.arrays import (
     as_weights,
     check_rows,
 )
-from optframe.inputs.frames import Frame, References, check_index, is_frame
+from optframe.inputs.frames import Frame, References, check_index, in_declared_order, is_frame
 from optframe.inputs.layout import Layout
 from optframe.inputs.matrices import as_matrix, check_shape, dask_columns
 from optframe.inputs.rows import Rows, as_row_data
@@ -51,6 +51,8 @@ def read(
     classes = labels = codes = None
     if loss.domain.labelled:
         classes, labels = as_labels(y, n, kept)
+        if loss.domain.target == "ordered":
+            classes, labels = in_declared_order(y, classes, labels)
         check_classes(loss, classes)
         codes = np.asarray(loss.codes(len(classes)), np.float64)
         targets = codes.T.take(labels, axis=-1).T
@@ -76,11 +78,11 @@ def read(
     return matrix, rows, layout
 
 
-def reference_levels(penalty: Penalty | None, intercept: bool) -> References:
+def reference_levels(loss: Loss, penalty: Penalty | None, intercept: bool) -> References:
     """Say which factors leave out a level: as in R, or none where that would sway a penalty."""
     if penalty is not None:
         return "none"
-    return "all" if intercept else "all but the first"
+    return "all" if intercept or loss.provides(Loss.absorb) else "all but the first"
 
 
 def _per_row(values: Any, name: str) -> Any:

@@ -13,7 +13,7 @@ from optframe.numerics.algebra import Array
 from optframe.numerics.lazy import lazy
 from optframe.storage import tuning
 from optframe.storage.dense import Dense
-from optframe.storage.matrix import Matrix, double, hermitian_gram
+from optframe.storage.matrix import Matrix, dense_gram_cost, double, hermitian_gram
 from optframe.storage.sparse import Sparse
 
 
@@ -71,6 +71,12 @@ class Categorical(Matrix):
         stored = self._codes.size + self._coding.nnz
         rows = tuning.SPARSE_ROW_COST * self.shape[0]
         return float(self._numbers.size + tuning.SPARSE_ENTRY_COST * stored + rows)
+
+    @property
+    def gram_cost(self) -> float:
+        (n, k), border = self._codes.shape, len(self._places) + 1
+        tables = tuning.CONTINGENCY_COST * (n * math.comb(k, 2) + float(self._edges[-1]) ** 2)
+        return dense_gram_cost(n, border) + tuning.SPARSE_ENTRY_COST * n * k * border + tables
 
     @lazy
     def _indicators(self) -> Any:

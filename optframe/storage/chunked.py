@@ -9,13 +9,11 @@ from scipy import sparse
 
 from optframe.numerics.algebra import Array, is_constant
 from optframe.numerics.lazy import lazy
+from optframe.storage import tuning
 from optframe.storage.chunks import Chunks, Jobs, add
 from optframe.storage.dense import Blockwise, dense
-from optframe.storage.matrix import Matrix, double
+from optframe.storage.matrix import Matrix, Workers, double
 from optframe.storage.sparse import Sparse
-
-# Scheduling a task, and reading or computing an entry, counted in entries of a product in memory.
-_TASK_COST, _READ_COST = 1e6, 10
 
 
 def is_dask(X: Any) -> bool:
@@ -112,7 +110,6 @@ class Chunked(Matrix):
     _shift: Array | None = None
 
     in_memory = False
-    dear_to_read = remote = True
 
     @classmethod
     def of(cls, array: Any) -> "Chunked":
@@ -121,20 +118,20 @@ class Chunked(Matrix):
 
     def __post_init__(self) -> None:
         (n, d), self.dtype = self._chunks.array.shape, self._chunks.array.dtype
-        self.resident = self._chunks.persisted
         self.shape = (
             int(n) if self._rows is None else len(self._rows),
             int(d) if self._columns is None else len(self._columns),
         )
+        self.workers = Workers(len(self._shares), self._chunks.persisted)
 
     @property
     def cost(self) -> float:
-        array, each = self._chunks.array, 1 if self._chunks.persisted else _READ_COST
-        return float(each * array.size + _TASK_COST * array.npartitions)
+        return float(self._chunks.array.size + self.read_cost)
 
     @property
-    def bands(self) -> int:
-        return len(self._shares)
+    def read_cost(self) -> float:
+        array, each = self._chunks.array, 0 if self._chunks.persisted else tuning.READ_COST
+        return float(each * array.size + tuning.TASK_COST * array.npartitions)
 
     @lazy
     def _shares(self) -> list[tuple[int, slice, tuple[int, int], Array | None]]:

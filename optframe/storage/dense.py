@@ -6,7 +6,11 @@ from typing import Any
 import numpy as np
 
 from optframe.numerics.algebra import Array, is_constant
-from optframe.storage.matrix import SMALL_ENTRIES, Matrix, block_rows, double, hermitian_gram
+from optframe.storage import tuning
+from optframe.storage.matrix import Matrix, block_rows, double, hermitian_gram
+
+# Expanding a square may cancel four of its sixteen digits, and no more.
+_LEAST_REMAINDER = 1e-4
 
 
 def dense(array: Array, shift: Array | None = None) -> Matrix:
@@ -14,7 +18,7 @@ def dense(array: Array, shift: Array | None = None) -> Matrix:
     mapped = isinstance(array, np.memmap)
     array = np.asarray(array)
     ready = _is_ready(array, shift) and array.flags.forc
-    if mapped or not (ready or array.size <= SMALL_ENTRIES):
+    if mapped or not (ready or array.size <= tuning.SMALL_ENTRIES):
         return Blockwise(array, shift, in_memory=not mapped)
     values = _as_double(array, shift)
     return Dense(values if values.flags.forc else np.ascontiguousarray(values), array.dtype)
@@ -62,10 +66,10 @@ class Dense(Matrix):
 
     def _adjoint(self, U: Array) -> Array:
         X, (n, d) = self._array, self.shape
-        if d >= 64 or self.cost <= SMALL_ENTRIES or not X.flags.c_contiguous:
+        if d >= tuning.SHORT_ROW or self.cost <= tuning.SMALL_ENTRIES or not X.flags.c_contiguous:
             return adjoint_times(X, U)
         # BLAS would share each short row among its threads, so that all of them read all of X.
-        size = block_rows(d) // 8
+        size = block_rows(d) // tuning.STACKS_PER_BLOCK
         whole, tail = n - n % size, U.shape[1:]
         if U.ndim == 1 and not U.strides[0]:
             parts = adjoint_times(X[:whole].reshape(-1, size * d), U[: whole // size])
@@ -80,7 +84,7 @@ class Dense(Matrix):
         return hermitian_gram(self._array) if in_place else super().gram()
 
     def column_squares(self, weights: Array, centre: Array, rows: Array | None = None) -> Array:
-        if rows is not None or not is_constant(weights):
+        if rows is not None or self.cost <= tuning.BLOCK_ENTRIES or not is_constant(weights):
             return super().column_squares(weights, centre, rows)
         # Expanding the square spares a centred copy, unless that would cancel too many digits.
         X, total = self._array, weights.sum()
@@ -91,7 +95,8 @@ class Dense(Matrix):
             return raw
         cross = (self.column_sums(weights).conj() * centre).real
         squares: Array = raw - 2 * cross + total * np.abs(centre) ** 2
-        return squares if (squares >= 1e-4 * raw).all() else super().column_squares(weights, centre)
+        accurate = (squares >= _LEAST_REMAINDER * raw).all()
+        return squares if accurate else super().column_squares(weights, centre)
 
     def block(self, rows: Array | slice) -> Array:
         if isinstance(rows, slice) or not self._array.flags.c_contiguous:
@@ -102,7 +107,9 @@ class Dense(Matrix):
         return Dense(self.block(rows), self.dtype)
 
     def most_rows(self, rows: Array) -> Matrix:
-        affordable = 4 * len(rows) < self.shape[0] or self.cost <= SMALL_ENTRIES
+        affordable = (
+            len(rows) < tuning.COPIED_ROWS * self.shape[0] or self.cost <= tuning.SMALL_ENTRIES
+        )
         return self.rows(rows) if affordable else _MostRows(self, rows)
 
     def columns(self, columns: Array) -> Matrix:
@@ -111,6 +118,8 @@ class Dense(Matrix):
         return Dense(taken, self.dtype)
 
     def scaled(self, factors: Array) -> Matrix:
+        if self.cost > tuning.SMALL_ENTRIES:
+            return super().scaled(factors)
         return Dense(self._array * factors, self.dtype)
 
     def shifted(self, shift: Array) -> Matrix:
@@ -121,8 +130,6 @@ class Dense(Matrix):
 
 class Blockwise(Matrix):
     """Some rows and columns of an array of any type or a memory map, read a block at a time."""
-
-    dear_to_read = True
 
     def __init__(
         self,
@@ -140,6 +147,10 @@ class Blockwise(Matrix):
             array.shape[0] if rows is None else len(rows),
             array.shape[1] if columns is None else len(columns),
         )
+
+    @property
+    def read_cost(self) -> float:
+        return self.cost
 
     def _stored(self, rows: Array | slice) -> Array:
         rows = rows if self._rows is None else self._rows[rows]
@@ -195,11 +206,13 @@ class Blockwise(Matrix):
 class _MostRows(Blockwise):
     """Rows of a dense matrix, left in place. Products run over all rows, and ignore the others."""
 
-    dear_to_read = False
-
     def __init__(self, whole: Dense, rows: Array) -> None:
         super().__init__(whole.block(slice(None)), None, rows, in_memory=True)
         self._whole, self._kept, self.dtype = whole, rows, whole.dtype
+
+    @property
+    def read_cost(self) -> float:
+        return 0
 
     @np.errstate(all="ignore")
     def _apply(self, W: Array) -> Array:

@@ -1,17 +1,18 @@
 """The interface through which everything reaches X."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from optframe.numerics.algebra import Array
+from optframe.numerics.algebra import Array, per_row
+from optframe.storage import tuning
 
-# Entries in a block of rows: small enough to stay in cache, large enough to keep BLAS busy.
-BLOCK_ENTRIES = 2**16
-# A matrix with no more entries than this may be copied in whatever form is fastest.
-SMALL_ENTRIES = 2**21
+SMALL_ENTRIES = tuning.SMALL_ENTRIES
 
 
 def double(dtype: Any) -> np.dtype[Any]:
@@ -21,7 +22,7 @@ def double(dtype: Any) -> np.dtype[Any]:
 
 def block_rows(d: int) -> int:
     """Return how many rows of d entries make a block."""
-    return max(BLOCK_ENTRIES // max(d, 1), min(2 * d, SMALL_ENTRIES // max(d, 1)), 1)
+    return max(tuning.BLOCK_ENTRIES // max(d, 1), min(2 * d, tuning.SMALL_ENTRIES // max(d, 1)), 1)
 
 
 def hermitian_gram(Z: Array) -> Array:
@@ -36,24 +37,37 @@ def hermitian_gram(Z: Array) -> Array:
     return np.asarray(gram)
 
 
+def dense_gram_cost(n: int, d: int) -> float:
+    """Return the cost of the weighted Gram matrix of n dense rows."""
+    return n * d * (tuning.GRAM_COLUMN_COST + d / (2 * tuning.MULTIPLY_ADDS_PER_ENTRY))
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Other threads or processes that have a matrix's rows, and run the kernels sent to them."""
+
+    bands: int
+    """In how many separate parts they have the rows."""
+    resident: bool
+    """Whether the rows are in their memory, so that using a few costs less than moving a vector."""
+
+
 class Matrix(ABC):
-    """An n x d matrix. Products take and return double precision, whatever is stored."""
+    """An n x d matrix. Products take and return double precision, whatever is stored.
+
+    A solver chooses its route by the costs, which are counted in entries of a dense matrix in
+    memory, read by a product with a vector.
+    """
 
     shape: tuple[int, int]
     dtype: np.dtype[Any]
     """The stored type."""
-    has_entries = True
-    """Whether `block` and `reduce` cost less than a product for each row."""
     in_memory = True
     """Whether a subset of columns may be copied, which makes its products cheaper."""
     is_sparse = False
-    dear_to_read = False
-    """Whether entries must be fetched or converted, so that two products should share a pass."""
-    remote = False
-    """Whether the kernels of `reduce` and `piecewise` may run in other threads or processes."""
-    resident = False
-    """Whether remote rows are in memory there, so that a few cost less than moving a vector."""
-    _sums: tuple[Array, Array] | None = None
+    """Whether most entries are zero, so that `as_sparse` is smaller than the rows' blocks."""
+    workers: Workers | None = None
+    """Who runs the kernels of `reduce` and `piecewise`, unless it is the caller."""
 
     @abstractmethod
     def _apply(self, W: Array) -> Array: ...
@@ -83,17 +97,42 @@ class Matrix(ABC):
 
     def scaled(self, factors: Array) -> "Matrix":
         """Return the matrix with each column multiplied by a positive number."""
-        raise TypeError("standardize=True needs X as an array, a frame or a sparse matrix")
+        return Scaled(self, factors)
 
     @property
     def cost(self) -> float:
-        """The cost of a product, counted in entries of a dense matrix."""
+        """The cost of a product."""
         return self.shape[0] * self.shape[1]
 
     @property
+    def read_cost(self) -> float:
+        """The cost of fetching or converting the entries, which one `piecewise` pays only once."""
+        return 0
+
+    @property
+    def gram_cost(self) -> float:
+        """The cost of a weighted Gram matrix; infinite if every row would take a product."""
+        return dense_gram_cost(*self.shape)
+
+    @property
+    def has_entries(self) -> bool:
+        return self.gram_cost < math.inf
+
+    @property
+    def dear_to_read(self) -> bool:
+        return self.read_cost > 0
+
+    @property
+    def remote(self) -> bool:
+        return self.workers is not None
+
+    @property
+    def resident(self) -> bool:
+        return self.workers is not None and self.workers.resident
+
+    @property
     def bands(self) -> int:
-        """In how many separate places the rows are stored."""
-        return 1
+        return 1 if self.workers is None else self.workers.bands
 
     def apply(self, W: Array) -> Array:
         """Return `X @ W`."""
@@ -155,20 +194,19 @@ class Matrix(ABC):
         return None
 
     def column_sums(self, weights: Array) -> Array:
-        """Return `weights @ X`. The last answer is kept, as centring asks for it again."""
-        if self._sums is None or self._sums[0] is not weights:
-            self._sums = weights, self.adjoint(weights).conj()
-        return self._sums[1]
+        """Return `weights @ X`."""
+        return self.adjoint(weights).conj()
 
     def column_squares(self, weights: Array, centre: Array, rows: Array | None = None) -> Array:
         """Return `sum_i weights_i |x_ij - centre_j|^2` for each column."""
+        squares = self.reduce(partial(_squared_deviations, centre), weights, rows=rows)
+        return np.asarray(np.zeros(self.shape[1]) + squares)
 
-        def kernel(block: Array, weights: Array) -> Array:
-            deviation = block - centre
-            squares: Array = weights @ (deviation * deviation.conj()).real
-            return squares
-
-        return np.asarray(np.zeros(self.shape[1]) + self.reduce(kernel, weights, rows=rows))
+    def measured_squares(
+        self, weights: Array, centre: Array, most_products: float = math.inf
+    ) -> Array | None:
+        """Return `column_squares` exactly, if those are estimates and so many products will do."""
+        return None
 
     def row_squares(self, weights: Array) -> Array:
         """Return `sum_j weights_j |x_ij|^2` for each row."""
@@ -177,7 +215,7 @@ class Matrix(ABC):
     def outer_gram(self, weights: Array, centre: Array) -> Array:
         """Return the n x n matrix `(X - centre) diag(weights) (X - centre)^H`."""
         n, d = self.shape
-        gram, width = np.zeros((n, n), double(self.dtype)), max(SMALL_ENTRIES // n, 1)
+        gram, width = np.zeros((n, n), double(self.dtype)), max(tuning.SMALL_ENTRIES // n, 1)
         for first in range(0, d, width):
             some = np.arange(first, min(first + width, d))
             part = self.columns(some).block(slice(None)) - centre[some]
@@ -197,3 +235,76 @@ class Matrix(ABC):
     def as_sparse(self) -> Any:
         """Return the matrix as SciPy's CSR array if that is how it is stored, or else None."""
         return None
+
+
+def _squared_deviations(centre: Array, block: Array, weights: Array) -> Array:
+    deviations = block - centre
+    deviations *= deviations.conj()
+    squares: Array = weights @ deviations.real
+    return squares
+
+
+@dataclass(eq=False)
+class Scaled(Matrix):
+    """`whole @ diag(factors)`. Entries are scaled before they are squared, lest they overflow."""
+
+    _whole: Matrix
+    _factors: Array
+
+    def __post_init__(self) -> None:
+        whole = self._whole
+        self.shape, self.dtype = whole.shape, whole.dtype
+        self.in_memory, self.workers = whole.in_memory, whole.workers
+
+    @property
+    def cost(self) -> float:
+        return self._whole.cost
+
+    @property
+    def read_cost(self) -> float:
+        return self._whole.read_cost
+
+    def _apply(self, W: Array) -> Array:
+        return self._whole.apply(W * per_row(self._factors, W))
+
+    def _adjoint(self, U: Array) -> Array:
+        product: Array = self._whole.adjoint(U) * per_row(self._factors, U)
+        return product
+
+    def block(self, rows: Array | slice) -> Array:
+        return self._whole.block(rows) * self._factors
+
+    def rows(self, rows: Array) -> Matrix:
+        return self._whole.rows(rows).scaled(self._factors)
+
+    def most_rows(self, rows: Array) -> Matrix:
+        return self._whole.most_rows(rows).scaled(self._factors)
+
+    def columns(self, columns: Array) -> Matrix:
+        return self._whole.columns(columns).scaled(self._factors[columns])
+
+    def shifted(self, shift: Array) -> Matrix:
+        return self._whole.shifted(shift / self._factors).scaled(self._factors)
+
+    def scaled(self, factors: Array) -> Matrix:
+        return self._whole.scaled(self._factors * factors)
+
+    def row_squares(self, weights: Array) -> Array:
+        with np.errstate(over="ignore"):
+            joint = weights * self._factors**2
+        representable = (np.isfinite(joint) & ((joint > 0) | (weights == 0))).all()
+        return self._whole.row_squares(joint) if representable else super().row_squares(weights)
+
+    def reduce(self, kernel: Callable[..., Array], *per_row: Any, rows: Array | None = None) -> Any:
+        return self._whole.reduce(partial(_on_block, kernel, self._factors), *per_row, rows=rows)
+
+    def piecewise(self, kernel: Callable[..., Any], size: int, *per_row: Any) -> Any:
+        return self._whole.piecewise(partial(_on_piece, kernel, self._factors), size, *per_row)
+
+
+def _on_block(kernel: Callable[..., Array], factors: Array, block: Array, *parts: Any) -> Array:
+    return kernel(block * factors, *parts)
+
+
+def _on_piece(kernel: Callable[..., Any], factors: Array, piece: Matrix, *parts: Any) -> Any:
+    return kernel(Scaled(piece, factors), *parts)

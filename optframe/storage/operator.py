@@ -1,5 +1,6 @@
 """Matrices known only through `matvec` and `rmatvec`."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -7,20 +8,19 @@ import numpy as np
 
 from optframe.numerics.algebra import Array, inner, norm
 from optframe.numerics.lazy import lazy
-from optframe.numerics.rounding import EPS
+from optframe.numerics.rounding import ROUNDING
+from optframe.storage import tuning
 from optframe.storage.matrix import Matrix, double
 
 Product = Callable[[Array], Array]
 
-# Up to this many columns, their sizes are measured one by one rather than estimated.
-_MEASURED_COLUMNS = 512
-_PROBES = 8
+# A true adjoint agrees to about half the digits, however its sums are ordered.
+_ADJOINT_TOLERANCE, _SINGLE_ADJOINT_TOLERANCE = 1e-8, 1e-4
 
 
 class Operator(Matrix):
     """A pair of functions that multiply one vector by a matrix and by its adjoint."""
 
-    has_entries = False
     in_memory = False
 
     def __init__(
@@ -68,7 +68,8 @@ class Operator(Matrix):
             raise ValueError(f"{name} returned NaN or infinity for a finite vector")
         left, right = inner(image, u), inner(w, back)
         single = self.dtype in (np.float32, np.complex64)
-        if abs(left - right) > (1e-4 if single else 1e-8) * max(abs(left), norm(back)):
+        tolerance = _SINGLE_ADJOINT_TOLERANCE if single else _ADJOINT_TOLERANCE
+        if abs(left - right) > tolerance * max(abs(left), norm(back)):
             raise ValueError(
                 f"{name}'s rmatvec is not the adjoint of its matvec: inner(A w, u) = {left:.6g} but"
                 f" inner(w, A^H u) = {right:.6g}. Check the conjugate and the scaling; an FFT pair"
@@ -77,7 +78,11 @@ class Operator(Matrix):
 
     @property
     def cost(self) -> float:
-        return 50 * sum(self.shape)
+        return tuning.OPERATOR_COST * sum(self.shape)
+
+    @property
+    def gram_cost(self) -> float:
+        return math.inf
 
     def _apply(self, W: Array) -> Array:
         return _by_column(self._forward, W)
@@ -113,14 +118,16 @@ class Operator(Matrix):
     def shifted(self, shift: Array) -> Matrix:
         # Shifting after the product would leave rounding noise in place of a constant column.
         varies = np.ones(self.shape[1])
-        for j in np.flatnonzero(shift)[:_MEASURED_COLUMNS]:
-            varies[j] = np.abs(self.column(j) - shift[j]).max() > 16 * EPS * abs(shift[j])
-        less = self._less(shift)
+        for j in np.flatnonzero(shift)[: tuning.MEASURED_COLUMNS]:
+            varies[j] = np.abs(self.column(j) - shift[j]).max() > 2 * ROUNDING * abs(shift[j])
+        return self._less(shift).scaled(varies)
+
+    def scaled(self, factors: Array) -> Matrix:
         return Operator(
             self.shape,
             self.dtype,
-            lambda w: less._forward(w * varies),
-            lambda u: less._backward(u) * varies,
+            lambda w: self._forward(w * factors),
+            lambda u: self._backward(u) * factors,
         )
 
     def _less(self, shift: Array) -> "Operator":
@@ -134,21 +141,28 @@ class Operator(Matrix):
     def column_squares(self, weights: Array, centre: Array, rows: Array | None = None) -> Array:
         n, d = self.shape
         weights = weights if rows is None else _scatter(weights, rows, n)
-        if d <= _MEASURED_COLUMNS:
-            return self.measured_squares(weights, centre)
+        if d <= tuning.MEASURED_COLUMNS:
+            return self._exact_squares(weights, centre)
         rng, centred = np.random.default_rng(0), self._less(centre)
-        probes = (np.sqrt(weights) * rng.choice([-1.0, 1.0], n) for _ in range(_PROBES))
+        probes = (np.sqrt(weights) * rng.choice([-1.0, 1.0], n) for _ in range(tuning.PROBES))
         squares = np.mean([np.abs(centred.adjoint(u)) ** 2 for u in probes], axis=0)
         # So few probes tell only the order of magnitude: columns near the median count as equal.
-        typical = np.median(squares)
-        return np.asarray(
-            np.where((squares < 30 * typical) & (squares > typical / 100), typical, squares)
-        )
+        typical, (low, high) = np.median(squares), tuning.PROBE_NOISE
+        alike = (low * typical < squares) & (squares < high * typical)
+        return np.asarray(np.where(alike, typical, squares))
 
-    def measured_squares(self, weights: Array, centre: Array) -> Array:
-        """Return `column_squares` exactly, from a product for each row or for each column."""
+    def measured_squares(
+        self, weights: Array, centre: Array, most_products: float = math.inf
+    ) -> Array | None:
+        estimated = self.shape[1] > tuning.MEASURED_COLUMNS
+        if estimated and min(self.shape) <= most_products:
+            return self._exact_squares(weights, centre)
+        return None
+
+    def _exact_squares(self, weights: Array, centre: Array) -> Array:
+        """Take a product for each row or for each column."""
         n, d = self.shape
-        if d <= max(n, _MEASURED_COLUMNS):
+        if d <= max(n, tuning.MEASURED_COLUMNS):
             return np.array([weights @ np.abs(self.column(j) - centre[j]) ** 2 for j in range(d)])
         rows = (self._transposed.column(i).conj() for i in range(n))
         return np.asarray(

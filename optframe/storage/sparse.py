@@ -7,6 +7,7 @@ from scipy import sparse
 
 from optframe.numerics.algebra import Array
 from optframe.numerics.lazy import lazy
+from optframe.storage import tuning
 from optframe.storage.matrix import Matrix, double
 
 
@@ -36,7 +37,8 @@ class Sparse(Matrix):
 
     @property
     def cost(self) -> float:
-        return float(5 * self._stored.nnz + 10 * self.shape[0] + self.shape[1])
+        (n, d), entries = self.shape, self._stored.nnz
+        return float(tuning.SPARSE_ENTRY_COST * entries + tuning.SPARSE_ROW_COST * n + d)
 
     @lazy
     def _csr(self) -> Any:
@@ -79,7 +81,12 @@ class Sparse(Matrix):
         return Sparse(some, self.dtype, canonical=True)
 
     def scaled(self, factors: Array) -> Matrix:
-        return Sparse(self._stored @ sparse.diags_array(factors), self.dtype)
+        stored = self._stored
+        by_rows = stored.format == "csr"
+        entries = (
+            factors.take(stored.indices) if by_rows else factors.repeat(np.diff(stored.indptr))
+        )
+        return Sparse(self._with_entries(entries * stored.data), self.dtype, canonical=True)
 
     def shifted(self, shift: Array) -> Matrix:
         # Only columns that are nearly constant get a shift, and those are dense already.

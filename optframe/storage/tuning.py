@@ -17,3 +17,54 @@ SPARSE_ROW_COST = 10
 
 JOINT_LEVELS = 256
 """Small factors are crossed into one of at most so many levels: two such fill a block."""
+
+CONTINGENCY_COST = 12
+"""Counting one row in the table of two factors."""
+
+GRAM_COLUMN_COST = 10
+"""Centring and weighting one entry of a block, before its Gram matrix is formed."""
+
+MULTIPLY_ADDS_PER_ENTRY = 24
+"""A product of matrices does so many in the time that one with a vector reads an entry."""
+
+READ_COST = 10
+"""Reading an entry from storage, or computing it."""
+
+TASK_COST = 1e6
+"""Scheduling one Dask task."""
+
+OPERATOR_COST = 50
+"""A guess for each entry of an operator's input and output: about that of an FFT."""
+
+SHORT_ROW = 64
+"""BLAS shares a row among its threads. With fewer entries than this, each would read all of X."""
+
+STACKS_PER_BLOCK = 8
+"""Short rows are multiplied in stacks of this share of a block, too small for BLAS to share."""
+
+COPIED_ROWS = 0.25
+"""Up to this share of a large matrix's rows may be copied."""
+
+MEASURED_COLUMNS = 512
+"""Up to so many columns of an operator are read one by one, at a product each."""
+
+PROBES = 8
+"""Beyond that, their sizes are estimated from so many products with random signs."""
+
+PROBE_NOISE = 1 / 100, 30
+"""Estimates within these ratios to their median differ by no more than so few probes can."""
+
+SPARSE_COLUMN = 64
+"""A penalty's operator is stored as a sparse matrix if no column has more entries than this."""
+
+SEARCHED_ENTRIES = 2**31
+"""The size of the largest operator whose columns are read to find that out."""
+
+FAN_IN = 16
+"""Summaries are added on the workers, so many at a time, so that the client gets only a few."""
+
+HEARTBEAT = 0.2
+"""Seconds between the tasks that show a scheduler that its workers are busy."""
+
+CARRIED_SHARE = 1 / 16
+"""A Dask graph that is this share of its array's size carries the data, and is sent only once."""

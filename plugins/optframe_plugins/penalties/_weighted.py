@@ -21,7 +21,7 @@ class WeightedPenalty(of.Penalty):
 
     def __post_init__(self) -> None:
         of.check_number("strength", self.strength)
-        if self.factors is None:
+        if self.factors is None or of.has_names(self.factors):
             return
         factors = np.array(self.factors)
         if factors.dtype.kind not in "biuf" or factors.ndim not in (1, 2):
@@ -29,6 +29,10 @@ class WeightedPenalty(of.Penalty):
         if not (np.isfinite(factors) & (factors >= 0)).all():
             raise ValueError("factors must be finite and not negative")
         object.__setattr__(self, "factors", factors.astype(float))
+
+    def bind(self, columns: of.Columns) -> of.Penalty:
+        factors = None if self.factors is None else columns.per_feature(self.factors, 1, "factors")
+        return self if factors is self.factors else replace(self, factors=factors)
 
     def _strengths(self, W: Array) -> Any:
         """Return the strength of each entry, in a shape that broadcasts against W."""
@@ -70,6 +74,9 @@ class OperatorPenalty(WeightedPenalty):
         super().__post_init__()
         if self.operator is not None:
             object.__setattr__(self, "operator", of.as_operator(self.operator))
+
+    def bind(self, columns: of.Columns) -> of.Penalty:
+        return super().bind(columns if self.operator is None else of.Columns())
 
     @abstractmethod
     def _sizes(self, W: Array) -> Array:
