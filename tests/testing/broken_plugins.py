@@ -9,7 +9,8 @@ import optframe as of
 from optframe.storage.dense import Dense
 from optframe_plugins.losses.margin import Hinge, Logistic, SquaredHinge
 from optframe_plugins.losses.quantile import Quantile
-from optframe_plugins.losses.radial import Absolute, Cauchy, Huber, Squared
+from optframe_plugins.losses.radial import Absolute, Squared
+from optframe_plugins.losses.robust.losses import Cauchy, Huber
 from optframe_plugins.penalties.box import Box
 from optframe_plugins.penalties.mcp import MCP
 from optframe_plugins.penalties.norms import L1, Group
