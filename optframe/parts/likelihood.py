@@ -39,3 +39,8 @@ class Likelihood(Loss, ABC):
         if self.couples_rows:
             data["weights"] = weights
         return -float(weights @ self.value(p, y, **data))
+
+    def score_residuals(self, p: Array, y: Array, V: Array, *_: Any, **data: Any) -> Array:
+        """For a loss that couples rows, return the derivative of `V.T @ (weights * gradient)` in
+        each row's weight, shaped like V. Robust errors then take one pass, not one for each row."""
+        self._lacks("score_residuals")

@@ -1,0 +1,1 @@
+"""Standard errors, intervals and tests. Start at `task.infer`."""

@@ -1,0 +1,79 @@
+"""The sandwich of a quantile fit, whose Hessian is the density of y at the fitted quantile.
+
+That density comes from two more fits, as in Hendricks and Koenker (1992) and quantreg's `"nid"`.
+"""
+
+import numpy as np
+from scipy import special
+
+from optframe import registry
+from optframe.driver.result import Result
+from optframe.numerics.algebra import Array, typical
+from optframe.numerics.curvature import Curvature
+from optframe.tasks.inference import thresholds
+from optframe.tasks.inference.fit import Fit
+from optframe.tasks.inference.observations import Observations
+from optframe.tasks.inference.results import point_of, refit
+from optframe.tasks.inference.sandwich import gradient_variance
+
+# The bandwidth is the best for intervals at this level.
+_LEVEL = 0.95
+
+
+def quantile_covariance(fit: Fit, result: Result, observations: Observations, alike: bool) -> Array:
+    """Return the covariance in the coordinates. If errors are `alike`, rows share one density."""
+    below, above = _slopes(fit)
+    tau = below / (below + above)
+    density = _density(fit, result, tau, observations.counts.sum(), alike)
+    inverse = fit.inverse(fit.coordinates.gram(Curvature((below + above) * density * fit.weights)))
+    if observations.clusters is None:
+        shares = below * above * fit.weights**2 / observations.counts
+        variance = fit.coordinates.gram(Curvature(shares))
+    else:
+        variance = gradient_variance(fit, observations)
+    return np.asarray(inverse @ variance @ inverse)
+
+
+def _slopes(fit: Fit) -> tuple[float, float]:
+    """Return how fast the loss rises either side of the target, if it is straight on both."""
+    problem, p, y = fit.problem, fit.point.prediction, fit.problem.y
+    if p.ndim == 1 and p.dtype.kind != "c" and not (problem.terms or problem.loss_data):
+        sides = (np.nextafter(y, -np.inf), np.minimum(p, y) - np.abs(p - y))
+        sides += (np.nextafter(y, np.inf), np.maximum(p, y) + np.abs(p - y))
+        near_low, far_low, near_high, far_high = (problem.derivative(q) for q in sides)
+        low, high, apart = near_low[0], near_high[0], (sides[1] < y) & (sides[3] > y)
+        slopes = (near_low, low), (far_low[apart], low), (near_high, high), (far_high[apart], high)
+        if low < 0 < high and all(np.allclose(found, slope, atol=0) for found, slope in slopes):
+            return -float(low), float(high)
+    raise ValueError(
+        f"{fit.loss.label} has kinks, and among such fits only an unpenalised real quantile has a"
+        ' formula for its errors; use cov="bootstrap"'
+    )
+
+
+def _density(fit: Fit, result: Result, tau: float, count: float, alike: bool) -> Array:
+    width = _hall_sheather(tau, count)
+    while not width < tau < 1 - width:
+        width /= 2
+    problems = [
+        fit.problem.replace(loss=registry.loss("quantile", tau=tau + side))
+        for side in (-width, width)
+    ]
+    low, high = (point_of(problem, refit(problem, result)).prediction for problem in problems)
+    rise = np.full(len(low), fit.weights @ (high - low)) if alike else high - low
+    # Where the two fits cross or meet, the data say nothing of the density.
+    rounding = thresholds.SAME_PREDICTION * np.abs(fit.problem.y - fit.point.prediction)
+    apart = rise > typical(rounding)
+    if not apart.any():
+        raise ValueError(
+            f"the quantiles {tau - width:.3g} and {tau + width:.3g} have one fit, as when y has"
+            ' many ties, so y has no density there; use cov="bootstrap"'
+        )
+    return np.asarray(2 * width / np.where(apart, rise, np.inf))
+
+
+def _hall_sheather(tau: float, count: float) -> float:
+    """Return the bandwidth of Hall and Sheather (1988), as a difference of probabilities."""
+    z, critical = special.ndtri(tau), special.ndtri((1 + _LEVEL) / 2)
+    squared_density = np.exp(-(z**2)) / (2 * np.pi)
+    return float((1.5 * critical**2 * squared_density / (2 * z**2 + 1) / count) ** (1 / 3))
