@@ -1,12 +1,9 @@
 """Preconditioned conjugate gradients for a symmetric real-linear map."""
 
-from collections.abc import Callable
-
 import numpy as np
 
+from optframe.linalg.factor import Map
 from optframe.numerics.algebra import Array, dot
-
-Map = Callable[[Array], Array]
 
 
 def conjugate_gradients(

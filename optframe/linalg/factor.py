@@ -3,16 +3,21 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
+from optframe.linalg.precision import LEAST_JITTER
 from optframe.numerics.algebra import Array, per_row, ratio
 from optframe.numerics.lazy import lazy
 from optframe.numerics.rounding import EPS
 
+Map = Callable[[Array], Array]
+
+# A jitter that fails is raised by the first factor. The second bounds it: that matrix is no Gram.
+_JITTER_GROWTH, _MOST_JITTER = 100, 1e6
 # OpenBLAS factorises a matrix of up to this size on one thread.
 _UNTHREADED = 63
 
@@ -50,18 +55,20 @@ class Cholesky:
     @classmethod
     def jittered(cls, matrix: Array, jitter: float, diagonal: Array | None = None) -> "Cholesky":
         """Factorise a matrix that may be singular, raising `jitter` until that works."""
-        while jitter < 1e6:
+        while jitter < _MOST_JITTER:
             try:
                 return cls(matrix, jitter, diagonal)
             except np.linalg.LinAlgError:
-                jitter *= 100
+                jitter *= _JITTER_GROWTH
         raise FloatingPointError("the curvature is not positive semidefinite")
 
     @classmethod
-    def attempt(cls, matrix: Array, worst: float) -> "Cholesky | None":
+    def attempt(
+        cls, matrix: Array, worst: float, diagonal: Array | None = None
+    ) -> "Cholesky | None":
         """Factorise a matrix unless its condition number exceeds `worst`."""
         try:
-            factor = cls(matrix)
+            factor = cls(matrix, 0.0, diagonal)
         except np.linalg.LinAlgError:
             return None
         return factor if factor.condition <= worst else None
@@ -114,28 +121,41 @@ class Whitening:
     unit: Array
     condition: float
 
+    def solve(self, rhs: Array) -> Array:
+        """Return the matrix's inverse on the rest of the space, times `rhs`."""
+        solved: Array = self.basis @ (self.basis.conj().T @ rhs)
+        return solved
+
     def project(self, theta: Array) -> Array:
         """Remove the part of `theta` in the null space, which leaves the least scaled norm."""
-        unit = per_row(self.unit, theta)
-        scaled = ratio(theta, unit)
-        projected: Array = (scaled - self.null @ (self.null.conj().T @ scaled)) * unit
-        return projected
+        return least_scaled_norm(self.null, self.unit, theta)
 
 
-def whiten(gram: Array, gram_in: Callable[[Array], Array], noise: Array | None) -> Whitening:
+def least_scaled_norm(null: Array, unit: Array, theta: Array) -> Array:
+    """Remove the part of `theta / unit` that lies in the span of the orthonormal `null`."""
+    unit = per_row(unit, theta)
+    scaled = ratio(theta, unit)
+    projected: Array = (scaled - null @ (null.conj().T @ scaled)) * unit
+    return projected
+
+
+def whiten(
+    gram: Array, gram_in: Map, noise: Array | None, diagonal: Array | None = None
+) -> Whitening:
     """Decide the rank as accurately as an SVD would, from two Gram matrices.
 
     A Gram matrix squares the condition number, so its small eigenvalues are noise. But they give a
     basis in which the rows are well conditioned, and `gram_in(basis)` recomputes it there. `noise`
     is each column's rounding error, relative to its size; a direction that is no larger is null.
     Without it none is, and a direction too faint to measure gets the least size that could be.
+    The columns' squared sizes are `diagonal`, if they are not the matrix's own.
     """
-    unit = ratio(1, np.sqrt(gram.diagonal().real))
+    unit = ratio(1, np.sqrt(gram.diagonal().real if diagonal is None else diagonal))
     values, vectors = np.linalg.eigh(gram * unit * unit[:, None])
     scaled = vectors / np.sqrt(np.maximum(values, EPS * max(values[-1], 1)))
     values, vectors = np.linalg.eigh(gram_in(scaled * unit[:, None]))
     scaled = scaled @ vectors
-    faintest = 4 * len(values) * EPS * values[-1]
+    faintest = LEAST_JITTER * len(values) * values[-1]
     if noise is None:
         values, kept = np.maximum(values, faintest), np.full(len(values), faintest > 0)
     else:
@@ -145,3 +165,31 @@ def whiten(gram: Array, gram_in: Callable[[Array], Array], noise: Array | None) 
     scaled -= null @ (null.conj().T @ scaled)
     condition = float((np.abs(scaled) ** 2).sum())
     return Whitening(scaled * unit[:, None], null, unit, condition)
+
+
+def diagonal_inverse(diagonal: Array) -> Map:
+    """Return the inverse of a diagonal matrix. An unknown with a zero entry stays zero."""
+    inverse = ratio(1, diagonal)
+    return lambda V: V * per_row(inverse, V)
+
+
+def block_jacobi(rest: Map, places: Array, block: Map) -> Map:
+    """Return a diagonal inverse, with the inverse of a block in its stead in some places."""
+
+    def solve(V: Array) -> Array:
+        solved = rest(V)
+        solved[places] = block(V[places])
+        return solved
+
+    return solve
+
+
+def sparse_lu(matrix: Any, **options: int) -> Map:
+    """Return the inverse of a sparse positive definite matrix, in a minimum degree order."""
+    from scipy.sparse.linalg import splu  # it is slow to import, and seldom needed
+
+    factor = splu(matrix.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}, **options)
+    solve = partial(factor.solve, trans="H")  # the same matrix, by a faster kernel
+    if matrix.dtype.kind == "c":
+        return solve
+    return lambda V: solve(V.real) + 1j * solve(V.imag) if V.dtype.kind == "c" else solve(V)

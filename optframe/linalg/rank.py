@@ -1,18 +1,27 @@
 """The rank of a design, decided after centring and scaling, and its least-norm solutions."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from optframe.linalg import precision, tuning
 from optframe.linalg.conjugate_gradients import conjugate_gradients
-from optframe.linalg.factor import Cholesky, Whitening, whiten
+from optframe.linalg.factor import (
+    Cholesky,
+    Map,
+    Whitening,
+    block_jacobi,
+    diagonal_inverse,
+    least_scaled_norm,
+    whiten,
+)
+from optframe.linalg.schur import Elimination
+from optframe.linalg.sparsity import Partition
 from optframe.numerics.algebra import Array, per_row, ratio, spread_rows
 from optframe.numerics.lazy import lazy
-from optframe.numerics.rounding import EPS
-from optframe.storage.matrix import SMALL_ENTRIES
+from optframe.numerics.rounding import EPS, ROUNDING, SINGLE_EPS, SUM_ROUNDING
 
 if TYPE_CHECKING:
     from optframe.linalg.design import Design
@@ -28,23 +37,26 @@ class Rank:
         """Return each column's rounding error in the precision of `dtype`, relative to its size."""
         design = self._design
         single = dtype in (np.float32, np.complex64)
-        rounding = float(np.finfo(np.float32).eps) if single else 16 * EPS
+        rounding = SINGLE_EPS if single else 2 * ROUNDING
         off_centre = ratio(np.append(np.abs(design.origin), 0)[: design.size], design.scale)
-        noise: Array = np.minimum(rounding * (1 + off_centre), 1e-5)
+        noise: Array = np.minimum(rounding * (1 + off_centre), precision.MOST_NOISE)
         return noise
 
     @lazy
     def well_conditioned(self) -> bool:
         """Whether the scaled columns are far from collinear, judged on a sample if possible."""
         design = self._design
-        if "full_gram" in vars(design):
-            return Cholesky.attempt(design.full_gram, 1e7) is not None
-        rows = spread_rows(design.n, 4 * design.size + 100)
-        sample = design.gram(design.weights[rows], rows)
-        seen = ((sample.diagonal() != 0) | (design.rough_scale == 0)).all()
-        if seen and Cholesky.attempt(sample, 1e7):
-            return True
-        return len(rows) < design.n and Cholesky.attempt(design.full_gram, 1e7) is not None
+        count, mild = (
+            tuning.RANK_ROWS_EACH * design.size + tuning.RANK_ROWS,
+            precision.MILD_CONDITION,
+        )
+        if not design.explicit and count < design.n:
+            rows = spread_rows(design.n, count)
+            sample = design.gram(design.weights[rows], rows)
+            seen = ((sample.diagonal() != 0) | (design.rough_scale == 0)).all()
+            if seen and Cholesky.attempt(sample, mild):
+                return True
+        return Cholesky.attempt(design.full_gram, mild) is not None
 
     @lazy
     def _whitening(self) -> Whitening:
@@ -74,30 +86,46 @@ class Rank:
         if self.row_space is not None:
             rank, project = self.row_space
             return theta if rank == design.d else project(theta)
-        if "stubborn" not in design.cache:
-            return theta  # the plain iterative route never leaves the row space
+        if not design.workspace.needs_factor:
+            return theta  # with `jacobi`, conjugate gradients never leave the row space
 
         def gram(V: Array) -> Array:
             return design.weighted_adjoint(design.apply(V))
 
-        inverse = per_row(ratio(1, design.exact_scale**2), theta)
-        least, solved = conjugate_gradients(gram, lambda V: inverse * V, gram(theta), 1e-14, 1000)
-        return least if solved else theta
+        found = conjugate_gradients(gram, self.jacobi, gram(theta), SUM_ROUNDING, tuning.CG_STEPS)
+        return found[0] if found[1] else theta
 
     @lazy
-    def row_space(self) -> tuple[int, Callable[[Array], Array]] | None:
+    def jacobi(self) -> Map:
+        """The inverse of `full_gram`'s diagonal, and of its block of nearly collinear columns."""
+        design, inverse = self._design, diagonal_inverse(self._design.exact_scale**2)
+        if (dense := design.sparsity.collinear) is None:
+            return inverse
+        block = design.columns(dense)
+        return block_jacobi(inverse, design.parameters(dense), block.rank._whitening.solve)
+
+    @lazy
+    def row_space(self) -> tuple[int, Map] | None:
         """The rank of X and the projection to least scaled norm; None if X is too large to tell."""
         design = self._design
         if design.affords_gram:
-            if self.well_conditioned or Cholesky.attempt(design.full_gram, 1e11):
-                alive = design.rough_scale > 0
-                return int(alive[: design.d].sum()), lambda theta: theta * per_row(alive, theta)
-            return self._whitening.basis.shape[1] - design.intercept, self._whitening.project
-        n, d = design.matrix.shape
-        if not design.matrix.in_memory or n * d > 8 * SMALL_ENTRIES or n > d:
-            return None
+            return self._by_gram()
+        wide = design.n <= design.d and design.n * design.d <= tuning.SVD_ENTRIES
+        if wide and design.matrix.in_memory:
+            return self._by_svd()
+        return self._by_elimination(parts) if (parts := design.sparsity.factor) else None
+
+    def _by_gram(self) -> tuple[int, Map]:
+        design = self._design
+        if self.well_conditioned or Cholesky.attempt(design.full_gram, precision.WORST_CONDITION):
+            alive = design.rough_scale > 0
+            return int(alive[: design.d].sum()), lambda theta: theta * per_row(alive, theta)
+        return self._whitening.basis.shape[1] - design.intercept, self._whitening.project
+
+    def _by_svd(self) -> tuple[int, Map]:
+        design = self._design
         unit = ratio(1, design.exact_scale)
-        _, values, vectors = np.linalg.svd(design.block(np.arange(design.n)) * unit, False)
+        _, values, vectors = np.linalg.svd(design.block(slice(None)) * unit, False)
         noise = max(self.noise(design.matrix.dtype).min(), design.n * EPS)
         basis = vectors[values > values[0] * noise]
 
@@ -107,3 +135,11 @@ class Rank:
             return projected
 
         return len(basis) - design.intercept, project
+
+    def _by_elimination(self, parts: Partition) -> tuple[int, Map]:
+        design, scale = self._design, self._design.exact_scale
+        noise, no_ridge = self.noise(design.matrix.dtype), np.zeros(design.size)
+        null = Elimination(design, parts, design.weights, no_ridge, noise).null_space()
+        rank = int(np.count_nonzero(scale[parts.inner])) + len(parts.outer) - null.shape[1]
+        null = np.linalg.qr(null * design.scale[:, None])[0]
+        return rank - design.intercept, partial(least_scaled_norm, null, ratio(1, scale))

@@ -59,6 +59,8 @@ class Curvature(SecondDerivative):
 
     diagonal: Array
     axes: tuple[tuple[Array, Array], ...] = ()
+    ignores_shift: bool = False
+    """Whether it is that of a loss which a shift of all outputs does not change."""
 
     def apply(self, v: Array) -> Array:
         change: Array = per_row(self.diagonal, v) * v
@@ -87,16 +89,19 @@ class Curvature(SecondDerivative):
 
     def __getitem__(self, rows: Array | slice) -> "Curvature":
         """Return the curvature of some rows."""
-        return Curvature(self.diagonal[rows], tuple((a[rows], u[rows]) for a, u in self.axes))
+        axes = tuple((along[rows], axis[rows]) for along, axis in self.axes)
+        return Curvature(self.diagonal[rows], axes, self.ignores_shift)
 
     def scaled(self, factor: Array | float) -> "Curvature":
         """Multiply by a number, or by one number per row."""
         axes = tuple((along * factor, axis) for along, axis in self.axes)
-        return Curvature(self.diagonal * per_row(factor, self.diagonal), axes)
+        return Curvature(self.diagonal * per_row(factor, self.diagonal), axes, self.ignores_shift)
 
     def lifted(self, amount: Array | float) -> "Curvature":
         """Add a number, or one number per row, in every direction."""
-        return Curvature(self.diagonal + per_row(amount, self.diagonal), self.axes)
+        return Curvature(
+            self.diagonal + per_row(amount, self.diagonal), self.axes, self.ignores_shift
+        )
 
     def absolute(self, like: Array) -> "Curvature":
         """Return a positive semidefinite curvature of like size, for a loss that is not convex."""

@@ -5,6 +5,7 @@ import numpy as np
 from optframe.numerics.algebra import Array, per_row
 
 EPS = float(np.finfo(np.float64).eps)
+SINGLE_EPS = float(np.finfo(np.float32).eps)
 
 ROUNDING = 8 * EPS
 """The relative error of a short formula: a loss's value, or an entry of a proximal map."""

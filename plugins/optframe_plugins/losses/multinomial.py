@@ -60,14 +60,16 @@ class Multinomial(BoundedLoss, of.Likelihood):
     def curvature(self, p: Array, y: Array) -> of.Curvature:
         shares = self.probabilities(p)
         if not _wild(p):
-            return of.Curvature(shares, ((np.full(len(p), -1, p.dtype), shares),))
+            return of.Curvature(
+                shares, ((np.full(len(p), -1, p.dtype), shares),), ignores_shift=True
+            )
         # The same without cancellation: the others' spread, and their contest with the top class.
         top = shares > 0.99
         shares *= ~top
         rest = of.row_sum(shares)
         spread = shares / (rest + (rest == 0))[:, None]
         contest = top.any(axis=1) * rest * (1 - rest)
-        return of.Curvature(shares, ((-rest, spread), (contest, spread - top)))
+        return of.Curvature(shares, ((-rest, spread), (contest, spread - top)), ignores_shift=True)
 
     def conjugate(self, u: Array, y: Array) -> Array:
         shares = u + y

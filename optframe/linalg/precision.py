@@ -1,0 +1,33 @@
+"""How much ill conditioning each factorisation can bear. These follow from the arithmetic."""
+
+import math
+
+from optframe.numerics.rounding import EPS, SINGLE_EPS
+
+WORST_CONDITION = 1e-5 / EPS
+"""A Cholesky solve keeps five digits up to here, which refinement or a Newton step can build on."""
+WORST_SINGLE_CONDITION = 1e-2 / SINGLE_EPS
+"""A Gram matrix that was formed in single precision still gives two digits."""
+MILD_CONDITION = 1 / math.sqrt(EPS)
+"""Half the digits are left, for a curvature that is ill conditioned itself to use up."""
+
+LEAST_JITTER = 4 * EPS
+"""What makes a singular matrix of unit diagonal factorisable, if its entries are accurate."""
+GRAM_JITTER = 1 / WORST_CONDITION
+"""The same for a matrix of long sums that cancel. It is below any eigenvalue that is relied on."""
+SINGLE_JITTER = 8 * SINGLE_EPS
+"""The same for one that was formed in single precision."""
+OUTER_JITTER = 2**9 * EPS
+"""The same for the n x n matrix of centred rows, which is singular but does not cancel."""
+SPARSE_JITTER = 2**12 * EPS
+"""The same for a sparse factor, which is made once, without pivoting or a second try."""
+
+SINGLE_RANGE = 1e12
+"""Columns within this factor of 1 have squares, and sums of them, that single precision holds."""
+
+FAR_OFF_CENTRE = 1e3
+"""Centring inside a product loses a factor of mean / spread. Past this, entries are shifted."""
+NEAR_CENTRE = 4
+"""Centring a finished Gram matrix loses the square of that factor, so only this much is let be."""
+MOST_NOISE = 1e-5
+"""However far off centre a column is, no more of its spread than this is taken for rounding."""

@@ -1,0 +1,46 @@
+"""Which route a linear system takes. These numbers change only speed and memory."""
+
+EXPLICIT_ENTRIES = 2**16
+"""Up to this size a run keeps A as an array, since centring each product would cost more."""
+
+SCALE_ROWS, SCALED_BY_SAMPLE = 256, 4096
+"""Column scales are estimated from so many rows, once X has more than the second number."""
+MEASURED_OPERATOR = 4096
+"""An operator with at most so many rows or columns can have its column scales measured."""
+
+SMALL_GRAM, LARGEST_GRAM = 400, 4000
+"""A Gram matrix of the first size is always affordable, and one above the second never is."""
+LARGEST_COUPLED = 2000
+"""The most real unknowns for which a curvature that couples the outputs is factorised whole."""
+SHARED_COLUMNS = 0.6
+"""A subset of columns completes the last subset's Gram matrix if that has this share of them."""
+BENT_SHARE = 0.7
+"""Rows without curvature are left out of a Gram matrix once the others are below this share."""
+SINGLE_UNKNOWNS = 30
+"""A rough Gram matrix of more unknowns than this is formed in single precision."""
+WIDE_GRAM = 256
+"""Above this size, a Gram matrix as large as X is not formed just to multiply by it."""
+RANK_ROWS_EACH, RANK_ROWS = 4, 100
+"""A first look at the conditioning takes so many rows for each column, and so many more."""
+SVD_ENTRIES = 2**24
+"""The largest wide X whose rank is found by a singular value decomposition."""
+
+CG_STEPS = 1000
+"""The most conjugate gradient steps for one system."""
+CG_STEPS_BEFORE_FACTOR, CG_STEPS_WITH_FACTOR = 150, 200
+"""The same, where a sparse factor is there to fall back on, and with that factor."""
+CG_STEPS_ON_FACE = 100
+"""The same for some of the unknowns, which are about to change."""
+
+SPARSE_FACTOR_COLUMNS, SPARSE_FACTOR_PRODUCTS = 8000, 3e7
+"""The most columns of a sparse X to factorise, and the most products to form its Gram matrix."""
+BORDER_COST = 0.5
+"""The columns beside a factor may be held densely if that takes this share of X's cost."""
+DENSE_FILL, DENSE_CONDITION = 0.25, 1e4
+"""Columns of a sparse X that are this full are dense. Past this condition they are inverted as a
+block, as a diagonal preconditioner would hide their weak directions."""
+SAMPLED_PATTERN = 1000
+"""The rows in which that is judged."""
+
+FREE_FEATURE_RIDGE = 1e-6
+"""The share of its curvature that the wide route's preconditioner lends an unpenalised feature."""
