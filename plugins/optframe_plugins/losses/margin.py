@@ -157,6 +157,9 @@ class Hinge(MarginLoss):
         pull, allowed = _pull_of(u, y, 1)
         return where_allowed(allowed, -pull)
 
+    def conic(self, y: Array) -> of.Conic:
+        return (of.Ramp(y, np.minimum(-y.real, 0), np.maximum(-y.real, 0)),)
+
     def bound_weight(self, p: Array, y: Array) -> Array:
         return of.ratio(1, 4 * np.abs(1 - _margin(p, y)), np.inf)
 
