@@ -157,7 +157,7 @@ class Hinge(MarginLoss):
         pull, allowed = _pull_of(u, y, 1)
         return where_allowed(allowed, -pull)
 
-    def conic(self, y: Array) -> of.Conic:
+    def conic(self, y: Array) -> "of.Conic":
         return (of.Ramp(y, np.minimum(-y.real, 0), np.maximum(-y.real, 0)),)
 
     def bound_weight(self, p: Array, y: Array) -> Array:
