@@ -44,6 +44,8 @@ from optframe.parts.penalty import Composed, Penalty, Sum, split
 from optframe.parts.step import StepRule
 from optframe.registry import criterion, hookimpl, loss, majorizer, penalty, step
 from optframe.tasks.cross_validation import CrossValidation, cross_validate
+from optframe.tasks.inference.summary import Inference
+from optframe.tasks.inference.task import infer
 from optframe.tasks.path import Path, path
 from optframe.tasks.solve import iterate, solve
 
@@ -59,6 +61,7 @@ __all__ = [
     "Domain",
     "GroupCurvature",
     "History",
+    "Inference",
     "Interrupted",
     "Likelihood",
     "Line",
@@ -90,6 +93,7 @@ __all__ = [
     "has_names",
     "hookimpl",
     "import_extra",
+    "infer",
     "inner",
     "is_constant",
     "iterate",
