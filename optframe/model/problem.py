@@ -13,13 +13,13 @@ from optframe.inputs.rows import Rows
 from optframe.linalg import Design, Matrix
 from optframe.model import tuning
 from optframe.model.centring import centred
+from optframe.model.feasibility import restored
 from optframe.model.pieces import sum_over_pieces
 from optframe.model.point import Point
 from optframe.model.reading import read
 from optframe.model.validation import check_domains, check_flag
 from optframe.numerics.algebra import Array
 from optframe.numerics.curvature import Curvature
-from optframe.numerics.rounding import TINY_STEP
 from optframe.parts.loss import Loss
 from optframe.parts.part import returned
 from optframe.parts.penalty import Penalty, Sum, checked_prox
@@ -179,11 +179,9 @@ class Problem:
         return Point(self, theta)
 
     def feasible(self, point: Point) -> Point:
-        """Return the point, moved inside any constraint that it breaks."""
-        for term in self.kinked_terms:
-            if term.provides(Penalty.prox) and term.value(point.coef) == np.inf:
-                point = point.with_coef(self.prox(term, point.coef, TINY_STEP))
-        return point
+        """Return the point, moved inside the constraints that it breaks if they allow it."""
+        W = restored(self.kinked_terms, point.coef, self.design)
+        return point if W is point.coef else point.with_coef(W)
 
     def substeps(self, start: Point) -> Iterator[Point]:
         """Yield the proposals of the run's subsolver on this problem, which must be convex."""
