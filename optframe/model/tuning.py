@@ -17,7 +17,7 @@ LOCAL_MODEL_STEPS = 200
 """The most steps of the subsolver on one local model with kinks."""
 
 PINNED_ROUNDS = 8
-"""Steps towards the constraints that leave exact zeros and bounds alone, before all entries move."""
+"""Steps towards the constraints that leave exact zeros and bounds alone, before all may move."""
 PLANAR_ROUNDS = 4
 """Steps in which a curved constraint counts as its tangent plane."""
 WHOLE_STEP_GAIN, LENGTH_ACCURACY = 0.25, 1e-2

@@ -25,12 +25,15 @@ from optframe_plugins.losses.radial import (
 )
 from optframe_plugins.losses.vda import VDA
 from optframe_plugins.penalties.box import Box
+from optframe_plugins.penalties.constraints import Ball, Equal
 from optframe_plugins.penalties.mcp import MCP
 from optframe_plugins.penalties.norms import L1, Group
 from optframe_plugins.penalties.ridge import Ridge
+from optframe_plugins.penalties.total_variation import TotalVariation
 from optframe_plugins.steps.gradient_descent.rule import GradientDescent
 from optframe_plugins.steps.mm.rule import MM
 from optframe_plugins.steps.newton.rule import Newton
+from optframe_plugins.steps.primal_dual.rule import PrimalDual
 
 __all__ = [
     "L1",
@@ -39,9 +42,11 @@ __all__ = [
     "VDA",
     "Absolute",
     "Autodiff",
+    "Ball",
     "Box",
     "Cauchy",
     "EpsilonInsensitive",
+    "Equal",
     "Exponential",
     "Gamma",
     "GradientDescent",
@@ -53,6 +58,7 @@ __all__ = [
     "Multinomial",
     "Newton",
     "Poisson",
+    "PrimalDual",
     "Quantile",
     "RadialLoss",
     "Ridge",
@@ -61,6 +67,7 @@ __all__ = [
     "Squared",
     "SquaredEpsilonInsensitive",
     "SquaredHinge",
+    "TotalVariation",
     "Tukey",
     "Tweedie",
 ]

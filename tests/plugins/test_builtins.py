@@ -35,6 +35,9 @@ FORMS = {
         "vda": [{}],
     },
     of.penalty: {
+        "ball": [{"radius": 1.5}, {"radius": 1, "operator": DIFFERENCES, "centre": [1, 0, 2]}],
+        "equal": [{"operator": DIFFERENCES, "value": [1, 0, 2]}],
+        "tv": [{"strength": 0.7, "shape": (2, 3), "isotropic": kind} for kind in (True, False)],
         "box": [{"lower": 0}, {"lower": [-1, 0.5, -np.inf], "upper": [1, 2, 0]}],
         "group": [{}, {"strength": 0.7, "groups": list("abab"), "factors": [2, 0]}],
         "l1": [{"strength": 0.7, "factors": FACTORS}, {"operator": DIFFERENCES}],
@@ -45,6 +48,7 @@ FORMS = {
         "gd": [{}, {"rate": 0.2}],
         "mm": [{}, {"accelerate": False}],
         "newton": [{}, {"rate": 0.5}],
+        "primal_dual": [{}],
     },
     of.criterion: {
         "gradient_norm": [{"tol": 1e-3}],

@@ -6,8 +6,9 @@ import optframe as of
 from optframe_plugins.steps.gradient_descent.rule import GradientDescent
 from optframe_plugins.steps.mm.rule import MM
 from optframe_plugins.steps.newton.rule import Newton
+from optframe_plugins.steps.primal_dual.rule import PrimalDual
 
 
 @of.hookimpl
 def optframe_steps() -> dict[str, Callable[..., of.StepRule]]:
-    return {"gd": GradientDescent, "mm": MM, "newton": Newton}
+    return {"gd": GradientDescent, "mm": MM, "newton": Newton, "primal_dual": PrimalDual}

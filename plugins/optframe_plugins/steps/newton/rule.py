@@ -17,6 +17,8 @@ from optframe_plugins.steps.lbfgs.method import descend
 from optframe_plugins.steps.mm.reweighting import reweighted
 from optframe_plugins.steps.newton.hessians import Hessians
 from optframe_plugins.steps.newton.smooth import smooth_newton
+from optframe_plugins.steps.primal_dual.method import primal_dual
+from optframe_plugins.steps.primal_dual.rule import suits_primal_dual
 from optframe_plugins.steps.proximal_newton.method import proximal_newton
 from optframe_plugins.steps.proximal_newton.working_set import suits_working_sets, working_sets
 
@@ -70,6 +72,8 @@ def _textbook(point: of.Point, rate: float) -> Iterator[of.Point]:
 
 
 def _convex_penalty(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
+    if suits_primal_dual(problem):
+        return primal_dual(problem, point)
     if suits_working_sets(problem):
         return working_sets(problem, point, _all_features)
     return _all_features(problem, point)
