@@ -14,15 +14,13 @@ from optframe_plugins.losses.multinomial import Multinomial
 from optframe_plugins.losses.quantile import Quantile
 from optframe_plugins.losses.radial import (
     Absolute,
-    Cauchy,
     EpsilonInsensitive,
-    Huber,
     RadialLoss,
     SmoothRadialLoss,
     Squared,
     SquaredEpsilonInsensitive,
-    Tukey,
 )
+from optframe_plugins.losses.robust.losses import Cauchy, Huber, Tukey
 from optframe_plugins.losses.vda import VDA
 from optframe_plugins.penalties.box import Box
 from optframe_plugins.penalties.constraints import Ball, Equal

@@ -10,13 +10,11 @@ from optframe_plugins.losses.multinomial import Multinomial
 from optframe_plugins.losses.quantile import Quantile
 from optframe_plugins.losses.radial import (
     Absolute,
-    Cauchy,
     EpsilonInsensitive,
-    Huber,
     Squared,
     SquaredEpsilonInsensitive,
-    Tukey,
 )
+from optframe_plugins.losses.robust.losses import Cauchy, Huber, Tukey
 from optframe_plugins.losses.vda import VDA
 
 
