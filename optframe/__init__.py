@@ -33,6 +33,7 @@ from optframe.numerics.algebra import (
 from optframe.numerics.checks import check_number, import_extra
 from optframe.numerics.curvature import Curvature, GroupCurvature, SecondDerivative
 from optframe.numerics.rounding import EPS, ROUNDING, no_higher
+from optframe.parts.conic import Cone, Conic, Peak, Ramp
 from optframe.parts.criterion import StoppingCriterion
 from optframe.parts.domain import Domain
 from optframe.parts.likelihood import Likelihood
@@ -55,6 +56,8 @@ __all__ = [
     "Array",
     "Columns",
     "Composed",
+    "Cone",
+    "Conic",
     "ConvergenceWarning",
     "CrossValidation",
     "Curvature",
@@ -71,11 +74,13 @@ __all__ = [
     "MissingCapability",
     "Parameters",
     "Path",
+    "Peak",
     "Penalty",
     "Point",
     "Problem",
     "Quadratic",
     "QuadraticMajorizer",
+    "Ramp",
     "Result",
     "SecondDerivative",
     "Sensitivities",
