@@ -36,5 +36,6 @@ def report(judge: Judge, trace: list[tuple[float, float]], ending: Ending) -> Re
         loss=loss,
         classes=problem.layout.classes,
         feature_names=problem.layout.feature_names,
+        columns=problem.layout.columns,
         needs_offset=problem.offset is not None,
     )

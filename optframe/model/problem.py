@@ -16,7 +16,7 @@ from optframe.model.centring import centred
 from optframe.model.feasibility import restored
 from optframe.model.pieces import sum_over_pieces
 from optframe.model.point import Point
-from optframe.model.reading import read
+from optframe.model.reading import read, reference_levels
 from optframe.model.validation import check_domains, check_flag
 from optframe.numerics.algebra import Array
 from optframe.numerics.curvature import Curvature
@@ -85,9 +85,17 @@ class Problem:
         intercept = intercept is _KEEP or check_flag("intercept", intercept)
         standardize = check_flag("standardize", standardize)
         matrix, rows, layout = read(
-            X, y, self.loss, weights=weights, offset=offset, data=data, standardize=standardize
+            X,
+            y,
+            self.loss,
+            weights=weights,
+            offset=offset,
+            data=data,
+            standardize=standardize,
+            references=reference_levels(self.loss, penalty, intercept),
         )
-        self._set_data(matrix, *centred(matrix, rows, layout, intercept))
+        penalty = None if penalty is None else penalty.bind(layout.columns)
+        self._set_data(matrix, *centred(matrix, rows, layout, intercept, penalty))
         check_domains(self.loss, penalty, self.zeros()[: self.design.d])
         self._set_penalty(penalty)
         if not self.terms:
@@ -110,7 +118,8 @@ class Problem:
         self._theta_shape, self._theta_dtype = (design.size, *rows.y.shape[1:]), double(self.dtype)
 
     def _set_penalty(self, penalty: Penalty | None) -> None:
-        terms, d = () if penalty is None else penalty.terms(), self.design.d
+        d = self.design.d
+        terms = penalty.terms() if penalty is not None and d else ()
         self.penalty = penalty
         self.terms = tuple([term for term in terms if not np.logical_and(*term.recession(d)).all()])
         self.smooth_terms = tuple([term for term in self.terms if term.smooth])
@@ -152,16 +161,15 @@ class Problem:
     def portable(self) -> bool:
         """Whether `piecewise` may be used: rows can be taken apart, and the parts can go to X."""
         parts = self.loss, *self.terms
-        can_go = not self.design.matrix.remote or all(part.portable for part in parts)
-        return can_go and not self.loss.couples_rows
+        here = self.design.matrix.workers is None
+        return (here or all(part.portable for part in parts)) and not self.loss.couples_rows
 
     @property
     def fused(self) -> bool:
         """Whether `Point.evaluated` finds the loss and its gradient in one pass over X."""
         matrix, loss = self.design.matrix, self.loss
-        return (
-            matrix.dear_to_read and (loss.portable or not matrix.remote) and not loss.couples_rows
-        )
+        can_go = matrix.workers is None or loss.portable
+        return matrix.read_cost > 0 and can_go and not loss.couples_rows
 
     # Points
 
@@ -204,13 +212,14 @@ class Problem:
         if offset is not _KEEP:
             problem.offset, problem.rows = offset, replace(self.rows, offset=offset)
         if penalty is not _KEEP:
-            problem._set_penalty(penalty)
+            columns = self.layout.columns
+            problem._set_penalty(penalty.bind(columns) if penalty and columns else penalty)
         return problem
 
     def restrict(self, features: Array) -> Self:
         """Return the problem in some features, given in increasing order, with the others zero."""
         problem, design = self.__copy__(), self.design.columns(features)
-        problem._set_data(design.matrix, design, self.rows, replace(self.layout, standardize=False))
+        problem._set_data(design.matrix, design, self.rows, self.layout.anonymous)
         problem._set_penalty(Sum(tuple(term.restrict(features) for term in self.terms)))
         problem.restriction = self.design, features
         return problem
@@ -226,15 +235,14 @@ class Problem:
         matrix = self.matrix if len(rows) == self.design.n else self.matrix.rows(rows)
         layout = replace(self.layout, kept=None, given_rows=len(rows))
         problem = self.__copy__()
-        problem._set_data(matrix, *centred(matrix, taken, layout, self.design.intercept))
+        problem._set_data(matrix, *centred(matrix, taken, layout, self.design.intercept, self.penalty))
         problem.restriction = None
         return problem
 
     def intercept_only(self) -> Self:
         """Return the problem whose one coefficient is the intercept, with no penalty."""
         problem, ones = self.replace(penalty=None), dense(np.ones((self.design.n, 1)))
-        layout = replace(self.layout, feature_names=None, standardize=False, units=None)
-        problem._set_data(ones, *centred(ones, self.rows, layout, intercept=False))
+        problem._set_data(ones, *centred(ones, self.rows, self.layout.anonymous, intercept=False))
         return problem
 
     def convex_at(self, point: Point) -> Self:
