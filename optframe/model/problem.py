@@ -235,7 +235,9 @@ class Problem:
         matrix = self.matrix if len(rows) == self.design.n else self.matrix.rows(rows)
         layout = replace(self.layout, kept=None, given_rows=len(rows))
         problem = self.__copy__()
-        problem._set_data(matrix, *centred(matrix, taken, layout, self.design.intercept, self.penalty))
+        problem._set_data(
+            matrix, *centred(matrix, taken, layout, self.design.intercept, self.penalty)
+        )
         problem.restriction = None
         return problem
 
