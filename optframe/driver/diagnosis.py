@@ -47,17 +47,23 @@ class Diagnosis:
         """Record that the objective or its lower bound has improved."""
         self._improved_at = iteration
 
-    def watch(self, best: Incumbent, iteration: int) -> None:
+    def watch(self, incumbent: Incumbent, iteration: int) -> None:
         """End a run that is diverging, separating or getting nowhere."""
-        rise, idle = best.latest.objective - best.first, iteration - self._improved_at
-        if self._textbook and rise > thresholds.RUNAWAY * abs(best.first) > 0:
-            self.end("the objective keeps growing", best)
+        rise, idle = (
+            incumbent.latest.point.objective - incumbent.first,
+            iteration - self._improved_at,
+        )
+        if self._textbook and rise > thresholds.RUNAWAY * abs(incumbent.first) > 0:
+            self.end("the objective keeps growing", incumbent)
         elif idle > thresholds.PATIENCE and idle > thresholds.PATIENCE_SHARE * iteration:
-            self.end("neither bound is improving", best)
+            self.end("neither bound is improving", incumbent)
         elif iteration == tuning.SEPARATION_STEP:
-            self.search_for_separation(best.point)
-        elif best.objective < tuning.SEPARATION_FALL * best.first and iteration.bit_count() == 1:
-            self._record(self._separation.at(best.point).along(best.point))
+            self.search_for_separation(incumbent.point)
+        elif (
+            incumbent.objective < tuning.SEPARATION_FALL * incumbent.first
+            and iteration.bit_count() == 1
+        ):
+            self._record(self._separation.at(incumbent.point).along(incumbent.point))
 
     def search_for_separation(self, point: Point) -> None:
         """Decide by linear programming whether there is no minimiser."""
@@ -68,13 +74,15 @@ class Diagnosis:
             self.ending = Ending(Status.NO_MINIMIZER, separation)
 
     def end(
-        self, reason: str, best: Incumbent, fault: Point | None = None, failed: bool = False
+        self, reason: str, incumbent: Incumbent, fault: Point | None = None, failed: bool = False
     ) -> None:
         """Record that no further step is possible, and find out why."""
         if self.ending is not None:
             return
-        risen = best.latest.objective - best.first > thresholds.NET_RISE * abs(best.first)
-        if culprit := _culprit(best.point) or (fault and _culprit(fault)):
+        risen = incumbent.latest.point.objective - incumbent.first > thresholds.NET_RISE * abs(
+            incumbent.first
+        )
+        if culprit := _culprit(incumbent.point) or (fault and _culprit(fault)):
             self.ending = Ending(Status.DIVERGED, f"{culprit}; the last finite point is kept")
         elif fault or failed or (self._textbook and risen):
             hint = "; try a smaller rate, or none" if self._textbook else ""

@@ -1,6 +1,5 @@
 """The incumbent: the point that a run would report if it ended now."""
 
-from optframe.driver import tuning
 from optframe.model.point import Point
 from optframe.numerics.rounding import ROUNDING
 from optframe.proof.tolerance import Yardstick
@@ -11,28 +10,30 @@ class Incumbent:
 
     def __init__(self, start: Point, textbook: bool) -> None:
         self._textbook = textbook
-        self.point = self.latest = start
-        self.yardstick = Yardstick(start)
-        self.first = self.lowest = start.objective
+        self.best = self.latest = Yardstick(start)
+        self.first = start.objective
+        self.objective = start.objective
+        """That of `point`, but for a last digit that would make it rise."""
 
     @property
-    def objective(self) -> float:
-        """What a state reports. Unless the rule is a textbook one, it never rises."""
-        return self.point.objective if self._textbook else self.lowest
+    def point(self) -> Point:
+        return self.best.point
 
-    @property
-    def near_zero(self) -> bool:
-        """Whether the objective has fallen so far that its rounding floor may matter."""
-        return self.lowest <= tuning.NEAR_ZERO * abs(self.first)
-
-    def offer(self, proposal: Point) -> bool:
+    def offer(self, proposal: Yardstick) -> bool:
         """Take a proposal if it is no worse, and say whether it is clearly better."""
-        excess, rounding = proposal.objective - self.lowest, ROUNDING * abs(proposal.objective)
-        self.latest, self.lowest = proposal, min(self.lowest, proposal.objective)
+        self.latest, objective = proposal, proposal.point.objective
+        excess, rounding = objective - self.objective, ROUNDING * abs(objective)
         # Objectives within rounding of each other cannot be ranked; the later point knows more.
-        tied = excess <= rounding or (
-            excess <= tuning.NEAR_ZERO * abs(self.first) and excess <= self.yardstick.noise
-        )
-        if tied or self._textbook:
-            self.point, self.yardstick = proposal, Yardstick(proposal)
+        if excess <= rounding or self._textbook:
+            self.best = proposal
+            self.objective = objective if self._textbook else min(self.objective, objective)
         return excess < -rounding
+
+    def sharpen(self, enough: float) -> None:
+        """Evaluate both points again if cancellation blurs their objectives, and rank them anew."""
+        if not self.latest.blurred(enough) and not self.best.blurred(enough):
+            return
+        same, latest = self.best is self.latest, self.latest.sharpened()
+        self.best = latest if same else self.best.sharpened()
+        self.objective = self.point.objective
+        self.offer(latest)

@@ -7,12 +7,15 @@ import numpy as np
 
 from optframe.driver.diagnosis import Diagnosis, Ending
 from optframe.driver.incumbent import Incumbent
-from optframe.driver.prover import Prover
+from optframe.driver.prover import Evidence, Prover
 from optframe.driver.state import State, Status
 from optframe.model.point import Point
 from optframe.numerics.algebra import Array
 from optframe.parts.step import StepRule
 from optframe.proof.free import Freedom
+from optframe.proof.saddle import off_a_saddle
+from optframe.proof.spot_check import spot_check
+from optframe.proof.tolerance import Yardstick
 
 
 class Judge:
@@ -21,43 +24,46 @@ class Judge:
     def __init__(self, start: Point, rule: StepRule, tolerance: float, watched: bool) -> None:
         self.problem, self.rule, self._began = start.problem, rule, perf_counter()
         self._textbook, freedom = rule.textbook, Freedom(self.problem)
-        self.best = Incumbent(start.vouched(), self._textbook)
+        self.incumbent = Incumbent(off_a_saddle(start.vouched(), tolerance), self._textbook)
+        spot_check(self.incumbent.point)
         self.diagnosis = Diagnosis(self.problem, freedom, self._textbook)
         self.prover = Prover(self.problem, freedom, self.diagnosis, tolerance, watched)
-        self._publish(0, None, None)
+        self._publish(0, self.prover.known(self.incumbent), None)
 
-    def _publish(
-        self, iteration: int, residual: float | None, before: tuple[Array, float] | None
-    ) -> None:
-        best, time = self.best, perf_counter() - self._began
-        objective = best.objective
-        gap = self.prover.gap(objective)
-        self.state = State(iteration, objective, gap, residual, time, best.yardstick, before)
+    def _publish(self, iteration: int, found: Evidence, before: tuple[Array, float] | None) -> None:
+        objective, best = self.incumbent.objective, self.incumbent.best
+        time = perf_counter() - self._began
+        self.state = State(
+            iteration, objective, found.gap, found.residual, time, best, before, found.floor
+        )
 
     def consider(self, proposed: Any) -> State | None:
         """Return the state after a proposal, or None if the proposal ended the run."""
-        best, before, proposal = self.best, self.state, self._admitted(proposed)
+        incumbent, before, proposal = self.incumbent, self.state, self._admitted(proposed)
         if proposal.objective == np.inf and not self._textbook:
             # An overflow is one more proposal that is no better.
-            proposal = best.point.with_estimates(best.point.dual, promise=np.inf)
+            proposal = incumbent.point.with_estimates(incumbent.point.dual, promise=np.inf)
         if not (
             abs(objective := proposal.objective) < np.inf and np.isfinite(proposal.theta).all()
         ):
             reason = f"{self.rule.label} proposed a point with objective {objective}"
-            self.diagnosis.end(reason, best, proposal)
+            self.diagnosis.end(reason, incumbent, proposal)
             return None
-        iteration, decrease = before.iteration + 1, abs(best.latest.objective - objective)
-        if best.offer(proposal):
+        iteration, decrease = (
+            before.iteration + 1,
+            abs(incumbent.latest.point.objective - objective),
+        )
+        if incumbent.offer(Yardstick(proposal)):
             self.diagnosis.note_progress(iteration)
-        due = self.prover.is_due(best, decrease, iteration)
-        residual = self.prover.examine(best, iteration, due, final=False)
-        self._publish(iteration, residual, (before.point.theta, before.objective))
-        self.diagnosis.watch(best, iteration)
+        due = self.prover.is_due(incumbent, decrease, iteration)
+        found = self.prover.examine(incumbent, iteration, due, final=False)
+        self._publish(iteration, found, (before.point.theta, before.objective))
+        self.diagnosis.watch(incumbent, iteration)
         return self.state
 
     def _admitted(self, proposed: Any) -> Point:
         """Check a proposal, and give it the least norm if collinear columns leave a choice."""
-        problem, rule, like = self.problem, self.rule, self.best.point.theta
+        problem, rule, like = self.problem, self.rule, self.incumbent.point.theta
         if not isinstance(proposed, Point):
             raise TypeError(f"{rule.label}.steps must yield points, not {type(proposed).__name__}")
         if (proposed.theta.shape, proposed.theta.dtype) != (like.shape, like.dtype):
@@ -76,12 +82,13 @@ class Judge:
 
     def conclude(self) -> State:
         """Return the last state, with all that can be proven of it."""
-        state, diagnosis, residual = self.state, self.diagnosis, self.state.residual
+        state, diagnosis, incumbent = self.state, self.diagnosis, self.incumbent
+        self.prover.fall_back()
+        found = self.prover.known(incumbent)
         if diagnosis.ending is None or diagnosis.stalled:
             try:
-                residual = self.prover.examine(self.best, state.iteration, True, diagnosis.stalled)
+                found = self.prover.examine(incumbent, state.iteration, True, diagnosis.stalled)
             except FloatingPointError as error:
                 diagnosis.ending = Ending(Status.DIVERGED, str(error))
-        self.prover.fall_back()
-        self._publish(state.iteration, residual, state.before)
+        self._publish(state.iteration, found, state.before)
         return self.state

@@ -17,6 +17,7 @@ from optframe.model.point import Point
 from optframe.model.problem import Problem
 from optframe.parts.criterion import StoppingCriterion
 from optframe.parts.step import StepRule
+from optframe.proof.spot_check import spot_check
 
 
 class ConvergenceWarning(UserWarning):
@@ -36,7 +37,7 @@ class Interrupted(KeyboardInterrupt):
 def states(judge: Judge) -> Iterator[State]:
     """Yield the state after each of the rule's proposals, until no further step is possible."""
     rule, diagnosis = judge.rule, judge.diagnosis
-    proposals = iter(rule.steps(judge.problem, judge.best.point.vouched()))
+    proposals = iter(rule.steps(judge.problem, judge.incumbent.point.vouched()))
     while diagnosis.ending is None:
         state = None
         # Overflow at a trial point is routine. The caller's own code runs outside this block.
@@ -44,9 +45,9 @@ def states(judge: Judge) -> Iterator[State]:
             try:
                 state = judge.consider(next(proposals))
             except StopIteration:
-                diagnosis.end(f"{rule.label} can make no further step", judge.best)
+                diagnosis.end(f"{rule.label} can make no further step", judge.incumbent)
             except (FloatingPointError, np.linalg.LinAlgError) as error:
-                diagnosis.end(str(error), judge.best, failed=rule.textbook)
+                diagnosis.end(str(error), judge.incumbent, failed=rule.textbook)
         if state is not None:
             yield state
 
@@ -121,26 +122,34 @@ def _verdict(judge: Judge, goals: list[Optimal], reason: str | None, asked: bool
     """Decide how a run ended. `reason` is a criterion's, which the caller `asked` for or not."""
     problem, diagnosis = judge.problem, judge.diagnosis
     proof = _first_reason(goals, judge.state) or _first_reason(goals, judge.conclude())
+    spot_check(judge.incumbent.point)  # the start may have shown only some of a formula's branches
     if not (proof or asked) and (diagnosis.ending is None or diagnosis.stalled):
-        diagnosis.search_for_separation(judge.best.point)
+        diagnosis.search_for_separation(judge.incumbent.point)
     if diagnosis.ending and not diagnosis.stalled:
         judge.conclude()
         return diagnosis.ending
     if proof and problem.unsettled:
         return Ending(Status(problem.unsettled[0]), problem.unsettled[1])
     if proof:
-        return Ending(Status.OPTIMAL, _qualified(proof, problem))
+        return Ending(Status.OPTIMAL, _qualified(proof, judge))
     if diagnosis.ending and not asked:
         return diagnosis.ending
     hint = "" if asked else advice(problem) or '; step="newton" usually needs far fewer'
     return Ending(Status.STOPPED, f"{reason}{hint}")
 
 
-def _qualified(proof: str, problem: Problem) -> str:
+def _qualified(proof: str, judge: Judge) -> str:
     """Add what `optimal` does not mean here: a global minimum, or the only one."""
-    if not problem.convex:
+    if not (problem := judge.problem).convex:
         proof = f"a stationary point of a problem that is not convex: {proof}"
     space = None if problem.terms else problem.design.rank.row_space
     if space and space[0] < problem.design.d:
         proof += f"; X has rank {space[0]} with {problem.design.d} columns, so coef is not unique"
+    if (
+        problem.terms
+        and judge.state.gap is None
+        and (free := judge.prover.certificate.free)
+        and free.ambiguous
+    ):
+        proof += "; the unpenalised columns lack full rank but for rounding, so there is no gap"
     return proof

@@ -1,16 +1,26 @@
 """When to seek a proof, and the best that has been found."""
 
-import numpy as np
+import math
+from typing import NamedTuple
 
 from optframe.driver import tuning
 from optframe.driver.diagnosis import Diagnosis
 from optframe.driver.incumbent import Incumbent
-from optframe.model.point import Point
 from optframe.model.problem import Problem
 from optframe.numerics.rounding import ROUNDING
 from optframe.proof.free import Freedom
 from optframe.proof.gap import Certificate
-from optframe.proof.residual import optimality_residual
+from optframe.proof.kernel import NO_GAP, Gap
+from optframe.proof.residual import Residual, optimality_residual
+from optframe.proof.tolerance import Yardstick
+
+
+class Evidence(NamedTuple):
+    """What a state says of its point's distance from the optimum."""
+
+    gap: float | None
+    residual: float | None = None
+    floor: float = 0.0
 
 
 class Prover:
@@ -30,82 +40,96 @@ class Prover:
     ) -> None:
         self._problem, self._diagnosis = problem, diagnosis
         self._tolerance, self._watched = tolerance, watched
-        self._certificate = Certificate(problem, freedom)
-        self._next_residual = 0
-        self.bound = -np.inf
+        self.certificate = Certificate(problem, freedom)
+        self._misses = self._next_residual = 0
+        self._next_thorough = 1
+        self.bound = -math.inf
         if watched:
             self.fall_back()
 
-    def gap(self, objective: float) -> float | None:
-        """Return how far an objective can be above the optimum, if the problem has a gap."""
-        return max(objective - self.bound, 0.0) if self._certificate.available else None
+    def known(self, incumbent: Incumbent) -> Evidence:
+        """Return what earlier proofs show of the incumbent."""
+        available = self.certificate.available
+        return Evidence(max(incumbent.objective - self.bound, 0.0) if available else None)
 
     def fall_back(self) -> None:
         """Make sure of the bound that needs no point."""
-        if self._certificate.available:
-            self.bound = max(self.bound, self._certificate.baseline)
+        if self.certificate.available:
+            self.bound = max(self.bound, self.certificate.baseline)
 
-    def is_due(self, best: Incumbent, decrease: float, iteration: int) -> bool:
+    def is_due(self, incumbent: Incumbent, decrease: float, iteration: int) -> bool:
         """Say whether the latest proposal, which gained `decrease`, may be within the tolerance."""
-        wanted = self._tolerance * abs(best.objective)
-        if best.latest.promise is not None:
-            return best.latest.promise <= wanted
+        wanted, promise = self._tolerance * abs(incumbent.objective), incumbent.latest.point.promise
+        if promise is not None:
+            return promise <= wanted
         slow = decrease <= tuning.SLOW_DECREASE * wanted and iteration >= self._next_residual
-        return self._certificate.available or slow
+        return self.certificate.available or slow
 
-    def examine(self, best: Incumbent, iteration: int, due: bool, final: bool) -> float | None:
-        """Raise the bound, and return the optimality residual if that decides and is `due`."""
-        certificate, residual = self._certificate, None
-        points = [best.latest] + [best.point] * (final and best.point is not best.latest)
-        decides = not certificate.available
-        if certificate.available and (due or self._watched):
-            for point in points:
-                decides |= self._tighten(point, best, iteration)
-            decides |= final
+    def examine(self, incumbent: Incumbent, iteration: int, due: bool, final: bool) -> Evidence:
+        """Seek a proof if one is `due`, and in every way if this is the `final` chance."""
+        if not (due or self._watched):
+            return self.known(incumbent)
+        enough = self._tolerance * incumbent.best.scale if due else 0.0
         if due:
-            enough = self._tolerance * best.yardstick.scale
-            proven = best.objective - self.bound <= enough
-            if not proven and best.near_zero:
-                enough += best.yardstick.floor
-            if decides and not proven:
-                residual = min(self._residual(point, best, enough, final) for point in points)
-                self._next_residual = iteration + 1 + int(tuning.RESIDUAL_SPACING * iteration)
-            elif self._diagnosis.may_separate and (
-                best.objective - self.bound <= enough + best.yardstick.floor
-            ):
-                self._diagnosis.search_for_separation(best.point)
-        return residual
+            incumbent.sharpen(enough)
+        best, latest = incumbent.best, incumbent.latest
+        suspects = [latest, best] if final and best is not latest else [latest]
+        if not self.certificate.available:
+            return (
+                self._by_residual(incumbent, suspects, iteration, final) if due else Evidence(None)
+            )
 
-    def _tighten(self, point: Point, best: Incumbent, iteration: int) -> bool:
-        """Raise the bound with a point's dual; say whether rounding keeps the gap from closing."""
-        gap, rounding = self._certificate.gap(point)
-        bound = point.objective - gap
-        if not gap < 1e-3 * abs(point.objective):
-            bound = max(bound, self._certificate.baseline)
+        thorough = final or (due and self._misses >= self._next_thorough)
+        found = min([self._tighten(each, enough, thorough, iteration) for each in suspects])
+        gap = max(incumbent.objective - self.bound, 0.0)
+        if due and min(gap, found.unexplained) <= enough:
+            if self._diagnosis.may_separate:
+                self._diagnosis.search_for_separation(best.point)
+            # Beside a huge loss, `objective - bound` has lost digits that the gap itself still has.
+            gap = gap if gap <= enough else max(gap, found.value)
+            return Evidence(gap, None, 0.0 if gap <= enough else gap - found.unexplained)
+        self._misses += due
+        if thorough:
+            self._next_thorough = int(tuning.THOROUGH_SPACING * self._misses) + 1
+        if due and gap <= self._tolerance * abs(incumbent.objective):
+            # The gap proves the objective's digits, but a wild outlier owns them all.
+            return self._by_residual(incumbent, suspects, iteration, final)._replace(gap=gap)
+        return Evidence(gap)
+
+    def _tighten(self, suspect: Yardstick, enough: float, thorough: bool, iteration: int) -> Gap:
+        """Raise the bound with a point's gap. It holds for the incumbent, which is no higher."""
+        gap = self.certificate.gap(suspect, enough, thorough)
+        bound = suspect.point.objective - gap.value
         if bound > self.bound + ROUNDING * abs(bound):
             self._diagnosis.note_progress(iteration)
         self.bound = max(self.bound, bound)
-        allowed = self._tolerance * best.yardstick.scale / 4
-        return (
-            gap < 100 * rounding
-            and rounding > allowed
-            and rounding > allowed + best.yardstick.floor
+        return gap if bound > -math.inf else NO_GAP
+
+    def _by_residual(
+        self, incumbent: Incumbent, suspects: list[Yardstick], iteration: int, final: bool
+    ) -> Evidence:
+        enough = self._tolerance * incumbent.best.scale
+        self._next_residual = iteration + 1 + int(tuning.RESIDUAL_SPACING * iteration)
+        # Only on a convex problem does a higher point's residual speak for the incumbent.
+        suspects = [each for each in suspects if each is incumbent.best or self._problem.convex]
+        if not suspects:
+            return Evidence(None)
+        found = min([self._residual(each, enough, final) for each in suspects])
+        return Evidence(
+            None, found.value, found.value - found.unexplained if found.value < math.inf else 0
         )
 
-    def _residual(self, point: Point, best: Incumbent, enough: float, final: bool) -> float:
-        if point is not best.point and not self._problem.convex:
-            return np.inf
-        found = optimality_residual(point, best.yardstick.scale, enough, final)
-        value = found.value
-        if value > enough:
-            value = min(value, max(self._above_baseline(point, best), 0.0))
-        if not found.settled or (self._problem.terms and value <= enough + best.yardstick.floor):
-            self._diagnosis.search_for_separation(point)
-        return value
+    def _residual(self, suspect: Yardstick, enough: float, final: bool) -> Residual:
+        found = optimality_residual(suspect, enough, final)
+        if found.unexplained > enough:
+            found = min(found, Residual(*self._above_baseline(suspect, enough), found.settled))
+        if not found.settled or (self._problem.terms and found.unexplained <= enough):
+            self._diagnosis.search_for_separation(suspect.point)
+        return found
 
-    def _above_baseline(self, point: Point, best: Incumbent) -> float:
+    def _above_baseline(self, suspect: Yardstick, enough: float) -> Gap:
         """Return the most that is left to gain, on the majorizer if the penalty is not convex."""
-        convex = self._problem.convex_at(point)
-        if convex is self._problem:
-            return best.objective - self._certificate.baseline
-        return point.on(convex).objective - Certificate(convex, Freedom(convex)).baseline
+        if (convex := self._problem.convex_at(suspect.point)) is self._problem:
+            return self.certificate.above_baseline(suspect, enough)
+        majorized = Yardstick(suspect.point.on(convex))
+        return Certificate(convex, Freedom(convex)).above_baseline(majorized, enough)

@@ -45,6 +45,8 @@ class State:
     yardstick: Yardstick = field(repr=False)
     before: tuple[Array, float] | None = field(default=None, repr=False)
     """The previous theta and objective, except at the start."""
+    floor: float = 0.0
+    """How much of the gap, or of the residual, rounding was found to explain."""
 
     @property
     def point(self) -> Point:
@@ -94,11 +96,6 @@ class State:
     def scale(self) -> float:
         """What tolerances are relative to: `|objective|`, less what huge outliers add to it."""
         return self.yardstick.scale
-
-    @property
-    def floor(self) -> float:
-        """How far rounding the predictions can move the objective."""
-        return self.yardstick.floor
 
     @property
     def objective_change(self) -> float | None:

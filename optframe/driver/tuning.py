@@ -6,8 +6,8 @@ times the tolerance..."""
 RESIDUAL_SPACING = 0.1
 """...and then again after this share of the steps so far."""
 
-NEAR_ZERO = 1e-6
-"""An objective below this share of the first may be at the rounding floor, which is then found."""
+THOROUGH_SPACING = 1.5
+"""The dear ways to a gap are tried after one miss, and again when the misses have grown so much."""
 
 SEPARATION_STEP = 60
 """A run that is still going at this step is searched for separation."""

@@ -71,6 +71,11 @@ class Point:
         return p
 
     @property
+    def travelled(self) -> float:
+        """The sizes of the points through which `prediction` was updated and rounded."""
+        return self._known.travelled
+
+    @property
     def mean_loss(self) -> float:
         """The weighted mean of the loss."""
         return self._summarise()[0] if (mean := self._known.mean_loss) is None else mean
@@ -241,6 +246,11 @@ class Point:
     def with_coef(self, W: Array) -> "Point":
         """Return the point with other coefficients, and the same prediction at the mean of X."""
         return Point(self.problem, np.concatenate([W, self.theta[len(W) :]]))
+
+    def with_prediction(self, prediction: Array | None) -> "Point":
+        """Return this point with more exact predictions, or with none so that they are redone."""
+        point = Point(self.problem, self.theta, prediction)
+        return point.with_estimates(self.dual, self.multipliers, self.promise)
 
     def with_estimates(
         self,

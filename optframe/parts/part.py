@@ -21,6 +21,11 @@ class Part:
         return False
 
     @property
+    def tested(self) -> bool:
+        """Whether a loss passes `optframe.testing`, so that `solve` may skip its spot check."""
+        return False
+
+    @property
     def label(self) -> str:
         """How messages refer to this part."""
         return type(self).__name__

@@ -1,226 +1,181 @@
-"""The duality gap: a proven bound from any guess at the dual point.
+"""The certificate: it gathers guesses at the dual point, and has the kernel judge each."""
 
-For row subgradients u and term subgradients z with `A^H (s u) + sum of D^H z = 0`, the objective
-exceeds the optimum by at most the sum of the Fenchel-Young gaps `f(x) + f*(z) - Re inner(x, z)`.
-A guess is made to satisfy that equation in three moves: u is corrected along the free directions,
-the penalty terms absorb what is left, and everything shrinks into the conjugates' domains.
-"""
-
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from optframe.linalg import Design, LeastSquares
 from optframe.model.point import Point
 from optframe.model.problem import Problem
-from optframe.numerics.algebra import Array, dot, per_row, row_dot, row_norm
-from optframe.numerics.curvature import Curvature
+from optframe.numerics.algebra import Array, per_row, row_dot, row_norm
 from optframe.numerics.lazy import lazy
-from optframe.numerics.rounding import EPS
+from optframe.numerics.rounding import ROUNDING
 from optframe.parts.loss import Loss
 from optframe.parts.penalty import Penalty
-from optframe.proof.free import Freedom, Subspace
-from optframe.proof.multipliers import Multipliers, multipliers
-from optframe.proof.tolerance import prediction_rounding
-
-_NO_BOUND = np.inf, 0.0
-
-
-@dataclass(frozen=True, eq=False)
-class _Dual:
-    """Subgradients u for some `rows`, or for all. The other rows keep the loss's own gradient.
-
-    Those have a Fenchel-Young gap of zero, so a proof about a few rows costs only a few rows.
-    """
-
-    point: Point
-    design: Design
-    rows: Array | None
-    u: Array
-    image: Array
-    """`A^H (s u)`, over all rows."""
-
-    def of(self, per_row: Array) -> Array:
-        return per_row if self.rows is None else per_row[self.rows]
-
-    def moved_to(self, u: Array) -> "_Dual":
-        return replace(self, u=u, image=self.image + self.design.weighted_adjoint(u - self.u))
-
-    def in_full(self) -> "_Dual":
-        u = self.point.derivative.copy(order="K")
-        u[self.rows] = self.u
-        return _Dual(self.point, self.point.problem.design, None, u, self.image)
+from optframe.proof import tuning
+from optframe.proof.free import Freedom
+from optframe.proof.kernel import NO_GAP, DualPoint, Gap, duality_gap
+from optframe.proof.multipliers import guessed_multipliers, multipliers
+from optframe.proof.repair import repaired, translated
+from optframe.proof.row_dual import RowDual
+from optframe.proof.subspace import Subspace
+from optframe.proof.tolerance import Yardstick
 
 
 class Certificate:
     """Lower bounds on one problem's optimum."""
 
     def __init__(self, problem: Problem, freedom: Freedom) -> None:
-        self._problem, self._freedom = problem, freedom
-        self._subspace = Subspace(problem.design, np.arange(0))
-        self._conjugates = problem.loss.provides(Loss.conjugate) and all(
+        self._problem, self._freedom, loss = problem, freedom, problem.loss
+        self._conjugate = loss.provides(Loss.conjugate)
+        self._bounded = (self._conjugate or loss.provides(Loss.infimum)) and all(
             part.outer.provides(Penalty.conjugate) for part in freedom.parts
         )
 
     @lazy
     def available(self) -> bool:
         """Whether the problem is convex, has its conjugates and a penalty that allows a bound."""
-        problem, freedom = self._problem, self._freedom
-        if not (problem.convex and problem.terms and self._conjugates):
+        problem = self._problem
+        if not (problem.convex and problem.terms and self._bounded):
             return False
-        return not freedom.operators or freedom.null_space is not None
+        if not (self._conjugate or problem.loss.smooth):
+            return False
+        return not self._freedom.any_loose or not (self.free is None or self.free.ambiguous)
+
+    @lazy
+    def free(self) -> Subspace | None:
+        """The directions that no term resists either way, or None if they cannot be found."""
+        freedom = self._freedom
+        return (
+            freedom.null_space if freedom.operators else freedom.subspace(freedom.down & freedom.up)
+        )
+
+    # The zero dual point: the least that the loss and the penalty can each be
+
+    @lazy
+    def _least(self) -> tuple[Array, float]:
+        problem = self._problem
+        if self._conjugate:
+            dtype = np.result_type(problem.zeros(), problem.y)
+            losses = -problem.conjugates(np.zeros(problem.y.shape, dtype))
+        else:
+            losses = problem.loss.infimum(problem.y, **problem.loss_data)
+        W = problem.zeros()[: problem.design.d]
+        return losses, -sum(part.outer.conjugate(part.forward(W)) for part in self._freedom.parts)
 
     @lazy
     def baseline(self) -> float:
-        """The bound from the zero dual point: the least that the loss and penalty can each be."""
+        """The bound that needs no point."""
+        if not self._bounded:
+            return -math.inf
+        least = self._problem.design.mean(self._least[0]) + self._least[1]
+        return -math.inf if math.isnan(least) else least
+
+    def above_baseline(self, yardstick: Yardstick, enough: float) -> Gap:
+        """Return the gap to that bound, which settles a fit that is exact but for rounding."""
+        point, problem = yardstick.point, self._problem
+        value = max(point.objective - self.baseline, 0.0)
+        if value <= enough or not yardstick.within_reach(value - enough, point.force):
+            return Gap(value, value)
+        beyond = yardstick.beyond_floors(problem.losses(point.prediction) - self._least[0])
+        beyond += problem.penalty_value(point.coef) - self._least[1] - yardstick.rest_floor
+        return Gap(min(max(beyond, 0.0), value), value)
+
+    # Any other
+
+    def gap(self, yardstick: Yardstick, enough: float, thorough: bool) -> Gap:
+        """Return the least gap found at a point. Only a `thorough` search tries the dear ways."""
+        best, rough = NO_GAP, tuning.ROUGH_GAP * abs(yardstick.point.objective)
+        for dual, free in self._candidates(yardstick, enough, thorough):
+            best = min(best, duality_gap(dual, free, yardstick, enough))
+            if best.unexplained <= enough:
+                return best
+            if best.value < rough and not thorough and len(self._freedom.cones) <= 1:
+                return best
+        return min(best, self.above_baseline(yardstick, enough))
+
+    def _candidates(
+        self, yardstick: Yardstick, enough: float, thorough: bool
+    ) -> Iterator[tuple[DualPoint, Subspace]]:
+        freedom, guesses = self._freedom, []
+        for guess, pinned in self._guesses(yardstick.point):
+            guesses.append((guess, pinned))
+            free = freedom.unheld(guess.values)
+            assert free is not None
+            cheap = free.size <= tuning.FEW_FREE or free.design.affords_gram
+            if not cheap:
+                nowhere = freedom.subspace(np.zeros_like(freedom.loose))
+                yield from ((dual, nowhere) for dual in translated(guess, freedom))
+            if (cheap or (thorough and self._nearly_balanced(guess))) and not free.ambiguous:
+                yield from ((dual, free) for dual in repaired(guess, freedom, free))
+        for guess, pinned in guesses if thorough else ():
+            if self._nearly_balanced(guess):
+                yield from self._released(guess, pinned, yardstick, enough)
+
+    def _guesses(self, point: Point) -> Iterator[tuple[DualPoint, Array]]:
+        """Yield dual points that nearly balance, each with the entries of W that a kink holds."""
+        problem, freedom = self._problem, self._freedom
+        for rows in self._row_guesses(point):
+            if not problem.kinked_terms:
+                yield DualPoint(rows, freedom.parts, guessed_multipliers(point)), np.zeros(0, bool)
+                continue
+            found = multipliers(point, rows.image)
+            for values in [guessed_multipliers(point)] * bool(point.multipliers) + [found.values]:
+                for j in freedom.cones if problem.loss.ignores_shift else ():
+                    # A feature's pulls sum to zero, and a one-sided bound's only if all are zero.
+                    values[j] = values[j] * per_row(~freedom.loose, values[j])
+                yield DualPoint(rows, freedom.parts, values), found.pinned
+
+    def _row_guesses(self, point: Point) -> Iterator[RowDual]:
         problem = self._problem
-        if not self._conjugates:
-            return -np.inf
-        W, u = problem.zeros()[: problem.design.d], np.zeros(problem.y.shape, problem.zeros().dtype)
-        least = problem.design.mean(problem.conjugates(u))
-        least += sum(part.outer.conjugate(part.forward(W)) for part in self._freedom.parts)
-        return -np.inf if np.isnan(least) else -least
+        if point.dual is None or not self._conjugate:
+            yield RowDual.gradient_at(point)
+        elif not problem.loss.smooth:
+            yield RowDual.of(point, point.dual)
+        else:
+            own, differs = RowDual.gradient_at(point), point.dual != point.derivative
+            some = np.flatnonzero(differs if differs.ndim == 1 else differs.any(axis=1))
+            if 0 < 2 * len(some) <= problem.design.n and not problem.loss.couples_rows:
+                u, few = point.dual[some], own.on(some)
+                inside = np.isfinite(problem.conjugates(u, some))
+                yield few.moved_to(np.where(per_row(inside, u), u, few.u))
+            elif len(some):
+                yield RowDual.of(point, point.dual)
+            yield own
 
-    def gap(self, point: Point) -> tuple[float, float]:
-        """Return a bound on the point's excess, and the part of it that allows for rounding."""
-        best = _NO_BOUND
-        for guess in self._guesses(point):
-            found = self._multipliers(guess)
-            subspace = self._free(found.values)
-            for dual in self._corrected(guess, subspace, found.imbalance):
-                excess = (found.imbalance + dual.image - guess.image)[: len(point.coef)]
-                for values in self._absorbed(found.values, excess, subspace):
-                    best = min(best, self._fenchel_young(dual, values))
-                if best[0] < 1e-3 * abs(point.objective):
-                    return best
-        return best
+    def _nearly_balanced(self, guess: DualPoint) -> bool:
+        rows, design = guess.rows, self._problem.design
+        usual = rows.size * design.scale + rows.push
+        return bool((row_norm(guess.residual()) <= tuning.NEARLY_BALANCED * usual).all())
 
-    def _multipliers(self, guess: _Dual) -> Multipliers:
-        found, loose = multipliers(guess.point, guess.image), self._freedom.loose
-        if self._problem.loss.ignores_shift:
-            # A feature's pulls then sum to zero, which a one-sided bound can match only with zeros.
-            for j in self._freedom.cones:
-                found.imbalance[: len(loose)][loose] -= found.values[j][loose]
-                found.values[j] = found.values[j] * per_row(~loose, found.values[j])
-        return found
+    def _released(
+        self, guess: DualPoint, pinned: Array, yardstick: Yardstick, enough: float
+    ) -> Iterator[tuple[DualPoint, Subspace]]:
+        """Let the rows balance the features on which the penalty is too weak to take the noise.
 
-    def _guesses(self, point: Point) -> Iterator[_Dual]:
-        design = self._problem.design
-        if point.dual is not None and point.subgradient is point.derivative:
-            differs = point.dual != point.derivative
-            rows = np.flatnonzero(differs if differs.ndim == 1 else differs.any(axis=1))
-            if 0 < len(rows) <= design.n // 2 and not self._problem.loss.couples_rows:
-                own = _Dual(
-                    point, design.rows(rows), rows, point.derivative[rows], point.loss_gradient
-                )
-                u = point.dual[rows]
-                inside = np.isfinite(self._problem.conjugates(u, rows))
-                yield own.moved_to(np.where(per_row(inside, u), u, own.u))
-            elif len(rows):
-                yield _Dual(point, design, None, point.dual, design.weighted_adjoint(point.dual))
-        yield _Dual(point, design, None, point.subgradient, point.subgradient_image)
-
-    def _free(self, values: list[Array]) -> Subspace:
-        freedom = self._freedom
-        if freedom.operators:
-            assert freedom.null_space is not None
-            return freedom.null_space
-        free = freedom.loose.copy()
-        for j, (down, up) in freedom.cones.items():
-            # A one-sided bound holds the features that press on it.
-            free &= (down & up) | (values[j] == 0).reshape(len(free), -1).any(axis=1)
-        if not np.array_equal(np.flatnonzero(free), self._subspace.features):
-            self._subspace = Subspace(self._problem.design, np.flatnonzero(free))
-        return self._subspace
-
-    def _corrected(self, dual: _Dual, subspace: Subspace, imbalance: Array) -> Iterator[_Dual]:
-        """Yield versions of the dual point that balance in the free directions."""
-        excess, force = (
-            subspace.coordinates(imbalance),
-            dual.point.subgradient_force,
+        A raw cube's column is 1e12 times a dummy's, and so is the rounding error of its gradient.
+        """
+        problem, design, d = self._problem, self._problem.design, self._problem.design.d
+        squares = np.zeros(d)
+        for part, z in zip(guess.parts, guess.values, strict=True):
+            sizes = row_dot(z, z)
+            D = part.operator
+            squares += sizes if D is None else D.column_squares(sizes, np.zeros(d))
+        strengths = np.sqrt(squares) / design.scale[:d]
+        noise = max(
+            np.median(row_norm(guess.residual()) / design.scale), ROUNDING * guess.rows.size
         )
-        if not excess.any() or (row_norm(excess) <= 32 * EPS * force * subspace.design.scale).all():
-            yield dual
-            return
-        free = subspace.design if dual.rows is None else subspace.design.rows(dual.rows)
-        for metric in self._metrics(dual):
-            solve, u, left = _solver(free, excess, metric), dual.u, excess
-            for _ in range(3):
-                step = solve(left)
-                if self._problem.loss.ignores_shift:
-                    step -= step.mean(axis=1, keepdims=True)  # a shift adds nothing but rounding
-                change = metric.apply(free.apply(step))
-                u, left = u - change, left - free.weighted_adjoint(change)
-                if (row_norm(left) <= 256 * EPS * force * free.scale).all():
-                    yield dual.moved_to(u)
-                    break
-
-    def _metrics(self, dual: _Dual) -> Iterator[Curvature]:
-        """Yield ways to spread a correction over the rows that tend to keep u in its domain."""
-        u = dual.u
-        if self._problem.loss.smooth:
-            yield self._problem.curvature(dual.of(dual.point.prediction), dual.rows)
-        yield Curvature(row_dot(u, u))
-        if u.ndim == 2 or u.dtype.kind == "c":
-            yield Curvature(np.zeros(len(u)), ((np.ones(len(u)), u),))
-
-    def _absorbed(
-        self, values: list[Array], excess: Array, subspace: Subspace
-    ) -> Iterator[list[Array]]:
-        """Yield multipliers that cancel `excess`, with each term in turn taking it first."""
-        freedom, plain = self._freedom, list(self._freedom.cones)
-        for first in range(max(len(plain), 1)):
-            absorbed, left = list(values), np.ones(len(excess), bool)
-            left[subspace.features] = False
-            for resists in (np.logical_or, np.logical_and):  # both ways, and then one way
-                for j in plain[first:] + plain[:first]:
-                    claim = left & ~resists(*freedom.cones[j])
-                    absorbed[j] = absorbed[j] - excess * per_row(claim, excess)
-                    left &= ~claim
-            if freedom.operators:
-                freedom.absorb(absorbed, excess)
-            yield absorbed
-
-    def _fenchel_young(self, dual: _Dual, values: list[Array]) -> tuple[float, float]:
-        problem, point, u = self._problem, dual.point, dual.u
-        terms = [(part.outer, z) for part, z in zip(self._freedom.parts, values, strict=True)]
-        factor = _shrinkage(lambda t: sum(outer.conjugate(t * z) for outer, z in terms))
-        rows, p = dual.rows, dual.of(point.prediction)
-        conjugates = problem.conjugates(u if factor == 1 else factor * u, rows)
-        if not np.isfinite(conjugates.sum()):
-            outside = np.flatnonzero(~np.isfinite(conjugates))
-            stray, places = factor * u[outside], outside if rows is None else rows[outside]
-            factor *= _shrinkage(lambda t: problem.conjugates(t * stray, places).sum())
-            conjugates = problem.conjugates(factor * u, rows)
-        if dual.rows is not None and factor < 1:
-            return self._fenchel_young(dual.in_full(), values)
-        loss = point.mean_loss if dual.rows is None else dual.design.mean(problem.losses(p, rows))
-        summands = [loss, dual.design.mean(conjugates), -factor * dual.design.mean_dot(u, p)]
-        summands.append(point.objective - point.mean_loss)
-        for part, z in zip(self._freedom.parts, values, strict=True):
-            summands += part.outer.conjugate(factor * z), -factor * dot(z, part.forward(point.coef))
-        rounding = 2 * EPS * (abs(point.objective) + sum(map(abs, summands)))
-        rounding += factor * point.subgradient_force * prediction_rounding(point)
-        gap = max(sum(summands), 0.0) + rounding
-        return (gap, rounding) if np.isfinite(gap) else _NO_BOUND
-
-
-def _solver(design: Design, like: Array, metric: Curvature) -> Callable[[Array], Array]:
-    if design.d == 0 and metric.isotropic:
-        total = design.mean(metric.diagonal) or np.inf  # the intercept's system is one number
-        return lambda rhs: rhs / total
-    return partial(LeastSquares(design, like, metric).solve, tolerance=1e-14)
-
-
-def _shrinkage(conjugate: Callable[[float], float]) -> float:
-    """Return the factor of the form `1 - 2^-e` that is nearest 1 and keeps `conjugate` finite."""
-    if np.isfinite(conjugate(1.0)):
-        return 1.0
-    inside, outside = 0, 53
-    while outside - inside > 1:
-        middle = (inside + outside) // 2
-        finite = np.isfinite(conjugate(1 - 2.0**-middle))
-        inside, outside = (middle, outside) if finite else (inside, middle)
-    return 1 - 2.0**-inside
+        noise *= abs(yardstick.point.objective) / (enough or math.inf) / tuning.BLUR_SHARE
+        movable = ~pinned.reshape(d, -1).all(axis=1) if pinned.size else np.ones(d, bool)
+        # The rows can answer only for fewer features than there are of them.
+        limit = min(
+            noise, np.sort(np.append(strengths[movable], math.inf))[: design.n // 2 + 1][-1]
+        )
+        for weak in (strengths < limit, strengths < tuning.NEARLY_BALANCED * limit):
+            freedom = Freedom(problem, weak & movable)
+            free = freedom.unheld(guess.values)
+            if free is None or not free.size or not free.design.affords_gram or free.ambiguous:
+                continue
+            rows = guess.rows.sharpened() if design.matrix.in_memory else guess.rows.in_full()
+            whole = DualPoint(rows, guess.parts, guess.values)
+            yield from ((dual, free) for dual in repaired(whole, freedom, free))

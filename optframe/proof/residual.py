@@ -1,224 +1,235 @@
 """The optimality residual: a unit-free measure on the objective's scale, for want of a gap.
 
-It adds the slack of each kink's subgradient to the size of the subgradients' imbalance r. For a
-smooth loss that size is the squared Newton decrement `r^H H^-1 r`. A loss with kinks may be flat
-for a long way, so there r counts to first order.
+It adds the slack of each kink's subgradient to the size of the KKT residual r, the sum of all the
+subgradients. For a smooth loss that size is the squared Newton decrement `r^H H^-1 r`. A loss with
+kinks may be flat for a long way, so there r counts to first order.
 """
 
-from dataclasses import dataclass, replace
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from optframe.linalg import Design, LeastSquares
 from optframe.model.bisection import with_bisected_prox
 from optframe.model.point import Point
-from optframe.numerics.algebra import Array, dot, per_row, row_dot, row_norm, spread_rows
-from optframe.numerics.curvature import Curvature, SecondDerivative
+from optframe.numerics.algebra import Array, row_dot, row_norm
+from optframe.numerics.curvature import Curvature
 from optframe.numerics.differences import differenced_curvature
-from optframe.numerics.rounding import EPS
+from optframe.numerics.rounding import EPS, ROUNDING, SUM_ROUNDING
 from optframe.parts.loss import Loss
 from optframe.parts.penalty import Penalty, split
+from optframe.proof import thresholds, tuning
+from optframe.proof.decrement import FreeResidual, NewtonStep
 from optframe.proof.multipliers import Multipliers, multipliers
+from optframe.proof.tolerance import Yardstick
+
+# The relative error of a curvature from a formula, after a few sums, and of one from differences.
+_EXACT_BLUR, _DIFFERENCED_BLUR = 8 * SUM_ROUNDING, EPS**0.25
 
 
-@dataclass(frozen=True)
-class Residual:
-    """A residual, and whether it also shows that a minimiser is near."""
+class Residual(NamedTuple):
+    """A residual. Residuals are ordered by what is left to explain."""
 
+    unexplained: float
+    """`value`, less what rounding is to blame for."""
     value: float
     settled: bool = True
+    """Whether it also shows that a minimiser is near."""
+
+    def plus(self, unexplained: float, value: float) -> "Residual":
+        return Residual(self.unexplained + unexplained, self.value + value, self.settled)
 
 
-def optimality_residual(point: Point, scale: float, enough: float, final: bool) -> Residual:
-    """Measure the residual, as cheaply as shows whether it is below `enough`.
+NO_RESIDUAL = Residual(math.inf, math.inf)
+
+
+def optimality_residual(yardstick: Yardstick, enough: float, final: bool) -> Residual:
+    """Measure a point's residual, as cheaply as shows whether it is below `enough`.
 
     Unless this is the `final` chance, a sample of the rows may overstate it.
     """
-    convex = point.problem.convex_at(point)
-    if convex is not point.problem:
-        given = point.multipliers or ()
-        point = point.on(convex).with_estimates(point.dual, given)
-    if any(not term.smooth and not _has_prox(term) for term in convex.terms):
-        return Residual(np.inf)
-    residual = (_smooth if convex.loss.smooth else _kinked)(point, scale, enough, final)
-    if final and residual.value > enough and (sharp := with_bisected_prox(convex)):
+    point = yardstick.point
+    if (convex := point.problem.convex_at(point)) is not point.problem:
+        point = point.on(convex).with_estimates(point.dual, point.multipliers, point.promise)
+    if not all(term.smooth or split(term).outer.provides(Penalty.prox) for term in convex.terms):
+        return NO_RESIDUAL
+    residual = (_smooth if convex.loss.smooth else _kinked)(point, yardstick, enough, final)
+    if final and residual.unexplained > enough and (sharp := with_bisected_prox(convex)):
         kinked = point.on(sharp).with_estimates(point.dual, point.multipliers)
-        residual = replace(
-            residual, value=min(residual.value, _kinked(kinked, scale, enough, final).value)
+        residual = min(
+            residual, _kinked(kinked, yardstick, enough, final)._replace(settled=residual.settled)
         )
-    return residual if residual.value >= 0 else Residual(np.inf, settled=False)
+    return residual if residual.value >= 0 else Residual(math.inf, math.inf, settled=False)
 
 
-def _has_prox(term: Penalty) -> bool:
-    return split(term).outer.provides(Penalty.prox)
+def _with_penalty(
+    residual: Residual, found: Multipliers, yardstick: Yardstick, enough: float
+) -> Residual:
+    """Add the slack of the penalty's subgradients, and take off the floor that no row has."""
+    design = yardstick.point.problem.design
+    distance = yardstick.size + yardstick.scale / (yardstick.point.force or math.inf)
+    # Multipliers so large that they hide the loss's gradient between them prove nothing.
+    hidden = found.hidden > thresholds.FEASIBILITY * yardstick.steepest(found.image)
+    slack = found.slack + (design.dual_norm(found.image) * distance if hidden else 0)
+    unexplained, value, settled = residual.plus(slack, slack)
+    if unexplained > enough and yardstick.within_reach(unexplained - enough, yardstick.point.force):
+        unexplained = max(unexplained - yardstick.rest_floor, 0.0)
+    return Residual(unexplained, value, settled)
 
 
-class _NewtonStep(NamedTuple):
-    step: Array
-    decrement: float
-    """`r^H H^-1 r`."""
-    unbent: float = 0.0
-    """What the step leaves in directions without curvature, counted to first order."""
-    complete: bool = False
-    """Whether H bends well in every direction."""
+# A smooth loss
 
 
-class _Imbalance:
-    """The imbalance on the features that no kink holds in place."""
-
-    def __init__(self, point: Point, found: Multipliers) -> None:
-        problem, whole = point.problem, point.problem.design
-        self._features = np.flatnonzero(~found.pinned.reshape(whole.d, -1).all(axis=1))
-        if not all(term.provides(Penalty.restrict) for term in problem.smooth_terms):
-            self._features = np.arange(whole.d)
-        self.design: Design = whole.columns(self._features)
-        self.size = found.imbalance[whole.parameters(self._features)]
-        self._kinks, force = problem.kinked_terms, point.subgradient_force or 1
-        self._distance = point.size or point.objective / force
-        self._bends: list[SecondDerivative] = [
-            (term if self.design is whole else term.restrict(self._features)).curvature(
-                point.coef[self._features]
-            )
-            for term in problem.smooth_terms
-        ]
-
-    def samples(self, hope: float = 1) -> list[Array]:
-        """Return samples of the rows that are much cheaper than all. They overstate the decrement.
-
-        The last is a twelfth. One of about `hope` times its size comes first, if that is far less.
-        """
-        n, least = self.design.n, max(20 * self.design.size, 600)
-        usual, fewer = max(n // 12, least), max(int(max(hope, 1 / 8) * n / 12), least)
-        if 3 * usual >= n or not LeastSquares.is_direct(self.design, self.size, isotropic=False):
-            return []
-        return [spread_rows(n, count) for count in [fewer] * (fewer < 0.7 * usual) + [usual]]
-
-    def newton(self, curvature: Curvature, rows: Array | None, least: float) -> _NewtonStep:
-        """Return the step that would remove the imbalance, under this curvature of some rows."""
-        if not self.size.any():
-            return _NewtonStep(self.size, 0.0)
-        # A sample overstates the decrement several times over, so its last digits do not matter.
-        rough = rows is not None and not self._kinks and self.size.ndim == 1 and curvature.isotropic
-        system = LeastSquares(
-            self.design, self.size, curvature, self._bends, damping=least, rows=rows, rough=rough
-        )
-        bends = (system.diagonal / self.design.scale**2)[self.design.rough_scale > 0]
-        even = bends.min(initial=np.inf) > 1e-9 * bends.max(initial=0)
-        complete = bool(system.direct and system.condition < 1e7 and even)
-        if rows is not None and not complete:
-            return _NewtonStep(self.size, np.inf)
-        step = system.solve(-self.size, 1e-6)
-        left = 0.0
-        if self._kinks or not (system.direct and system.isotropic):
-            # A solve that leaves more than there was has only magnified rounding errors.
-            left = min(map(self.design.dual_norm, (system.apply(step) + self.size, self.size)))
-            rounding = 32 * EPS * self.design.dual_norm(per_row(system.diagonal, step) * step)
-            left = max(left - rounding, 0.0)
-        return _NewtonStep(step, abs(dot(step, self.size)), float(left * self._distance), complete)
-
-
-def _smooth(point: Point, scale: float, enough: float, final: bool) -> Residual:
+def _smooth(point: Point, yardstick: Yardstick, enough: float, final: bool) -> Residual:
     found = multipliers(point)
-    imbalance = _Imbalance(point, found)
+    free = FreeResidual(point, found)
     # A point that promises more than is asked can afford a smaller sample.
-    hope = 1.5 * point.promise / enough if point.promise and 0 < point.promise < enough else 1
-    samples = (
-        []
-        if point.problem.loss.quadratic or point.problem.loss.couples_rows
-        else imbalance.samples(hope)
+    hope = (
+        tuning.HOPE_MARGIN * point.promise / enough
+        if point.promise and 0 < point.promise < enough
+        else 1
     )
+    samples = [] if point.problem.loss.quadratic else free.samples(hope)
     for rows in samples:
-        residual = _newton_residual(point, imbalance, rows, enough)
-        value, last = residual.value + found.slack, rows is samples[-1] and not final
-        if residual.settled and (value <= enough or (last and value < np.inf)):
-            return Residual(value)
-    residual = _newton_residual(point, imbalance, None, enough)
-    return Residual(residual.value + found.slack, residual.settled)
+        residual = _with_penalty(
+            _decrement(point, yardstick, free, rows, enough), found, yardstick, enough
+        )
+        will_do = rows is samples[-1] and not final and residual.value < math.inf
+        if residual.settled and (residual.unexplained <= enough or will_do):
+            return residual
+    return _with_penalty(_decrement(point, yardstick, free, None, enough), found, yardstick, enough)
 
 
-def _newton_residual(
-    point: Point, imbalance: _Imbalance, rows: Array | None, enough: float
+def _decrement(
+    point: Point, yardstick: Yardstick, free: FreeResidual, rows: Array | None, enough: float
 ) -> Residual:
     """Return the squared Newton decrement, trusting only curvature that lasts the whole step.
 
     One row can supply nearly all the curvature in some direction and lose it a short way on: an
     outlier far on the right side of a logistic loss, or a row on an undeclared kink.
     """
-    problem = point.problem
-    p = point.prediction if rows is None else point.prediction_of(rows)
-    y, data = problem.targets(rows)
-    curvature = problem.curvature(p, rows)
+    problem, p = point.problem, point.prediction if rows is None else point.prediction_of(rows)
+    curvature = _trusted_curvature(point, p, rows)
     if problem.loss.quadratic:
-        newton = imbalance.newton(curvature, rows, 0)
-        return Residual(newton.decrement + newton.unbent)
+        return _beyond_rounding(free.newton(curvature, rows), curvature, yardstick, free, enough)
     level = curvature.level(p)
-    blur = 1e-13 if problem.loss.provides(Loss.curvature) else 1e-4
-    if not problem.loss.provides(Loss.curvature):
-        broad = differenced_curvature(
-            problem.loss.gradient, p, y, data, whole=problem.loss.couples_rows, stretch=16
-        ).level(p)
-        curvature = curvature.scaled(level <= 4 * broad)
-        level = curvature.level(p)
-    force = point.force
-    reach = max(float(np.abs(p).max()), abs(point.mean_loss) / (force or 1)) or 1.0
     # A row that pulls without bending must count for much, but not its rounding error.
-    pulls = row_norm(point.derivative if rows is None else problem.derivative(p, rows))
-    least = 1e-15 * (pulls / reach + level)
-    settled = True
-    for _ in range(4):
-        step, decrement, unbent, complete = imbalance.newton(curvature.lifted(least), rows, 0)
-        decrement += unbent
-        if decrement > enough and settled:
-            return Residual(decrement)
-        if decrement > enough or not step.any():
+    reach = max(float(np.abs(p).max()), abs(point.mean_loss) / (point.force or 1)) or 1.0
+    slopes = row_norm(point.derivative if rows is None else problem.derivative(p, rows))
+    least, settled = ROUNDING * (slopes / reach + level), True
+    for _ in range(tuning.FADING_ROUNDS):
+        newton = free.newton(curvature.lifted(least), rows)
+        found = Residual(total := newton.decrement + newton.unbent, total, settled)
+        if rows is None:
+            found = _beyond_rounding(newton, curvature, yardstick, free, enough)._replace(
+                settled=settled
+            )
+        if found.unexplained > enough:
+            return found
+        if not newton.step.any():
             break
-        # The sample's step overshoots, which only makes this test stricter.
-        moving = imbalance.design if rows is None else imbalance.design.rows(rows)
-        change = moving.apply(step)
-        ahead = problem.curvature(p + change, rows)
-        fading = ahead.level(p) < 0.6 * level
-        if p.ndim == 2:
-            # One class of many can drift apart while the row as a whole keeps its curvature.
-            now, then = (row_dot(change, bend.apply(change)) for bend in (curvature, ahead))
-            fading |= (then < 0.6 * now) & (now > blur * level * row_dot(change, change))
-        if not fading.any():
+        # A sample's step overshoots, which only makes this test stricter.
+        change = (free.design if rows is None else free.design.rows(rows)).apply(newton.step)
+        if not (fading := _fading(point, p, change, rows, curvature)).any():
             # Rows whose curvature has all but vanished may hide a direction that is still falling.
-            return Residual(decrement, settled and (complete or level.min() > 1e-9 * level.max()))
+            even = newton.complete or level.min() > thresholds.FAINT * level.max()
+            return found._replace(settled=settled and even)
         settled, curvature, level = False, curvature.scaled(~fading), level * ~fading
-    return Residual(decrement, settled=False)
+    return found._replace(settled=False)
 
 
-def _kinked(point: Point, scale: float, enough: float, final: bool) -> Residual:
-    # A short proximal step disturbs a curved kink's multipliers least. A long one is less moved by
-    # rounding in the predictions.
-    lengths = (1e-3, 1.0) if final else (1e-3,)
-    return Residual(min(_at_kinks(point, scale, enough, final, t) for t in lengths))
+def _trusted_curvature(point: Point, p: Array, rows: Array | None) -> Curvature:
+    """Return the loss's curvature, less any that differences found across a kink."""
+    problem, loss = point.problem, point.problem.loss
+    curvature = problem.curvature(p, rows)
+    if loss.quadratic or loss.provides(Loss.curvature):
+        return curvature
+    y, data = problem.targets(rows)
+    broad = differenced_curvature(
+        loss.gradient, p, y, data, whole=loss.couples_rows, stretch=thresholds.KINK_STRETCH
+    )
+    return curvature.scaled(curvature.level(p) <= thresholds.KINK_FADE * broad.level(p))
 
 
-def _at_kinks(point: Point, scale: float, enough: float, final: bool, length: float) -> float:
-    problem, design, p = point.problem, point.problem.design, point.prediction
-    u = point.subgradient
-    force = point.subgradient_force or np.abs(point.derivative).max() or 1.0
-    width = length * (max(design.rms(p), scale / force) or 1.0) / force
+def _fading(point: Point, p: Array, change: Array, rows: Array | None, here: Curvature) -> Array:
+    """Return the rows whose curvature does not last through a change of the predictions."""
+    ahead, level = point.problem.curvature(p + change, rows), here.level(p)
+    fading: Array = ahead.level(p) < thresholds.LASTING * level
+    if p.ndim == 1:
+        return fading
+    # One class of many can drift apart while the row as a whole keeps its curvature.
+    now, then = (row_dot(change, curvature.apply(change)) for curvature in (here, ahead))
+    blur = _EXACT_BLUR if point.problem.loss.provides(Loss.curvature) else _DIFFERENCED_BLUR
+    measurable = now > blur * level * row_dot(change, change)
+    return np.asarray(fading | ((then < thresholds.LASTING * now) & measurable))
+
+
+def _beyond_rounding(
+    newton: NewtonStep,
+    curvature: Curvature,
+    yardstick: Yardstick,
+    free: FreeResidual,
+    enough: float,
+) -> Residual:
+    """Take from a decrement each row's share of it, as far as that row's rounding explains it."""
+    value = newton.decrement + newton.unbent
+    if value <= enough or not yardstick.within_reach(value - enough, yardstick.point.force):
+        return Residual(value, value)
+    change = free.design.apply(newton.step)
+    shares = row_dot(change, curvature.apply(change))
+    explained = np.minimum(shares, curvature.level(change) * yardstick.row_errors**2)
+    return Residual(max(value - free.design.mean(explained), 0.0), value)
+
+
+# A loss with kinks
+
+
+def _kinked(point: Point, yardstick: Yardstick, enough: float, final: bool) -> Residual:
+    lengths = tuning.PROBE_LENGTHS if final else tuning.PROBE_LENGTHS[:1]
+    return min(_at_kinks(point, yardstick, enough, final, length) for length in lengths)
+
+
+def _at_kinks(
+    point: Point, yardstick: Yardstick, enough: float, final: bool, length: float
+) -> Residual:
+    problem, design, p, scale = (
+        point.problem,
+        point.problem.design,
+        point.prediction,
+        yardstick.scale,
+    )
+    # The size of the slopes is the loss's own, since a rule's dual could be of any size.
+    force = point.force or _steepest_nearby(point, yardstick)
+    width = length * (max(yardstick.size, scale / force) or 1.0) / force
     # One proximal step turns any guess into true subgradients, at nearby predictions.
-    probe = p + width * u
+    probe = p + width * point.subgradient
     u = problem.loss.envelope(width).gradient(probe, problem.y, **problem.loss_data)
     near = probe - width * u
     here, there = problem.losses(p), problem.losses(near)
-    slack = here - there - row_dot(u, p - near) - 4 * EPS * (np.abs(here) + np.abs(there))
-    found = multipliers(point, design.weighted_adjoint(u))
-    total = design.mean(np.maximum(slack, 0)) + found.slack
-    imbalance = _Imbalance(point, found)
+    slacks = (
+        here - there - row_dot(u, p - near) + ROUNDING * np.maximum(np.abs(there) - np.abs(here), 0)
+    )
+    slack = beyond = design.mean(np.maximum(slacks - ROUNDING * np.abs(here), 0))
+    if slack > enough / 2 and yardstick.within_reach(slack - enough, force):
+        beyond = yardstick.beyond_floors(slacks)
+
+    point = point.with_estimates(u, point.multipliers)
+    found = multipliers(point)
+    free = FreeResidual(point, found)
     # This curvature makes a move that changes the loss by its own size cost as much.
-    stiffness = force**2 / scale if scale else 1.0
-    for rows in (*imbalance.samples(), None):
-        count = design.n if rows is None else len(rows)
-        least = 0 if imbalance.design.affords_gram else 1e-12 * stiffness
-        _, decrement, unbent, _ = imbalance.newton(
-            Curvature(np.full(count, stiffness)), rows, least
-        )
-        residual = total + unbent + decrement + np.sqrt(decrement * scale)
-        if rows is None or residual <= enough or (decrement < np.inf and not final):
+    stiffness = (point.subgradient_force or force) ** 2 / scale if scale else 1.0
+    damping = 0 if free.design.affords_gram else tuning.ITERATIVE_DAMPING * stiffness
+    for rows in (*free.samples(), None):
+        curvature = Curvature(np.full(design.n if rows is None else len(rows), stiffness))
+        _, decrement, unbent, _ = free.newton(curvature, rows, damping)
+        size = unbent + decrement + math.sqrt(decrement * scale)
+        residual = _with_penalty(Residual(beyond + size, slack + size), found, yardstick, enough)
+        if residual.unexplained <= enough or (decrement < math.inf and not final):
             break
-    return float(residual)
+    return residual
+
+
+def _steepest_nearby(point: Point, yardstick: Yardstick) -> float:
+    """Return the size of the slopes a short way off, for a point where they all vanish."""
+    moved = point.prediction + (yardstick.size or 1.0)
+    return point.problem.design.rms(point.problem.derivative(moved)) or 1.0

@@ -12,7 +12,14 @@ from optframe.numerics.algebra import Array, row_norm
 from optframe.numerics.lazy import lazy
 from optframe.parts.penalty import Penalty, Sum
 from optframe.proof.cone import Cone
-from optframe.proof.free import Freedom, Subspace
+from optframe.proof.free import Freedom
+from optframe.proof.subspace import Subspace
+
+# A penalty is level along a direction if it rises only slightly this many times as far out. What is
+# slight is set by the linear program's accuracy, and also tells which columns take no part.
+_FAR, _SLIGHT = 1e3, 1e-6
+# The most columns that a message names.
+_NAMED = 10
 
 
 class Separation:
@@ -24,17 +31,17 @@ class Separation:
 
     @lazy
     def _subspace(self) -> Subspace:
-        freedom, design = self._freedom, self._problem.design
+        freedom = self._freedom
         if freedom.operators:
-            return freedom.null_space or Subspace(design, np.arange(0))
-        return Subspace(design, np.flatnonzero(freedom.down | freedom.up))
+            return freedom.null_space or freedom.subspace(np.zeros_like(freedom.loose))
+        return freedom.subspace(freedom.down | freedom.up)
 
     @lazy
     def possible(self) -> bool:
         """Whether the loss can fall for ever and there is a direction for it to fall in."""
         problem, freedom = self._problem, self._freedom
         # An intercept alone can run off only if a class is absent, or every count is zero.
-        if not (freedom.down | freedom.up).any() and (problem.y != problem.y[0]).any(axis=0).all():
+        if not freedom.any_loose and (problem.y != problem.y[0]).any(axis=0).all():
             return False
         sizes = problem.y.real.reshape(len(problem.y), -1)[:, 0]
         whole = problem.loss.couples_rows or problem.loss_data
@@ -56,7 +63,7 @@ class Separation:
         terms = tuple(
             term
             for term in problem.convex_at(point).terms
-            if term.provides(Penalty.recession) or not term.value(1e3 * W) <= term.value(W)
+            if term.provides(Penalty.recession) or not term.value(_FAR * W) <= term.value(W)
         )
         if not W.any() or (problem.convex and len(terms) == len(problem.terms)):
             return self
@@ -80,24 +87,24 @@ class Separation:
             return found
         like, features = self._subspace.coordinates(point.theta), self._subspace.features
         allowed = np.ones((2, len(like)), bool)
-        if self._subspace.basis is None:
+        if self._subspace.combinations is None:
             allowed[:, : len(features)] = self._freedom.up[features], self._freedom.down[features]
         direction = Cone(self._subspace.design, self._normals, like).direction(allowed)
         return None if direction is None else self._explain(direction, point)
 
     def _explain(self, direction: Array, point: Point) -> str | None:
         problem, W = self._problem, self._subspace.coef(direction)
-        length = 1e3 * (1 + np.abs(point.coef).max()) / (np.abs(W).max() or 1)
+        length = _FAR * (1 + np.abs(point.coef).max()) / (np.abs(W).max() or 1)
         convex = point.problem.convex_at(point)
         near, far = (convex.penalty_value(point.coef + t * W) for t in (0, length))
-        if far > near + 1e-6 * abs(near) + 1e-12:
+        if far > near + _SLIGHT * abs(near) + _SLIGHT**2:
             return None
         sizes = row_norm(W) * problem.design.scale[: len(W)]
-        involved = np.argsort(-sizes)[: np.count_nonzero(sizes > 1e-6 * sizes.max())]
+        involved = np.argsort(-sizes)[: np.count_nonzero(sizes > _SLIGHT * sizes.max())]
         if not len(involved):
             return "no minimiser exists: the loss falls for ever as the intercept runs off"
-        names = ", ".join(name_column(j, problem.layout.feature_names) for j in involved[:10])
-        more = f" and {len(involved) - 10} more" if len(involved) > 10 else ""
+        names = ", ".join(name_column(j, problem.layout.feature_names) for j in involved[:_NAMED])
+        more = f" and {len(involved) - _NAMED} more" if len(involved) > _NAMED else ""
         columns = "columns" if len(involved) > 1 else "column"
         return (
             f"no minimiser exists: the targets are separated along {columns}"

@@ -1,82 +1,144 @@
-"""The two yardsticks of `Optimal`: the objective's robust scale, and its rounding floor."""
+"""What an error is measured against: the objective's robust scale, and what rounding can do."""
 
 import numpy as np
 
+from optframe.linalg import Design
+from optframe.linalg.compensated import compensated_apply
 from optframe.model.point import Point
-from optframe.numerics.algebra import row_norm, spread_rows, typical
+from optframe.numerics.algebra import Array, per_row, row_norm, spread_rows, typical
 from optframe.numerics.lazy import lazy
-from optframe.numerics.rounding import EPS, shaken
-
-
-def _blank_loss(point: Point) -> float:
-    """Return a typical row's loss under a constant prediction."""
-    problem = point.problem
-    rows = None if problem.loss.couples_rows else spread_rows(problem.design.n, 255)
-    y = problem.targets(rows)[0]
-    guesses = (0,) if problem.classifies else (0, np.sort(y, axis=0)[(len(y) - 1) // 2])
-    zeros = np.zeros(y.shape, point.theta.dtype)
-    return min(filter(None, (typical(problem.losses(zeros + p, rows)) for p in guesses)), default=0)
-
-
-@np.errstate(all="ignore")
-def tolerance_scale(point: Point) -> float:
-    """Return `|objective|`, with each row's loss capped at 100 times a typical row's.
-
-    Typical is the median now or under a constant prediction, whichever is larger, so the cap bites
-    only on wild outliers. Without it, one of them would let any fit pass.
-    """
-    problem, whole = point.problem, abs(point.objective)
-    if problem.classifies:
-        return whole
-    rows = spread_rows(problem.design.n, 255)
-    cap = 100 * typical(point.losses_of(rows))
-    if point.largest_loss <= cap:
-        return whole
-    cap = max(cap, 100 * _blank_loss(point))
-    if cap == 0 or point.largest_loss <= cap:
-        return whole
-    losses = problem.losses(point.prediction)
-    capped = problem.design.mean(np.minimum(losses, cap)) + problem.penalty_value(point.coef)
-    return min(whole, abs(capped))
-
-
-def prediction_rounding(point: Point) -> float:
-    """Return the typical rounding error of a prediction, cancellation included."""
-    design = point.problem.design
-    sizes = row_norm(point.theta)
-    summands = sizes @ design.rough_scale + sizes[: design.d] @ np.abs(design.centre)
-    return EPS * (float(summands) + design.rms(point.prediction))
-
-
-@np.errstate(all="ignore")
-def rounding_floor(point: Point, scale: float) -> float:
-    """Return how far a few rounding errors in each prediction can move the objective."""
-    design = point.problem.design
-    slope = max(point.force, point.subgradient_force)
-    # Coefficients so wild that they cancel to fewer than eight digits excuse nothing more.
-    error = min(prediction_rounding(point), 1e-8 * design.rms(point.prediction))
-    floor = 8 * slope * error + 64 * EPS * scale
-    W = point.coef
-    jitter = abs(point.problem.penalty_value(shaken(W)) - point.problem.penalty_value(W))
-    share = 1e-24
-    floor += (jitter if np.isfinite(jitter) else 0) + share * _blank_loss(point)
-    return floor if np.isfinite(floor) else 0.0
+from optframe.numerics.rounding import EPS, ROUNDING, SUM_ROUNDING, shaken
+from optframe.proof import thresholds, tuning
 
 
 class Yardstick:
-    """What a point's error is measured against."""
+    """The sizes at one point. They come from the point and the data, never from a rule's estimates.
 
-    def __init__(self, point: Point) -> None:
-        self.point = point
+    A `compensated` point's predictions are exact but for their last digit.
+    """
+
+    def __init__(self, point: Point, compensated: bool = False) -> None:
+        self.point, self.compensated = point, compensated
 
     @lazy
+    @np.errstate(all="ignore")
     def scale(self) -> float:
-        return tolerance_scale(self.point)
+        """`|objective|`, with each row's loss capped at `OUTLIER` times a typical row's.
+
+        Typical is the median now or under a constant prediction, whichever is larger, so the cap
+        bites only on wild outliers. Without it, one of them would let any fit pass.
+        """
+        point, problem = self.point, self.point.problem
+        whole = abs(point.objective)
+        if problem.classifies:
+            return whole
+        rows = spread_rows(problem.design.n, tuning.TYPICAL_ROWS)
+        cap = thresholds.OUTLIER * typical(point.losses_of(rows))
+        if point.largest_loss > cap:
+            cap = max(cap, thresholds.OUTLIER * self.blank_loss)
+        if cap == 0 or point.largest_loss <= cap:
+            return whole
+        capped = problem.design.mean(np.minimum(problem.losses(point.prediction), cap))
+        return min(whole, abs(capped + problem.penalty_value(point.coef)))
 
     @lazy
-    def floor(self) -> float:
-        return rounding_floor(self.point, self.scale)
+    def blank_loss(self) -> float:
+        """A typical row's loss with all coefficients zero, and an intercept of zero or a median."""
+        problem = self.point.problem
+        whole = problem.loss.couples_rows
+        rows = None if whole else spread_rows(problem.design.n, tuning.TYPICAL_ROWS)
+        some = problem.rows if rows is None else problem.rows[rows]
+        p = np.zeros(some.y.shape, np.result_type(self.point.theta, some.y))
+        p = p if some.offset is None else p + some.offset
+        median = np.sort(some.y - p, axis=0)[(len(p) - 1) // 2]
+        guesses = (p,) if problem.classifies else (p, p + median)
+        return min(filter(None, (typical(problem.losses(q, rows)) for q in guesses)), default=0)
+
+    # How far the computed objective may be from the true one
+
+    @lazy
+    def size(self) -> float:
+        """The root mean square of the predictions."""
+        return self.point.problem.design.rms(self.point.prediction)
+
+    @lazy
+    def summands(self) -> float:
+        """The size of the terms that add up to a typical prediction. They may cancel."""
+        design, sizes = self.point.problem.design, row_norm(self.point.theta)
+        return float(sizes @ design.rough_scale + sizes[: design.d] @ np.abs(design.origin))
 
     @property
-    def noise(self) -> float:
-        return self.floor / 8
+    def prediction_error(self) -> float:
+        """The rounding error of a typical computed prediction."""
+        cancelled = 0.0 if self.compensated else self.summands + self.point.travelled
+        return EPS * (self.size + cancelled)
+
+    def blurred(self, enough: float) -> bool:
+        """Say whether the objective's error matters beside `enough`, and can be made smaller."""
+        error = self.point.force * self.prediction_error
+        if self.compensated or not error > tuning.BLUR_SHARE * enough:
+            return False
+        return self.prediction_error > tuning.CANCELLATION * EPS * self.size
+
+    def sharpened(self) -> "Yardstick":
+        """Return that of the same point, predicted as the user would but without cancellation."""
+        if self.compensated:
+            return self
+        point, problem, d = self.point, self.point.problem, self.point.problem.design.d
+        if not problem.matrix.in_memory:
+            return Yardstick(point.with_prediction(None))
+        theta, zero = point.theta.copy(), np.zeros_like(problem.design.centre)
+        theta[:d], theta[d:] = problem.layout.user_coef(point.coef), point.intercept
+        raw = Design(problem.matrix, problem.design.weights, problem.design.intercept, zero, zero)
+        p = compensated_apply(raw, theta)
+        p = p if problem.offset is None else p.plus(problem.offset)
+        return Yardstick(point.with_prediction(p.high), compensated=True)
+
+    def steepest(self, image: Array) -> float:
+        """Return the size of the gradients that the penalty's multipliers have to balance."""
+        W = self.point.coef
+        chord = abs(self.point.problem.penalty_value(W)) / (np.abs(W).sum() or np.inf)
+        return float(np.abs(image).max() + chord)
+
+    # The floor: what the best representable coefficients may still leave
+
+    def within_reach(self, error: float, force: float) -> bool:
+        """Say whether rounding might explain so large an error, under a dual of this size."""
+        rough = force * EPS * (self.summands + self.size) + EPS * abs(self.point.objective)
+        return error <= tuning.FLOOR_REACH * rough + self.rest_floor
+
+    @lazy
+    def row_errors(self) -> Array:
+        """How far a few roundings of each coefficient, and of the sum, can move each prediction."""
+        point, problem = self.point, self.point.problem
+        squares = row_norm(problem.layout.user_coef(point.coef)) ** 2
+        sizes = np.sqrt(problem.matrix.row_squares(squares)) + np.abs(point.intercept).sum()
+        sizes += row_norm(point.prediction)
+        # A solve spreads each coefficient's error over the others, so no row is finer than most.
+        errors: Array = ROUNDING * (sizes + typical(sizes))
+        return errors
+
+    @lazy
+    def row_floors(self) -> Array:
+        """What `row_errors`, and the rounding of the formula, can do to each row's loss."""
+        point, problem, p = self.point, self.point.problem, self.point.prediction
+        here, lengths = problem.losses(p), row_norm(point.derivative)
+        floors = lengths * self.row_errors
+        # At a kink or a minimum the gradient does not show how the loss rises.
+        for sign in () if problem.loss.couples_rows else (1, -1):
+            rise = np.abs(problem.losses(p + sign * per_row(self.row_errors, p)) - here)
+            floors = np.maximum(floors, np.where(np.isfinite(rise), rise, 0))
+        return np.asarray(floors + ROUNDING * np.abs(here))
+
+    @lazy
+    def rest_floor(self) -> float:
+        """What rounding can do that belongs to no row: to the penalty, and to the sum."""
+        problem, W = self.point.problem, self.point.coef
+        jitter = abs(problem.penalty_value(shaken(W)) - problem.penalty_value(W))
+        floor = SUM_ROUNDING * self.scale + thresholds.NEGLIGIBLE * self.blank_loss
+        return floor + jitter if jitter < np.inf else floor
+
+    def beyond_floors(self, errors: Array, floors: Array | float = 0.0) -> float:
+        """Return the mean of the rows' errors, each less its own floor. None excuses another's."""
+        beyond = np.maximum(errors - self.row_floors - floors, 0)
+        return self.point.problem.design.mean(beyond)

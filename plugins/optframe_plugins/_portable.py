@@ -1,4 +1,4 @@
-"""Which parts may be sent to Dask's workers."""
+"""What holds for the built-in parts, but perhaps not for their subclasses."""
 
 
 class PortableIfBuiltIn:
@@ -7,3 +7,7 @@ class PortableIfBuiltIn:
     @property
     def portable(self) -> bool:
         return type(self).__module__.startswith(f"{__package__}.")
+
+    @property
+    def tested(self) -> bool:
+        return self.portable
