@@ -1,6 +1,6 @@
 """Bounds on the coefficients."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,8 @@ class Box(Composable):
 
     def __post_init__(self) -> None:
         self._read_operator()
+        if of.has_names(self.lower) or of.has_names(self.upper):
+            return  # `bind` puts them in order
         for name, absent in (("lower", -np.inf), ("upper", np.inf)):
             given = getattr(self, name)
             bound = np.array(absent if given is None else given)
@@ -36,6 +38,13 @@ class Box(Composable):
             object.__setattr__(self, name, bound.astype(float))
         if np.any(self.lower.T > self.upper.T):
             raise ValueError("lower must not exceed upper")
+
+    def bind(self, columns: of.Columns) -> of.Penalty:
+        columns = columns if self.operator is None else of.Columns()
+        lower = columns.per_feature(self.lower, -np.inf, "lower")
+        upper = columns.per_feature(self.upper, np.inf, "upper")
+        same = lower is self.lower and upper is self.upper
+        return self if same else replace(self, lower=lower, upper=upper)
 
     def _bounds(self, W: Array) -> tuple[Array, Array]:
         self._refuse_operator()

@@ -9,6 +9,7 @@ import numpy as np
 import optframe as of
 from optframe import Array
 from optframe_plugins.penalties._composable import Composable
+from optframe_plugins.penalties._groups import bound_groups
 from optframe_plugins.penalties._weighted import OperatorPenalty, WeightedPenalty
 
 
@@ -71,9 +72,9 @@ class L1(OperatorPenalty, _SumOfNorms):
 class Group(Composable, _SumOfNorms):
     """`strength *` the sum of the groups' Euclidean norms.
 
-    `groups` has one label per feature; by default each feature's row of W is a group. `factors` has
-    one number per group, in the sorted order of the labels. With an `operator`, its rows take the
-    place of the features.
+    `groups` has one label per feature; by default each column of X is a group, with all its levels
+    if it is a factor. `factors` has one number per group, in the sorted order of the labels. With
+    an `operator`, its rows take the place of the features.
     """
 
     groups: Any = None
@@ -83,8 +84,8 @@ class Group(Composable, _SumOfNorms):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._read_operator()
-        if self.groups is None:
-            return
+        if self.groups is None or of.has_names(self.groups) or of.has_names(self.factors):
+            return  # `bind` puts names in order
         try:
             labels = np.array(self.groups)
         except ValueError:
@@ -92,6 +93,12 @@ class Group(Composable, _SumOfNorms):
         if labels.ndim != 1 or not labels.size or (labels != labels).any():
             raise ValueError("groups must have one label per feature, such as [0, 0, 1, 1, 1]")
         object.__setattr__(self, "groups", np.unique(labels, return_inverse=True)[1])
+
+    def bind(self, columns: of.Columns) -> of.Penalty:
+        columns = columns if self.operator is None else of.Columns()
+        groups, factors = bound_groups(columns, self.groups, self.factors)
+        same = groups is self.groups and factors is self.factors
+        return self if same else replace(self, groups=groups, factors=factors)
 
     def blocks(self, d: int) -> Array:
         return np.arange(d) if self.groups is None else self.groups
