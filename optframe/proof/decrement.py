@@ -32,7 +32,7 @@ class FreeResidual:
 
     def __init__(self, point: Point, found: Multipliers) -> None:
         problem, whole = point.problem, point.problem.design
-        features = np.flatnonzero(~found.pinned.reshape(whole.d, -1).all(axis=1))
+        features = np.flatnonzero(~found.held)
         if not all(term.provides(Penalty.restrict) for term in problem.smooth_terms):
             features = np.arange(whole.d)
         self.design: Design = whole.columns(features)

@@ -98,8 +98,8 @@ class Certificate:
         self, yardstick: Yardstick, enough: float, thorough: bool
     ) -> Iterator[tuple[DualPoint, Subspace]]:
         freedom, guesses = self._freedom, []
-        for guess, pinned in self._guesses(yardstick.point):
-            guesses.append((guess, pinned))
+        for guess, held in self._guesses(yardstick.point):
+            guesses.append((guess, held))
             free = freedom.unheld(guess.values)
             assert free is not None
             cheap = free.size <= tuning.FEW_FREE or free.design.affords_gram
@@ -108,23 +108,26 @@ class Certificate:
                 yield from ((dual, nowhere) for dual in translated(guess, freedom))
             if (cheap or (thorough and self._nearly_balanced(guess))) and not free.ambiguous:
                 yield from ((dual, free) for dual in repaired(guess, freedom, free))
-        for guess, pinned in guesses if thorough else ():
+        for guess, held in guesses if thorough else ():
             if self._nearly_balanced(guess):
-                yield from self._released(guess, pinned, yardstick, enough)
+                yield from self._released(guess, held, yardstick, enough)
 
     def _guesses(self, point: Point) -> Iterator[tuple[DualPoint, Array]]:
-        """Yield dual points that nearly balance, each with the entries of W that a kink holds."""
+        """Yield dual points that nearly balance, each with the features that a kink holds."""
         problem, freedom = self._problem, self._freedom
         for rows in self._row_guesses(point):
             if not problem.kinked_terms:
-                yield DualPoint(rows, freedom.parts, guessed_multipliers(point)), np.zeros(0, bool)
+                yield (
+                    DualPoint(rows, freedom.parts, guessed_multipliers(point)),
+                    np.zeros(problem.design.d, bool),
+                )
                 continue
             found = multipliers(point, rows.image)
             for values in [guessed_multipliers(point)] * bool(point.multipliers) + [found.values]:
                 for j in freedom.cones if problem.loss.ignores_shift else ():
                     # A feature's pulls sum to zero, and a one-sided bound's only if all are zero.
                     values[j] = values[j] * per_row(~freedom.loose, values[j])
-                yield DualPoint(rows, freedom.parts, values), found.pinned
+                yield DualPoint(rows, freedom.parts, values), found.held
 
     def _row_guesses(self, point: Point) -> Iterator[RowDual]:
         problem = self._problem
@@ -149,7 +152,7 @@ class Certificate:
         return bool((row_norm(guess.residual()) <= tuning.NEARLY_BALANCED * usual).all())
 
     def _released(
-        self, guess: DualPoint, pinned: Array, yardstick: Yardstick, enough: float
+        self, guess: DualPoint, held: Array, yardstick: Yardstick, enough: float
     ) -> Iterator[tuple[DualPoint, Subspace]]:
         """Let the rows balance the features on which the penalty is too weak to take the noise.
 
@@ -166,13 +169,10 @@ class Certificate:
             np.median(row_norm(guess.residual()) / design.scale), ROUNDING * guess.rows.size
         )
         noise *= abs(yardstick.point.objective) / (enough or math.inf) / tuning.BLUR_SHARE
-        movable = ~pinned.reshape(d, -1).all(axis=1) if pinned.size else np.ones(d, bool)
         # The rows can answer only for fewer features than there are of them.
-        limit = min(
-            noise, np.sort(np.append(strengths[movable], math.inf))[: design.n // 2 + 1][-1]
-        )
+        limit = min(noise, np.sort(np.append(strengths[~held], math.inf))[: design.n // 2 + 1][-1])
         for weak in (strengths < limit, strengths < tuning.NEARLY_BALANCED * limit):
-            freedom = Freedom(problem, weak & movable)
+            freedom = Freedom(problem, weak & ~held)
             free = freedom.unheld(guess.values)
             if free is None or not free.size or not free.design.affords_gram or free.ambiguous:
                 continue

@@ -21,8 +21,8 @@ class Multipliers:
     """The sum of all the subgradients, the loss's included, shaped as theta: the KKT residual."""
     slack: float
     """How far the penalty lies above the linear bound that `values` define."""
-    pinned: Array
-    """The entries of W that a kink holds in place."""
+    held: Array
+    """The features that a kink holds in place."""
     image: Array
     """The loss's share of `imbalance`."""
     hidden: float
@@ -66,7 +66,8 @@ def multipliers(point: Point, image: Array | None = None) -> Multipliers:
         slack += problem.terms[j].value(W) - part.outer.value(near) - dot(values[j], inside - near)
     imbalance = image.copy()
     imbalance[:d] += sum(pulls)
-    return Multipliers(values, imbalance, max(slack, 0.0), pinned, image, hidden)
+    held = pinned if pinned.ndim == 1 else pinned.all(axis=1)
+    return Multipliers(values, imbalance, max(slack, 0.0), held, image, hidden)
 
 
 def adjoint_error(part: Split, z: Array) -> Array:
