@@ -18,7 +18,7 @@ from optframe.model import tuning
 from optframe.numerics.algebra import Array, dot, flat_real, from_real, norm, per_row
 from optframe.numerics.curvature import GroupCurvature
 from optframe.numerics.lazy import lazy
-from optframe.numerics.rounding import EPS, ROUNDING, TINY_STEP
+from optframe.numerics.rounding import EPS, ROUNDING, SUM_ROUNDING, TINY_STEP
 from optframe.parts.penalty import Penalty, checked_prox, split
 
 MOST_ROUNDS = 200
@@ -45,13 +45,20 @@ def restored(terms: Sequence[Penalty], W: Array, design: Design) -> Array:
     return W if found is None else found
 
 
-def contradiction(terms: Sequence[Penalty]) -> ValueError:
-    """Return the error for terms that `restored` could not satisfy."""
-    names = " and ".join(term.label for term in terms)
-    return ValueError(
-        f"the constraints are infeasible: no coefficients were found that satisfy {names}, so"
-        " some of them contradict each other"
-    )
+def check_feasible(terms: Sequence[Penalty], W: Array) -> None:
+    """Refuse constraints that `restored` has left broken."""
+    terms = [term for term in terms if split(term).outer.provides(Penalty.prox)]
+    if any(term.value(W) == np.inf for term in terms):
+        raise ValueError(
+            "the constraints contradict each other, so the problem is infeasible: no coefficients"
+            f" were found at which {' + '.join(term.label for term in terms)} is finite"
+        )
+
+
+def within_domain(near: Array, p: Array, dtype: np.dtype[Any]) -> Array:
+    """Replace predictions by their projections `near`, where only rounding parts the two."""
+    rounding = SUM_ROUNDING / EPS * np.finfo(dtype).eps * np.abs(p).max()
+    return np.where(np.abs(near - p) <= rounding, near, p)
 
 
 def _projected(terms: Sequence[Penalty], W: Array) -> Array | None:

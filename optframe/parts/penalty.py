@@ -16,6 +16,7 @@ from optframe.numerics.algebra import Array, per_row, row_dot
 from optframe.numerics.curvature import DifferencedCurvature, SecondDerivative
 from optframe.numerics.lazy import lazy
 from optframe.numerics.rounding import EPS, ROUNDING, SUM_ROUNDING, TINY_STEP
+from optframe.parts.conic import Conic
 from optframe.parts.domain import Domain
 from optframe.parts.part import Part, returned
 
@@ -55,6 +56,10 @@ class Penalty(Part, ABC):
         """Return the supremum over W of `Re inner(W, Z) - value(W)`, which may be `inf`."""
         self._lacks("conjugate")
 
+    def conic(self, W: Array) -> Conic:
+        """Return the penalty as ramps and cones on arrays like W, for an interior-point method."""
+        self._lacks("conic")
+
     def majorizer(self, W: Array) -> "Penalty":
         """Return a convex penalty that, up to a constant, lies above this one and touches at W."""
         self._lacks("majorizer")
@@ -71,6 +76,10 @@ class Penalty(Part, ABC):
     def block_strengths(self, d: int) -> Array:
         """Return s, if on a vector W the penalty is the sum over blocks b of `s[b] * norm(W_b)`."""
         self._lacks("block_strengths")
+
+    def bounds(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
+        """Return lower and upper, if the penalty is zero between them and infinite elsewhere."""
+        self._lacks("bounds")
 
     def restrict(self, features: Array) -> "Penalty":
         """Return the penalty on some whole blocks of features, when the others are zero."""

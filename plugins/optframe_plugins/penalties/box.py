@@ -50,6 +50,10 @@ class Box(Composable):
         self._refuse_operator()
         return of.per_row(self.lower, W).astype(W.dtype), of.per_row(self.upper, W).astype(W.dtype)
 
+    def bounds(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
+        lower, upper = self._bounds(np.empty(shape))
+        return np.broadcast_to(lower, shape), np.broadcast_to(upper, shape)
+
     def _value(self, W: Array) -> float:
         lower, upper = self._bounds(W)
         return 0.0 if ((lower <= W) & (upper >= W)).all() else np.inf
@@ -67,6 +71,14 @@ class Box(Composable):
     def conjugate(self, Z: Array) -> float:
         lower, upper = self._bounds(Z)
         return float((Z * np.where(Z > 0, upper, np.where(Z < 0, lower, 0))).sum())
+
+    def conic(self, W: Array) -> "of.Conic":
+        lower, upper = self._bounds(W)
+        # Equal bounds leave no interior, so they are one ramp that forbids both sides.
+        fixed = lower == upper
+        below = of.Ramp(lower, -np.inf, np.where(fixed, np.inf, 0))
+        above = of.Ramp(np.where(fixed, np.inf, upper), 0, np.inf)
+        return tuple(ramp for ramp in (below, above) if np.isfinite(ramp.centre).any())
 
     def _check(self, shape: tuple[int, ...]) -> None:
         for bound in (self.lower, self.upper):

@@ -37,6 +37,9 @@ class _SumOfNorms(WeightedPenalty):
         return of.GroupCurvature(across, groups, self._direction(W, norms))
 
     def prox(self, W: Array, step: Any) -> Array:
+        return self._shrunk(W, step)
+
+    def _shrunk(self, W: Array, step: Any) -> Array:
         norms = self._norms(W)
         shrunk = np.maximum(norms - of.per_row(step, W) * self._strengths(W), 0)
         return np.asarray(self._direction(W, norms) * shrunk)
@@ -44,11 +47,16 @@ class _SumOfNorms(WeightedPenalty):
     def conjugate(self, Z: Array) -> float:
         return 0.0 if (self._norms(Z) <= self._strengths(Z)).all() else np.inf
 
+    def conic(self, W: Array) -> "of.Conic":
+        groups = self._entry_groups(W)
+        slopes = np.zeros(groups.max() + 1)
+        slopes[groups] = self._strengths(W)
+        return (of.Cone(slope=slopes, groups=groups),)
+
     def provides(self, capability: Callable[..., Any]) -> bool:
         # A subclass with a proximal map of its own is no longer this function.
-        altered = (
-            capability is of.Penalty.block_strengths and type(self).prox is not _SumOfNorms.prox
-        )
+        describes = capability in (of.Penalty.block_strengths, of.Penalty.conic)
+        altered = describes and type(self).prox is not _SumOfNorms.prox
         return not altered and super().provides(capability)
 
     def block_strengths(self, d: int) -> Array:

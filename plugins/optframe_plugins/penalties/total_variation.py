@@ -70,7 +70,7 @@ class _Pixels(Group):
         squares = np.einsum("ai,ai->i", blocks, blocks).reshape(len(W) // self.axes, -1)
         return np.sqrt(of.row_sum(squares))
 
-    def prox(self, W: Array, step: Any) -> Array:
+    def _shrunk(self, W: Array, step: Any) -> Array:
         norms = self._group_norms(W)
         reach = float(self.strength) * (step[: len(norms)] if np.ndim(step) else step)
         kept = (np.maximum(norms - reach, 0) / (norms + (norms == 0))).astype(norms.dtype)
