@@ -1,5 +1,6 @@
 """`Result`: a fitted model and what is proven of it."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,17 +8,23 @@ from typing import Any
 import numpy as np
 
 from optframe.driver.state import Status
+from optframe.driver.stored.write import write
 from optframe.inputs.arrays import as_offset, name_column
 from optframe.inputs.columns import Columns
-from optframe.inputs.frames import check_index
+from optframe.inputs.formula import Formula
+from optframe.inputs.frames import check_index, is_frame
 from optframe.inputs.lazy_rows import map_rows
 from optframe.inputs.matrices import as_new_rows
 from optframe.linalg import Matrix
 from optframe.model.validation import non_finite_entry
 from optframe.numerics.algebra import Array, row_norm
 from optframe.parts.loss import Loss
+from optframe.parts.part import MissingCapability
 from optframe.storage.chunked import is_dask
 from optframe.storage.matrix import double
+
+# How many coefficients, and how many outputs of each, a printed result shows.
+_SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +58,8 @@ class Result:
     needs_offset: bool
     columns: Columns = field(default_factory=Columns)
     """The names and levels of the frame that was fitted."""
+    formula: Formula | None = None
+    """If the problem came from a formula: how a raw frame becomes X."""
 
     @property
     def converged(self) -> bool:
@@ -65,15 +74,29 @@ class Result:
         """Return a classifier's labels, a generalised linear model's means, or else `decision`."""
         return self._evaluate(X, offset, self._targets)
 
+    def probabilities(self, X: Any, offset: Any = None) -> Any:
+        """Return each row's probability of each of `classes`, as (n, classes)."""
+        if not self.loss.provides(Loss.probabilities):
+            raise MissingCapability(
+                f"{self.loss.label} gives no probabilities; 'logistic' and 'multinomial' do"
+            )
+        return self._evaluate(X, offset, self.loss.probabilities)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file that `optframe.load` reads in this release and every later one."""
+        write(self, path)
+
     def _targets(self, p: Array) -> Array:
         if self.classes is None:
             return self.loss.mean(p)
         return self.classes[self.loss.classify(p, len(self.classes))]
 
     def _evaluate(self, X: Any, offset: Any, finish: Callable[[Array], Array]) -> Any:
+        check_index(X, offset, "offset")
+        if self.formula is not None and is_frame(X):
+            X, offset = self.formula.applied(X, offset)
         if self.needs_offset and offset is None:
             raise ValueError("this model was fitted with an offset, so predicting needs one too")
-        check_index(X, offset, "offset")
         X, coef = as_new_rows(X, self.columns), self.coef
         if X.shape[1] != len(coef):
             raise ValueError(f"X has {X.shape[1]} columns, but the fit had {len(coef)}")
@@ -95,7 +118,7 @@ class Result:
         sizes = row_norm(self.coef)
         largest = [
             f"{name_column(j, self.feature_names)}: {_short(self.coef[j])}"
-            for j in np.argsort(-sizes, kind="stable")[:5]
+            for j in np.argsort(-sizes, kind="stable")[:_SHOWN]
             if sizes[j] > 0
         ]
         lines = {
@@ -114,4 +137,5 @@ class Result:
 def _short(values: Any) -> str:
     if np.ndim(values) == 0:
         return f"{values:.6g}"
-    return f"[{', '.join(f'{value:.4g}' for value in values[:5])}{', ...' * (len(values) > 5)}]"
+    rest = ", ..." * (len(values) > _SHOWN)
+    return f"[{', '.join(f'{value:.4g}' for value in values[:_SHOWN])}{rest}]"

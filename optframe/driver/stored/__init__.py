@@ -1,0 +1,1 @@
+"""The file that `Result.save` writes and `load` reads. docs/saving.md specifies it."""
