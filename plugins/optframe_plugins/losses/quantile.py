@@ -34,6 +34,9 @@ class Quantile(BoundedLoss):
     def conjugate(self, u: Array, y: Array) -> Array:
         return where_allowed((u >= -self.tau) & (u <= 1 - self.tau), u * y)
 
+    def conic(self, y: Array) -> of.Conic:
+        return (of.Ramp(y, -float(self.tau), 1 - float(self.tau)),)
+
     def bound_weight(self, p: Array, y: Array) -> Array:
         return of.ratio(1, 4 * np.abs(p - y), np.inf)
 

@@ -1,0 +1,58 @@
+"""Smooth summands, which enter each Newton step through their gradient and curvature."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+import optframe as of
+from optframe import Array
+from optframe_plugins.steps.interior_point.blocks import Axes, Block, Stiffness
+from optframe_plugins.steps.interior_point.real_form import flat, repeated, shaped
+
+
+@dataclass(eq=False)
+class Smooth(Block):
+    """A function of arrays shaped as `like`, whose curvature acts on each row alone."""
+
+    like: Array
+    value: Callable[[Array], float]
+    gradient: Callable[[Array], Array]
+    curvature: Callable[[Array], of.Curvature]
+
+    def start(self, v: Array, mu: float) -> None:
+        pass
+
+    def linearise(self, v: Array) -> None:
+        self._v, like = v, self.like
+        self.dual = flat(self.gradient(at := shaped(v, like)))
+        bend = self.curvature(at)
+        axes = (Axes(a, flat(u), repeated(np.arange(len(like)), like)) for a, u in bend.axes)
+        self.stiffness = Stiffness(repeated(bend.diagonal, like), tuple(axes))
+
+    def aim(self, mu: float | None, trust: float = 1.0) -> Array:
+        return self.dual
+
+    def follow(self, change: Array, dual: Array) -> tuple[float, float]:
+        self._change, self._step = change, dual - self.dual
+        return 0.0, 0.0
+
+    def gap(self, primal: float = 0.0, dual: float = 0.0) -> float:
+        return 0.0
+
+    def advance(self, primal: float, dual: float) -> None:
+        pass
+
+    def estimate(self, length: float) -> Array:
+        return np.asarray(self.dual + length * self._step)
+
+    def decrement(self) -> float:
+        """Return the step's squared length under this curvature."""
+        return float(self._change @ self._step)
+
+    def remainder(self, length: float) -> float:
+        """Return how far the function clearly lies above its tangent, at this length of step."""
+        here, there = (
+            self.value(shaped(self._v + t * self._change, self.like)) for t in (0, length)
+        )
+        return there - here - length * float(self.dual @ self._change) - of.ROUNDING * abs(here)

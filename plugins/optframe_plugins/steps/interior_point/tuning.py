@@ -1,0 +1,42 @@
+"""The numbers that steer the interior-point method. They change only its speed."""
+
+MOST_ITERATIONS = 150
+"""It usually needs 8 to 30. After this many, another method takes over."""
+TO_BOUNDARY = 0.99
+"""The share of the way to the nearest boundary that a step may go."""
+TRUSTED = 0.1
+"""After a shorter predictor step than this, its second-order term is scaled down."""
+FIRST_GAP = 1.0
+"""The sum of the first complementarity products, as a share of the objective."""
+LEAST_FIRST_GAP = 1e-4
+"""A least-squares start that fits exactly is taken to leave this share of the objective before."""
+REACH = 1e8
+"""An infinite slope becomes this many times a natural one. Such a penalty is exact."""
+
+PROPOSE_BELOW = 1e-6
+"""Every iterate is proposed once its gap is below this share of the objective..."""
+PROPOSE_EVERY = 15
+"""...and until then, one in so many."""
+VANISHING = 0.6
+"""An entry is on its kink if a full predictor step leaves less than this share of its distance.
+The share tends to 0 on a kink, to 1/2 on one that only just holds, and to 1 elsewhere."""
+
+MODEL_ERROR = 0.75
+"""A step is halved until the smooth parts' curvature undoes less than this share of its gain."""
+MOST_HALVINGS = 40
+
+DENSE_UNKNOWNS = 150
+"""Up to so many real unknowns, sparse matrices are made dense."""
+MOST_ENTRIES = 2**23
+"""The most entries in any matrix."""
+WIDEST_BAND = 40
+"""A sparse system that can be ordered into a narrower band is factorised as a band."""
+LEAST_LEVEL = 1e-20
+"""In choosing a basis, every row counts for at least this share of its block's stiffest."""
+
+ENTRY_WORK = 1000
+"""What an iteration spends on each row, in multiplications of a dense matrix product."""
+QUICK_WORK, MOST_WORK = 1e8, 2e10
+"""The work of an iteration up to which the method is tried first, and at all."""
+PATIENCE = 50
+"""The proposals that another method may make before this one takes over."""
