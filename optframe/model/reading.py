@@ -61,7 +61,10 @@ def read(
         check_targets(loss, targets := as_finite(numbers, "y", kept), kept)
         if numbers.dtype.kind in "fc":
             dtype = np.result_type(dtype, _floating(numbers.dtype))
-        targets = targets.astype(double(dtype), "F", copy=False)
+        real_by_domain = loss.domain.target != "numbers"
+        if real_by_domain and targets.dtype.kind == "c":
+            raise TypeError(f"{loss.label} needs real targets, but y is complex")
+        targets = targets.astype(float if real_by_domain else double(dtype), "F", copy=False)
 
     outputs = targets.shape[1:]
     offset = None if offset is None else as_offset(offset, (n, *outputs), kept)
