@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from optframe.inputs.columns import Columns
+from optframe.inputs.formula import Formula
 from optframe.numerics.algebra import Array
 from optframe.numerics.lazy import lazy
 
@@ -34,6 +35,8 @@ class Layout:
     """The names and levels of X's columns, if it is a frame."""
     total_weight: float = 1.0
     """The sum of the weights as they were given, or the number of rows if there were none."""
+    formula: Formula | None = None
+    """The formula that made X from a frame, if one did."""
 
     @lazy
     def anonymous(self) -> "Layout":
