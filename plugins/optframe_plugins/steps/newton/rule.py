@@ -13,6 +13,7 @@ from optframe_plugins.steps.augmented_lagrangian.method import (
     needs_multipliers,
 )
 from optframe_plugins.steps.common import RatedRule, check_penalty, negligible
+from optframe_plugins.steps.interior_point.route import interior_point_first, interior_point_second
 from optframe_plugins.steps.lbfgs.method import descend
 from optframe_plugins.steps.mm.reweighting import reweighted
 from optframe_plugins.steps.newton.hessians import Hessians
@@ -82,10 +83,15 @@ def _convex_penalty(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
 def _all_features(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
     direct = problem.design.affords_gram
     if needs_multipliers(problem) or _misscaled(problem):
-        return augmented_lagrangian(point, _smoothed, _SCHEDULE if direct else _ITERATIVE_SCHEDULE)
+        return interior_point_first(problem, point, _multipliers)
     if not problem.kinked_terms:
-        return smooth_newton(problem, point)
-    return _proximal_first(problem, point) if direct else proximal_newton(problem, point)
+        return interior_point_second(problem, point, smooth_newton)
+    return interior_point_second(problem, point, _proximal_first if direct else proximal_newton)
+
+
+def _multipliers(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
+    schedule = _SCHEDULE if problem.design.affords_gram else _ITERATIVE_SCHEDULE
+    return augmented_lagrangian(point, _smoothed, schedule)
 
 
 def _proximal_first(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
