@@ -10,6 +10,7 @@ from optframe.driver.result import Result
 from optframe.driver.state import State
 from optframe.inputs.arrays import as_finite
 from optframe.linalg import LeastSquares
+from optframe.model.feasibility import check_feasible
 from optframe.model.point import Point
 from optframe.model.problem import Problem
 from optframe.numerics.curvature import Curvature
@@ -53,11 +54,13 @@ def _finite(problem: Problem, start: Any) -> Point:
         point.derivative_of(np.arange(min(problem.design.n, 5)))
         problem.penalty_gradient(point.theta)
         return point
-    for other in map(problem.feasible, (problem.point(), _without_offset(problem))):
+    others = _default(problem), problem.point(), _without_offset(problem)
+    for other in map(problem.feasible, others[start is None :]):
         if other.objective < point.objective or np.isnan(point.objective):
             point = other
     if np.isfinite(point.objective):
         return point
+    check_feasible(problem.terms, point.coef)
     at_fault = problem.penalty if np.isfinite(point.mean_loss) else problem.loss
     assert at_fault is not None
     raise ValueError(
@@ -70,6 +73,8 @@ def _default(problem: Problem) -> Point:
     if problem.default_start is not None:
         coef, intercept = problem.default_start
         return problem.point(problem.layout.model_coef(coef), intercept)
+    if problem.loss.provides(Loss.initial):
+        return problem.loss.initial(problem)
     point = problem.point()
     if not problem.loss.provides(Loss.start):
         return point

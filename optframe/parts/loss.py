@@ -96,6 +96,17 @@ class Loss(Part, ABC):
         """Return a convex loss whose fit is a better start than zero."""
         self._lacks("start")
 
+    def initial(self, problem: "Problem") -> "Point":
+        """Return the default start, where neither zero nor a convex fit will do."""
+        self._lacks("initial")
+
+    def admit(self, point: "Point") -> "Point":
+        """Return a point near one whose mean loss is infinite, but inside the loss's domain.
+
+        With this method and `prox`, a prediction within rounding of that domain counts as inside.
+        """
+        self._lacks("admit")
+
     @property
     def unknown(self) -> tuple[str, ...]:
         """The `fitted` fields that are None."""
