@@ -123,6 +123,10 @@ class Prover:
         found = optimality_residual(suspect, enough, final)
         if found.unexplained > enough:
             found = min(found, Residual(*self._above_baseline(suspect, enough), found.settled))
+        if found.unexplained > enough and final and self.certificate.possible:
+            # A gap is dearer, but it repairs a dual point that rounding has left unbalanced.
+            gap = self.certificate.gap(suspect, enough, thorough=True)
+            found = min(found, Residual(*gap, found.settled))
         if not found.settled or (self._problem.terms and found.unexplained <= enough):
             self._diagnosis.search_for_separation(suspect.point)
         return found

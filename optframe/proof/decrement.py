@@ -9,9 +9,10 @@ from optframe.linalg import Design, LeastSquares
 from optframe.model.point import Point
 from optframe.numerics.algebra import Array, dot, per_row, spread_rows
 from optframe.numerics.curvature import Curvature, SecondDerivative
-from optframe.numerics.rounding import SUM_ROUNDING
+from optframe.numerics.rounding import EPS, SUM_ROUNDING
 from optframe.parts.penalty import Penalty
 from optframe.proof import thresholds, tuning
+from optframe.proof.cramped import change_without
 from optframe.proof.multipliers import Multipliers
 
 
@@ -45,6 +46,10 @@ class FreeResidual:
             )
             for term in problem.smooth_terms
         ]
+
+    def without(self, cramped: Array, size: float) -> float:
+        """Return the change of the rows that are not cramped that some one feature needs."""
+        return change_without(cramped, self.design, self._r, EPS * size)
 
     def samples(self, hope: float = 1) -> list[Array]:
         """Return samples of the rows that are much cheaper than all. They overstate the decrement.

@@ -33,14 +33,17 @@ class Certificate:
         )
 
     @lazy
-    def available(self) -> bool:
-        """Whether the problem is convex, has its conjugates and a penalty that allows a bound."""
+    def possible(self) -> bool:
+        """Whether the problem is convex, has its conjugates and leaves no direction in doubt."""
         problem = self._problem
-        if not (problem.convex and problem.terms and self._bounded):
-            return False
-        if not (self._conjugate or problem.loss.smooth):
+        if not (problem.convex and self._bounded and (self._conjugate or problem.loss.smooth)):
             return False
         return not self._freedom.any_loose or not (self.free is None or self.free.ambiguous)
+
+    @lazy
+    def available(self) -> bool:
+        """Whether runs report a gap. With no penalty each would cost an exact Hessian."""
+        return bool(self._problem.terms) and self.possible
 
     @lazy
     def free(self) -> Subspace | None:

@@ -18,6 +18,7 @@ from optframe.numerics.algebra import Array, dot, row_dot, row_norm
 from optframe.numerics.rounding import EPS, ROUNDING
 from optframe.parts.penalty import Split
 from optframe.proof import thresholds
+from optframe.proof.cramped import change_without, cramped_rows
 from optframe.proof.multipliers import adjoint_error
 from optframe.proof.row_dual import RowDual
 from optframe.proof.subspace import Subspace
@@ -106,7 +107,10 @@ def _price_of_residual(
     point, rows, design = yardstick.point, dual.rows, yardstick.point.problem.design
     r, sizes = dual.residual(), row_norm(point.theta)
     # Terms that cancel each other hide errors in proportion to their own size.
-    hidden = sum([adjoint_error(*pair) for pair in zip(dual.parts, dual.values, strict=True)])
+    hidden = sum(
+        [adjoint_error(*pair) for pair in zip(dual.parts, dual.values, strict=True)],
+        np.zeros(design.d),
+    )
     left, hidden_price = row_norm(r), float(hidden @ sizes[: design.d])
     left[: design.d] += hidden
     usual = (
@@ -117,6 +121,11 @@ def _price_of_residual(
     reach = yardstick.size + yardstick.scale / (max(point.force, rows.size) or math.inf)
     # Along free directions r is as large as the change of u that would cancel it.
     change = free.dual_norm(r) + rows.image_error * free.amplification
+    if free.size:
+        cramped = cramped_rows(point.problem, rows.in_full().u, rows.size)
+        change = max(
+            change, change_without(cramped, free.design, free.coordinates(r), rows.image_error)
+        )
     if not change <= thresholds.FEASIBILITY * rows.size:
         return math.inf, 0.0
     left[free.independent] = 0

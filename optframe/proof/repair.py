@@ -23,7 +23,7 @@ def repaired(guess: DualPoint, freedom: Freedom, free: Subspace) -> Iterator[Dua
         dual, solve = guess, None
         for turn in range(tuning.REPAIR_ROUNDS):
             r = dual.residual()
-            balanced = _is_balanced(dual.rows, free, r)
+            balanced = _is_balanced(dual.rows, free, r, turn)
             if balanced and (turn or not freedom.operators):
                 break
             if not balanced:
@@ -47,10 +47,10 @@ def absorbed(dual: DualPoint, r: Array, freedom: Freedom, free: Subspace) -> Ite
         yield dual
 
 
-def _is_balanced(rows: RowDual, free: Subspace, r: Array) -> bool:
+def _is_balanced(rows: RowDual, free: Subspace, r: Array, turn: int) -> bool:
     """Say whether r is down to its own rounding error along the free directions."""
     if rows.compensated:
-        return free.dual_norm(r) <= ROUNDING * rows.size
+        return turn > 1 and free.dual_norm(r) <= ROUNDING * rows.size  # cramped rows may need more
     left = row_norm(free.coordinates(r))
     return bool((left <= ROUNDING * rows.size * (free.design.scale if free.size else 1)).all())
 

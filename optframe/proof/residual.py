@@ -19,6 +19,7 @@ from optframe.numerics.rounding import EPS, ROUNDING, SUM_ROUNDING
 from optframe.parts.loss import Loss
 from optframe.parts.penalty import Penalty, split
 from optframe.proof import thresholds, tuning
+from optframe.proof.cramped import cramped_rows
 from optframe.proof.decrement import FreeResidual, NewtonStep
 from optframe.proof.multipliers import Multipliers, multipliers
 from optframe.proof.tolerance import Yardstick
@@ -226,7 +227,10 @@ def _at_kinks(
         residual = _with_penalty(Residual(beyond + size, slack + size), found, yardstick, enough)
         if residual.unexplained <= enough or (decrement < math.inf and not final):
             break
-    return residual
+    if residual.unexplained > enough or not (force := point.subgradient_force):
+        return residual
+    hidden = free.without(cramped_rows(problem, u, force), force) / force * scale
+    return residual.plus(*[max(hidden - size, 0.0)] * 2)
 
 
 def _steepest_nearby(point: Point, yardstick: Yardstick) -> float:
