@@ -8,6 +8,7 @@ from optframe import linalg, registry, stop
 from optframe.driver.loop import ConvergenceWarning, Interrupted
 from optframe.driver.result import History, Result
 from optframe.driver.state import State, Status
+from optframe.driver.stored.read import load
 from optframe.inputs.columns import Columns, has_names
 from optframe.inputs.matrices import as_operator
 from optframe.model.bisection import with_bisected_prox
@@ -49,6 +50,7 @@ from optframe.tasks.inference.summary import Inference
 from optframe.tasks.inference.task import infer
 from optframe.tasks.path import Path, path
 from optframe.tasks.solve import iterate, solve
+from optframe.version import __version__ as __version__
 
 __all__ = [
     "EPS",
@@ -103,6 +105,7 @@ __all__ = [
     "is_constant",
     "iterate",
     "linalg",
+    "load",
     "loss",
     "majorizer",
     "no_higher",

@@ -25,6 +25,7 @@ def report(judge: Judge, trace: list[tuple[float, float]], ending: Ending) -> Re
     objectives[-1], times[-1] = objective, state.time
     gaps = np.maximum(objectives - (np.nan if state.gap is None else judge.prover.bound), 0)
     return Result(
+        formula=problem.layout.formula,
         coef=coef.copy(),
         intercept=intercept.copy(),
         objective=float(objective),

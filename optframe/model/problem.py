@@ -14,6 +14,7 @@ from optframe.linalg import Design, Matrix
 from optframe.model import tuning
 from optframe.model.centring import centred
 from optframe.model.feasibility import restored
+from optframe.model.from_formula import from_formula
 from optframe.model.pieces import sum_over_pieces
 from optframe.model.point import Point
 from optframe.model.reading import read, reference_levels
@@ -100,6 +101,22 @@ class Problem:
         self._set_penalty(penalty)
         if not self.terms:
             self.design.measure_scales()
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        frame: Any,
+        loss: str | Loss,
+        penalty: str | Penalty | None = None,
+        **options: Any,
+    ) -> Self:
+        """Return the problem that a formula such as `"y ~ x + log(z) * group"` makes of a frame.
+
+        `options` are those of `Problem`; `weights`, `offset` and the values of `data` may be the
+        names of columns. The result predicts from a raw frame. This needs formulaic.
+        """
+        return from_formula(cls, formula, frame, loss, penalty, **options)
 
     @classmethod
     def assembled(
