@@ -2,8 +2,9 @@
 
 from optframe.linalg.design import Design
 from optframe.linalg.differences import Differences
+from optframe.linalg.factor import Cholesky
 from optframe.linalg.least_squares import LeastSquares
 from optframe.linalg.pullback import Pullback
 from optframe.storage.matrix import Matrix
 
-__all__ = ["Design", "Differences", "LeastSquares", "Matrix", "Pullback"]
+__all__ = ["Cholesky", "Design", "Differences", "LeastSquares", "Matrix", "Pullback"]

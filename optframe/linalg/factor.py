@@ -35,9 +35,10 @@ class Cholesky:
 
     def __init__(self, matrix: Array, jitter: float = 0.0, diagonal: Array | None = None) -> None:
         diagonal = matrix.diagonal().real if diagonal is None else diagonal
-        if not math.isfinite(diagonal.sum()):
+        if not math.isfinite(np.add.reduce(diagonal)):
             raise FloatingPointError("the curvature is not finite")
-        alive = diagonal.min() > 0
+        self.regular = alive = np.minimum.reduce(diagonal) > 0
+        """Whether no row is zero."""
         self._unit = (diagonal if alive else np.where(diagonal > 0, diagonal, np.inf)) ** -0.5
         scaled = matrix * self._unit
         scaled *= self._unit[:, None]

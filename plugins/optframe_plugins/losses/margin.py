@@ -13,7 +13,7 @@ from optframe_plugins.losses._ramp import RoundedRamp, where_allowed, x_log_x
 
 
 class MarginLoss(BoundedLoss):
-    """`profile(m)`, which falls at the rate `pull(m)`."""
+    """`profile(m)`, which falls at the rate `descent(m)`."""
 
     domain = of.Domain(complex=True, target="binary")
 
@@ -21,13 +21,13 @@ class MarginLoss(BoundedLoss):
     def profile(self, m: Array) -> Array: ...
 
     @abstractmethod
-    def pull(self, m: Array) -> Array: ...
+    def descent(self, m: Array) -> Array: ...
 
     def value(self, p: Array, y: Array) -> Array:
         return self.profile(_margin(p, y))
 
     def gradient(self, p: Array, y: Array) -> Array:
-        gradient = self.pull(_margin(p, y))
+        gradient = self.descent(_margin(p, y))
         gradient *= y.real
         return np.negative(gradient, out=gradient).astype(p.dtype, copy=False)
 
@@ -46,20 +46,21 @@ class SmoothMarginLoss(MarginLoss):
 
 
 def _margin(p: Array, y: Array) -> Array:
-    return np.asarray(y.real * p.real)
+    margin: Array = y.real * p.real
+    return margin
 
 
-def _pull_of(u: Array, y: Array, most: float) -> tuple[Array, Array]:
-    """Return the pull that a dual point stands for, clipped to `[0, most]`, and where it was so."""
-    pull = -_margin(u, y)
-    clipped = pull.clip(0, most)
-    return clipped, (pull == clipped) & (u.imag == 0 if u.dtype.kind == "c" else True)
+def _descent_of(u: Array, y: Array, most: float) -> tuple[Array, Array]:
+    """Return a dual point's rate of descent, clipped to `[0, most]`, and where it was in range."""
+    descent = -_margin(u, y)
+    clipped = descent.clip(0, most)
+    return clipped, (descent == clipped) & (u.imag == 0 if u.dtype.kind == "c" else True)
 
 
+@np.errstate(over="ignore")
 def _logistic(m: Array) -> Array:
     """Return `1 / (1 + exp(m))`."""
-    with np.errstate(over="ignore"):
-        share: Array = np.exp(m)
+    share: Array = np.exp(m)
     share += 1
     return np.reciprocal(share, out=share)
 
@@ -73,11 +74,11 @@ class Exponential(SmoothMarginLoss):
     def profile(self, m: Array) -> Array:
         return np.exp(-m)
 
-    pull = bend = profile
+    descent = bend = profile
 
     def conjugate(self, u: Array, y: Array) -> Array:
-        pull, allowed = _pull_of(u, y, np.inf)
-        return where_allowed(allowed, x_log_x(pull) - pull)
+        descent, allowed = _descent_of(u, y, np.inf)
+        return where_allowed(allowed, x_log_x(descent) - descent)
 
     def bound_weight(self, p: Array, y: Array) -> Array:
         return self.value(p, y) * (math.e - 2)
@@ -91,25 +92,26 @@ class Logistic(SmoothMarginLoss, of.Likelihood):
     """`log(1 + exp(-m))`."""
 
     def profile(self, m: Array) -> Array:
-        value = np.log1p(np.exp(-np.abs(m)))
+        value: Array = np.log1p(np.exp(-np.abs(m)))
         value -= np.minimum(m, 0)
-        return np.asarray(value)
+        return value
 
-    def pull(self, m: Array) -> Array:
+    def descent(self, m: Array) -> Array:
         return _logistic(m)
 
     def bend(self, m: Array) -> Array:
-        smaller = _logistic(np.abs(m))
-        return np.asarray(smaller * (1 - smaller))
+        odds: Array = np.exp(-np.abs(m))
+        odds /= (1 + odds) ** 2
+        return odds
 
     def conjugate(self, u: Array, y: Array) -> Array:
-        pull, allowed = _pull_of(u, y, 1)
-        rest = (1 - pull) * np.log1p(-np.minimum(pull, 1 - np.finfo(pull.dtype).epsneg))
-        return where_allowed(allowed, x_log_x(pull) + rest)
+        descent, allowed = _descent_of(u, y, 1)
+        rest = (1 - descent) * np.log1p(-np.minimum(descent, 1 - np.finfo(descent.dtype).epsneg))
+        return where_allowed(allowed, x_log_x(descent) + rest)
 
     def bound_weight(self, p: Array, y: Array) -> Array:
         # The tightest quadratic bound (Jaakkola and Jordan); it touches at m and at -m.
-        size = np.maximum(np.abs(p.real), 1e-8)
+        size = np.maximum(np.abs(p.real), math.sqrt(of.EPS))  # below this it is 1/8 to rounding
         return np.asarray(np.tanh(size / 2) / (4 * size))
 
     def probabilities(self, p: Array) -> Array:
@@ -123,15 +125,15 @@ class SquaredHinge(SmoothMarginLoss):
     def profile(self, m: Array) -> Array:
         return np.asarray(np.maximum(1 - m, 0) ** 2)
 
-    def pull(self, m: Array) -> Array:
+    def descent(self, m: Array) -> Array:
         return np.asarray(2 * np.maximum(1 - m, 0))
 
     def bend(self, m: Array) -> Array:
         return np.asarray(2 * (m < 1).astype(m.dtype))
 
     def conjugate(self, u: Array, y: Array) -> Array:
-        pull, allowed = _pull_of(u, y, np.inf)
-        return where_allowed(allowed, pull * (pull / 4 - 1))
+        descent, allowed = _descent_of(u, y, np.inf)
+        return where_allowed(allowed, descent * (descent / 4 - 1))
 
     def bound_weight(self, p: Array, y: Array) -> float:
         return 1.0
@@ -144,7 +146,7 @@ class Hinge(MarginLoss):
     def profile(self, m: Array) -> Array:
         return np.asarray(np.maximum(1 - m, 0))
 
-    def pull(self, m: Array) -> Array:
+    def descent(self, m: Array) -> Array:
         return (m < 1).astype(m.dtype)
 
     def envelope(self, width: float) -> of.Loss:
@@ -154,8 +156,8 @@ class Hinge(MarginLoss):
         return p - step * self.envelope(step).gradient(p, y)
 
     def conjugate(self, u: Array, y: Array) -> Array:
-        pull, allowed = _pull_of(u, y, 1)
-        return where_allowed(allowed, -pull)
+        descent, allowed = _descent_of(u, y, 1)
+        return where_allowed(allowed, -descent)
 
     def conic(self, y: Array) -> "of.Conic":
         return (of.Ramp(y, np.minimum(-y.real, 0), np.maximum(-y.real, 0)),)
@@ -171,7 +173,7 @@ class _RoundedHinge(SmoothMarginLoss):
     def profile(self, m: Array) -> Array:
         return self.ramp.value(1 - m)
 
-    def pull(self, m: Array) -> Array:
+    def descent(self, m: Array) -> Array:
         return self.ramp.slope(1 - m)
 
     def bend(self, m: Array) -> Array:

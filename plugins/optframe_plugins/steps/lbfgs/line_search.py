@@ -7,9 +7,13 @@ import math
 
 import optframe as of
 from optframe import EPS, Array, no_higher
+from optframe_plugins.steps.lbfgs import tuning
 
-# A step is long enough once the slope has shrunk by this much.
-_FLATNESS = 0.2
+# The chord of a penalty with kinks is a difference of its values, and below this share of them it
+# is rounding. A slope of up to the second share at the target does not show it to be worse.
+_CHORD_ROUNDING, _TARGET_ROUNDING = 2**12 * EPS, 2**19 * EPS
+# Past this length, or below its inverse, the cubes in a loss overflow or vanish.
+_LONGEST = 1e100
 
 
 def whole_step(point: of.Point, direction: Array) -> tuple[of.Point, float] | None:
@@ -18,12 +22,9 @@ def whole_step(point: of.Point, direction: Array) -> tuple[of.Point, float] | No
     if not first < 0:
         return None
     trial = point.moved(direction).evaluated()
-    flat = abs(of.dot(trial.gradient, direction)) <= 0.5 * -first
-    return (
-        (trial, 1.0)
-        if flat and no_higher(trial.objective - 0.01 * first, point.objective)
-        else None
-    )
+    flat = abs(of.dot(trial.gradient, direction)) <= tuning.WHOLE_FLATNESS * -first
+    owed = tuning.SUFFICIENT_DECREASE * first
+    return (trial, 1.0) if flat and no_higher(trial.objective - owed, point.objective) else None
 
 
 def line_search(
@@ -51,26 +52,26 @@ def line_search(
 
     first = slope_at(point)
     # Close to the optimum the chord is all rounding, and the target is taken on trust.
-    trusted = abs(first) < 1e-12 * height
+    trusted = abs(first) < _CHORD_ROUNDING * height
     if not (first < 0 or trusted):
         return None
     bracket, length, best = _Bracket(first), 1.0, None
     stride = design.norm(direction)
-    leap = 4 * point.size / stride
+    leap = tuning.LEAP * point.size / stride
     # A slope that is all rounding would lead ever further along collinear columns.
-    enough = max(_FLATNESS * -first, EPS * point.force * stride)
-    for _ in range(80):
+    enough = max(tuning.FLATNESS * -first, EPS * point.force * stride)
+    for _ in range(tuning.TRIALS):
         trial = line.at(length)
         slope = slope_at(trial)
         if trusted:
-            return (trial, length) if abs(slope) < 1e-10 * height else None
+            return (trial, length) if abs(slope) < _TARGET_ROUNDING * height else None
         arrived = target is not None and length == 1 and slope <= 0
         flat = arrived or abs(slope) <= enough
         if not smoothed and slope <= 0 and not trial.objective < math.inf:
             flat, slope = False, math.inf
         # On a convex function, a slope that is still negative proves descent. A leap must also
         # earn its length, or it could overshoot far into a region where the loss is flat.
-        owed = 0.01 * length * first if length > leap else 0
+        owed = tuning.SUFFICIENT_DECREASE * length * first if length > leap else 0
         if (slope <= 0 and problem.convex and not owed) or (
             (flat or slope <= 0) and no_higher(trial.objective - owed, point.objective)
         ):
@@ -104,16 +105,18 @@ class _Bracket:
         if high == math.inf:
             flattening = falling - before[1]
             secant = low - falling * (low - before[0]) / flattening if flattening > 0 else math.inf
-            return min(max(secant, 1.2 * low), 4.0**repeats * low) if low < 1e100 else None
-        if high - low <= 1e-9 * high or high < 1e-100:
+            least, most = tuning.LEAST_GROWTH * low, tuning.MOST_GROWTH**repeats * low
+            return min(max(secant, least), most) if low < _LONGEST else None
+        if high - low <= tuning.NARROW_BRACKET * high or high < 1 / _LONGEST:
             return None
         # The end that keeps being retained counts for less and less (the Illinois rule).
         lean = 0.5 ** (repeats - 1)
         falling, rising = (falling * lean, rising) if side > 0 else (falling, rising * lean)
         secant = low + (high - low) * falling / (falling - rising)
         if low == 0:
-            return min(max(secant, high * 0.1**repeats), high * 0.9 * lean**2)
-        if high > 20 * low:
+            least, most = tuning.MARGIN**repeats, (1 - tuning.MARGIN) * lean**2
+            return min(max(secant, high * least), high * most)
+        if high > tuning.WIDE_BRACKET * low:
             return math.sqrt(low * high)
-        margin = (high - low) * (0.5 if rising == math.inf else 0.1)
+        margin = (high - low) * (0.5 if rising == math.inf else tuning.MARGIN)
         return min(max(secant, low + margin), high - margin)

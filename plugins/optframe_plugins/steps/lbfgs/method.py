@@ -7,9 +7,8 @@ from typing import Protocol
 import optframe as of
 from optframe import Array
 from optframe_plugins.steps.common import negligible
+from optframe_plugins.steps.lbfgs import tuning
 from optframe_plugins.steps.lbfgs.line_search import line_search, whole_step
-
-_MEMORY = 12
 
 
 class Preconditioner(Protocol):
@@ -32,13 +31,13 @@ def descend(
 
     If `eager`, whole steps are tried unseen, for as long as they are what the search would pick.
     """
-    memory: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
+    memory: deque[tuple[Array, Array, float]] = deque(maxlen=tuning.MEMORY)
     trusting = eager = eager and point.problem.fused
     while True:
         if preconditioner.update(point):
             memory.clear()
         direction = -_two_loops(point.gradient, memory, preconditioner)
-        lost = negligible(direction, point, 0.5)
+        lost = negligible(direction, point, roundings=0.5)
         found = whole_step(point, direction) if trusting and not lost else None
         if not (found or lost):
             found = line_search(point, direction, smoothed=smoothed)
@@ -48,7 +47,7 @@ def descend(
             memory.clear()
             continue
         before, (point, length) = point, found
-        trusting = eager and 0.6 < length < 2
+        trusting = eager and tuning.TRUSTED_LENGTHS[0] < length < tuning.TRUSTED_LENGTHS[1]
         step, change = length * direction, point.gradient - before.gradient
         if (bend := of.dot(step, change)) > 0:
             memory.append((step, change, bend))
@@ -62,6 +61,7 @@ def descend(
 def _two_loops(
     gradient: Array, memory: deque[tuple[Array, Array, float]], preconditioner: Preconditioner
 ) -> Array:
+    """Apply the L-BFGS inverse (Nocedal, Updating quasi-Newton matrices, 1980)."""
     shares = []
     for step, change, bend in reversed(memory):
         shares.append(of.dot(step, gradient) / bend)

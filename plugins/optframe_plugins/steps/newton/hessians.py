@@ -1,35 +1,30 @@
 """Which Hessian Newton's method uses: exact when that is cheap, sampled or reused when not."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 import optframe as of
-from optframe import EPS, Array
+from optframe import Array
 from optframe.linalg import LeastSquares
-from optframe_plugins.steps.common import forward_backward, proximal_steps
-from optframe_plugins.steps.newton.sampling import Sampler
+from optframe_plugins.steps.newton import tuning
+from optframe_plugins.steps.newton.damping import Damping
+from optframe_plugins.steps.newton.sampling import Sampler, Survey
 
 
-def _typical_residual(point: of.Point) -> float:
-    """Return how far a typical row's loss would take to reach zero at its present slope."""
-    problem, mean = point.problem, abs(point.mean_loss) / (point.force or 1)
-    if problem.loss.quadratic or mean < point.size:
-        return mean
-    rows = of.spread_rows(problem.design.n, 31)
-    losses, slopes = point.losses_of(rows), point.derivative_of(rows)
-    return of.typical(of.ratio(np.abs(losses), of.row_norm(slopes)))
+@dataclass
+class _Record:
+    """What a system was built from, and how it has served since."""
 
-
-def _unbalanced_pull(point: of.Point) -> float:
-    """Return `point.pull`, less what the one term with kinks withstands."""
-    problem, design = point.problem, point.problem.design
-    if not (point.size and point.pull):
-        return point.pull
-    (term,), bend = problem.kinked_terms, 1e3 * point.pull / point.size
-    steps = proximal_steps(term, bend * design.scale**2, design.d)
-    moved = forward_backward(problem, term, point.theta, point.gradient, steps)
-    return design.norm((moved - point.theta) / of.per_row(steps * design.scale**2, moved))
+    level: Array
+    """The curvature of each row that was surveyed."""
+    drift: float
+    """The share by which that had changed since the system before."""
+    age: int = 0
+    working: bool = False
+    """Whether its last step did all that an exact Hessian's would."""
+    stale: bool = False
 
 
 class Hessians:
@@ -39,40 +34,45 @@ class Hessians:
     sampled = False
     """Whether `system` was built from a sample of the rows."""
 
-    def __init__(self, problem: of.Problem, tightest: float = 1e-3) -> None:
+    def __init__(self, problem: of.Problem, tightest: float | None = None) -> None:
         """`tightest` limits how far an iterative solve shrinks its residual."""
-        self._problem, self._design, self._sampler = problem, problem.design, Sampler(problem)
-        self._steady = all(term.quadratic for term in problem.smooth_terms)
-        self._constant = problem.quadratic
+        self._problem, self._sampler, self._damping = problem, Sampler(problem), Damping()
+        self._quadratic = problem.quadratic
+        self._quadratic_penalties = all(term.quadratic for term in problem.smooth_terms)
         self._penalties: list[of.SecondDerivative] = []
-        self._level: Array | None = None
-        self._age, self._slow, self._working, self._stale = 0, 0, False, True
-        self._reach, self._drift, self._forcing = math.inf, 1.0, max(0.1, tightest)
-        self._tightest = tightest
+        self._record: _Record | None = None
+        self._tightest = tightest or tuning.TIGHTEST_SOLVE
+        self._forcing = max(tuning.LOOSEST_SOLVE, self._tightest)
 
     def update(self, point: of.Point) -> bool:
         """Rebuild the system if that is worth its cost; say whether it supersedes earlier steps."""
-        if self._constant and self._level is not None:
+        last = self._record
+        if last and self._quadratic:
             return True
-        optional = self._steady and not self._stale
-        self._age += 1
-        if optional and self.sampled and self._working and self._age <= 2:
-            return False  # a sample that works this well would only be traded for its like
-        if not (self._steady and self._penalties):
+        usable = last if last and self._quadratic_penalties and not last.stale else None
+        if usable:
+            usable.age += 1
+            if self.sampled and usable.working and usable.age <= tuning.MOST_REUSES:
+                return False  # a sample that works this well would only be traded for its like
+        if not (last and self._quadratic_penalties):
             self._penalties = [term.curvature(point.coef) for term in self._problem.smooth_terms]
         survey = self._sampler.survey(point, all(part.isotropic for part in self._penalties))
-        level, last, drift = survey.level, self._level, 1.0
-        total = float(level.sum())
-        if last is not None and len(level) == len(last) and (survey.sampled or survey.dearness > 1):
-            drift = float(np.abs(level - last).sum()) / (total or 1)
-        if optional and not drift > 0.3 and self._age < 2 * survey.dearness:
+        drift = _drift(last.level, survey) if last else 1.0
+        # A system is replaced once the steps that it may have wasted cost about as much.
+        if usable and not drift > tuning.DRIFT and usable.age < 2 * survey.dearness:
             return False
-        damping, kinked = self._damping(point, total / len(level)), bool(self._problem.kinked_terms)
-        if survey.even and self._steady and level[0] > 0 and not kinked:
-            damping *= 1e-6  # no row is flat
+        self.system, self.sampled = self._system(point, survey), survey.sampled
+        self._record = _Record(survey.level, drift)
+        return not survey.sampled or drift > tuning.DRIFT
+
+    def _system(self, point: of.Point, survey: Survey) -> LeastSquares:
+        level, kinked = survey.level, bool(self._problem.kinked_terms)
+        damping = 0.0 if self._quadratic else self._damping.at(point, level.sum() / len(level))
+        if survey.even and self._quadratic_penalties and level[0] > 0 and not kinked:
+            damping *= tuning.EVEN_DAMPING
         rows, curvature = self._sampler.draw(survey) if survey.sampled else (None, survey.curvature)
-        self.system = LeastSquares(
-            self._design,
+        return LeastSquares(
+            self._problem.design,
             point.theta,
             curvature,
             self._penalties,
@@ -81,26 +81,10 @@ class Hessians:
             rough=survey.sampled,
             kinked=kinked,
         )
-        self.sampled, self._level, self._drift = survey.sampled, level, drift
-        self._age, self._stale = 0, False
-        return not survey.sampled or drift > 0.3
-
-    def _damping(self, point: of.Point, mean: float) -> float:
-        """Return curvature to add, so that a step along a flat direction stays within reach."""
-        if self._constant:
-            return 0.0
-        if self._reach == math.inf:
-            self._reach = max(point.size, _typical_residual(point)) or 1.0
-        pull = _unbalanced_pull(point) if self._problem.kinked_terms else point.pull
-        # A weak penalty, or the rows beside a huge one, may be all the curvature in a direction.
-        # Where columns may be collinear, though, less than 1e-13 would amplify rounding errors.
-        least = 1e-28 if self._problem.terms or self._design.rank.full else 1e-13
-        # Nor may the gradient's rounding alone carry the point further than its own size.
-        noise = 30 * EPS * point.force / (point.size or self._reach)
-        return max(least * mean, 0.03 * pull / self._reach, noise)
 
     def solve(self, gradient: Array) -> Array:
-        return self.system.solve(gradient, 1e-7 if self._constant else self._forcing)
+        tolerance = tuning.QUADRATIC_SOLVE if self._quadratic else self._forcing
+        return self.system.solve(gradient, tolerance)
 
     def record(self, before: of.Point, after: of.Point, length: float) -> float:
         gained = abs(of.dot(before.gradient, after.theta - before.theta)) / 2
@@ -108,29 +92,29 @@ class Hessians:
             promise = of.dot(after.gradient, self.system.solve(after.gradient)) / 2
         else:
             promise = gained * (after.pull / (before.pull or 1)) ** 2
-            distance = promise / (abs(after.objective) or 1)
-            self._forcing = max(min(distance**0.25, 0.1), self._tightest)
+            # The root of the gradient's size makes an inexact Newton method superlinear.
+            size = math.sqrt(promise / (abs(after.objective) or 1))
+            self._forcing = max(min(math.sqrt(size), tuning.LOOSEST_SOLVE), self._tightest)
         self.learn(length, promise / gained if gained else 0)
         return promise
 
     def learn(self, length: float, contraction: float) -> None:
         """Adapt the damping and the sample to how well the last step went."""
-        self._stale = length < 0.3
+        record = self._record
+        assert record
+        self._damping.learn(length)
         # The contraction also looks good if the true curvature has collapsed; the length does not.
-        self._working = contraction < 0.01 and 0.8 < length < 1.25
-        # Tightening the reach after a short step would spoil Newton's finite convergence at kinks.
-        if length > 0.7:
-            self._reach = min(4 * self._reach, 1e100)
+        whole = 1 / tuning.WORKING_LENGTH < length < tuning.WORKING_LENGTH
+        record.working = whole and contraction < tuning.WORKING_CONTRACTION
         # A sample that converges slowly where the curvature is steady has missed rows that matter.
-        poor = length < 0.1 or (contraction > 0.25 and self._drift < 0.3)
-        self._slow = self._slow + 1 if poor and self.sampled else 0
-        if self._slow == 2:
-            self._slow, self._stale = 0, True
-            self._sampler.enlarge()
+        slow = contraction > tuning.POOR_CONTRACTION and record.drift < tuning.DRIFT
+        enlarged = self._sampler.learn(self.sampled and (slow or length < tuning.POOR_LENGTH))
+        record.stale = enlarged or length < tuning.SHORT_LENGTH
 
     def discard(self) -> None:
         """Build a new system at the next update, whatever that costs."""
-        self._stale = True
+        if self._record:
+            self._record.stale = True
 
     def with_dual(self, point: of.Point) -> of.Point:
         """Near the optimum, attach the dual point that one more step of the sample predicts.
@@ -139,11 +123,19 @@ class Hessians:
         overstates the distance to the optimum only by the ratio of all rows to the sample's.
         """
         assert point.promise is not None
-        share = self.system.row_count / self._design.n
+        share = self.system.row_count / self._problem.design.n
         if not self._problem.terms:
-            # The proof is then twice the promise, measured on a twelfth of the rows or so.
-            return point.with_estimates(promise=2 * point.promise / max(share, 1 / 12))
-        if (promise := point.promise / share) > 1e-5 * abs(point.objective):
+            # The proof is then the squared Newton decrement, measured on a share of the rows.
+            return point.with_estimates(promise=2 * point.promise / max(share, tuning.PROOF_SHARE))
+        if (promise := point.promise / share) > tuning.DUAL_FROM * abs(point.objective):
             return point.with_estimates(promise=promise)
         dual = self.system.respond(point.derivative, -self.system.solve(point.gradient))
         return point.with_estimates(dual, promise=promise)
+
+
+def _drift(before: Array, survey: Survey) -> float:
+    """Return the share by which the rows' curvatures have changed, or 1 if it does not matter."""
+    level = survey.level
+    if len(level) != len(before) or not (survey.sampled or survey.dearness > 1):
+        return 1.0
+    return float(np.abs(level - before).sum()) / (float(level.sum()) or 1)

@@ -6,23 +6,28 @@ import optframe as of
 from optframe import EPS, Array
 from optframe.linalg import LeastSquares
 from optframe.linalg.compensated import compensated_apply, compensated_weighted_adjoint
-
-# On no more entries than this, extended precision costs next to nothing.
-_TINY = 4000
+from optframe_plugins.steps.newton import tuning
 
 
-def exact_minimum(start: of.Point, system: LeastSquares) -> of.Point:
-    """Step to the minimiser of a quadratic, and correct it while the corrections keep shrinking."""
-    problem, matrix = start.problem, start.problem.design.matrix
+def exact_minimum(start: of.Point) -> of.Point | None:
+    """Return a quadratic problem's minimiser, or None if its Hessian cannot be factorised."""
+    problem, design = start.problem, start.problem.design
+    if not design.affords_gram:
+        return None
+    penalties = [term.curvature(start.coef) for term in problem.terms]
+    system = LeastSquares(design, start.theta, problem.curvature(start.prediction), penalties)
+    if not system.direct:
+        return None
     point = start.moved(system.solve(-start.gradient)).evaluated()
     # Rounding in the gradient limits the relative accuracy to about EPS * condition.
-    precise = matrix.in_memory and system.condition > (100 if matrix.cost <= _TINY else 1e9)
-    enough = (EPS if matrix.cost <= _TINY else 1e-11) * point.size
-    last = np.inf
-    for _ in range(8):
+    tiny = design.matrix.cost <= tuning.TINY_COST
+    worst = tuning.TINY_CONDITION if tiny else tuning.LARGE_CONDITION
+    precise = design.matrix.in_memory and system.condition > worst
+    enough, last = (EPS if tiny else tuning.LARGE_ACCURACY) * point.size, np.inf
+    for _ in range(tuning.CORRECTIONS):
         correction = system.solve(-(_precise_gradient(point) if precise else point.gradient))
-        size = problem.design.norm(correction)
-        if not enough < size < last / 4:
+        size = design.norm(correction)
+        if not enough < size < last / tuning.CORRECTION_SHRINK:
             break
         point, last = point.moved(correction).evaluated(), size
     return point
