@@ -21,6 +21,7 @@ from threadpoolctl import ThreadpoolController
 import optframe as of
 from benchmarks import command, inputs, results
 from benchmarks.case import Case
+from optframe.inputs.matrices import as_matrix
 
 _WORKER_BYTES = 500_000_000
 
@@ -31,12 +32,7 @@ def _cluster(memory_limit: int | str = "auto") -> Iterator[Client]:
     # The scheduler serves HTTP even with no dashboard, by default on a fixed port.
     options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     shape = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": memory_limit}
-    with (
-        # By default the scheduler keeps its last 1,000 messages, with the vectors that they carry.
-        dask.config.set({"distributed.admin.low-level-log-length": 0}),
-        LocalCluster(**shape, **options) as cluster,
-        Client(cluster) as client,
-    ):
+    with LocalCluster(**shape, **options) as cluster, Client(cluster) as client:
         yield client
 
 
@@ -68,7 +64,7 @@ def disk(rng: np.random.Generator, quick: bool) -> Iterator[str]:
             f" {seconds:.1f} s, relative gap {result.gap / result.objective:.1e}"
         )
         for n in (shape[0] // 10, 3 * shape[0] // 10, shape[0]):
-            matrix = of.linalg.as_matrix(X[:n])
+            matrix = as_matrix(X[:n])
             each = command.median_seconds(lambda m=matrix: m.adjoint(m.apply(W))) / 2
             yield f"a pass over {n} rows: {results.duration(each)}, {1e9 * each / n:.0f} ns a row"
 

@@ -10,7 +10,8 @@ from scipy import sparse
 from optframe.numerics.algebra import Array, is_constant
 from optframe.numerics.lazy import lazy
 from optframe.storage import tuning
-from optframe.storage.chunks import Chunks, Jobs, add
+from optframe.storage.chunks import Chunks, sent_once
+from optframe.storage.cluster import Jobs, add
 from optframe.storage.dense import Blockwise, dense
 from optframe.storage.matrix import Matrix, Workers, double
 from optframe.storage.sparse import Sparse
@@ -114,7 +115,7 @@ class Chunked(Matrix):
     @classmethod
     def of(cls, array: Any) -> "Chunked":
         """Wrap a 2-D Dask array whose chunks have known sizes."""
-        return cls(Chunks(array))
+        return cls(Chunks(sent_once(array)))
 
     def __post_init__(self) -> None:
         (n, d), self.dtype = self._chunks.array.shape, self._chunks.array.dtype

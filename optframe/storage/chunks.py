@@ -1,22 +1,17 @@
 """One pass over a Dask array: a job for each band of rows, run where that band is."""
 
-import asyncio
+import operator
 import uuid
-from collections import defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from optframe.numerics.checks import import_extra
-
-Jobs = dict[int, Callable[..., Any]]
-"""A function of a band's chunks, for some bands by number."""
-
-# Summaries are added on the workers, this many at a time, so that the client gets only a few.
-_FAN_IN = 16
-# Per-row vectors travel in the graph on purpose: scattered data would die with its worker.
-_QUIET = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
+from optframe.storage import tuning
+from optframe.storage.cluster import Heartbeat, Jobs, add, call_workers, pickled_size
 
 
 def dask(module: str) -> Any:
@@ -30,10 +25,19 @@ def task(key: Any, function: Callable[..., Any], inputs: Sequence[Any]) -> Any:
     return spec.Task(key, function, *map(spec.TaskRef, inputs))
 
 
-def add(*summaries: Any) -> Any:
-    """Return the sum, from left to right."""
-    with np.errstate(all="ignore"):
-        return sum(summaries[1:], summaries[0])
+def _client() -> Any:
+    """Return the `distributed.Client` that Dask would compute with, or None."""
+    scheduler = dask("dask.config").get("scheduler", None)
+    if scheduler in ("dask.distributed", "distributed"):
+        return dask("distributed").get_client()
+    return scheduler if hasattr(scheduler, "scatter") else None
+
+
+def sent_once(array: Any) -> Any:
+    """Persist an array whose graph holds its data, which each pass would send to a cluster anew."""
+    client, most = _client(), max(tuning.CARRIED_SHARE * array.nbytes, tuning.SMALL_GRAPH)
+    carried = client is not None and pickled_size(array.__dask_graph__()) > most
+    return client.persist(array) if carried else array
 
 
 class Chunks:
@@ -43,84 +47,57 @@ class Chunks:
         self.array, self.edges = array, np.cumsum([0, *array.chunks[0]])
         self._keys = [band if array.ndim == 2 else [band] for band in array.__dask_keys__()]
         given = array.__dask_graph__()
-        self._graph = dict(array.__dask_optimize__(given, self._keys))
-        kind = dask("dask.task_spec").Task
-        self.persisted = not any(isinstance(node, kind) for node in self._graph.values())
-        self._futures = [[given[key] for key in band] for band in self._keys if self.persisted]
+        self._nodes = [[given[key] for key in band] for band in self._keys]
+        self.persisted = all(_is_computed(node) for band in self._nodes for node in band)
+        """Whether every chunk is in memory, here or on a worker."""
+        self._graph = dict(given if self.persisted else array.__dask_optimize__(given, self._keys))
+        self._heartbeat = Heartbeat()
 
     def run(self, jobs: Jobs, summed: bool) -> Sequence[Any]:
         """Return the jobs' results in order. With `summed`, some come back added together."""
-        compute = dask("dask.base").get_scheduler(collections=[self.array])
-        client: Any = getattr(compute, "__self__", None)
-        owners = {getattr(future, "client", None) for band in self._futures for future in band}
-        if client is not None and owners == {client}:
-            results = client.sync(self._call_workers, client, jobs, summed)
+        client = _client()
+        if client is None:
+            graph, keys = self._tasks(jobs, summed)
+            name = f"gather-{uuid.uuid4().hex}"
+            graph[name] = task(name, _listed, keys)
+            return list(dask("dask.delayed").Delayed(name, graph).compute(optimize_graph=False))
+        futures = {i: self._nodes[i] for i in jobs}
+        if all(getattr(f, "client", None) is client for band in futures.values() for f in band):
+            results = client.sync(call_workers, client, jobs, futures, summed, self._heartbeat)
             if results is not None:
                 return list(results)
-        tasks, keys = self._tasks(jobs, summed)
-        with dask("dask.config").set(_QUIET):
-            return list(compute(self._fused(tasks, keys), keys))
-
-    async def _call_workers(self, client: Any, jobs: Jobs, summed: bool) -> list[Any] | None:
-        """Run jobs on the workers that hold their chunks, or return None if any are out of reach.
-
-        The scheduler batches its messages, which adds tens of milliseconds to a pass of tasks.
-        Only tasks can recompute a lost chunk, though, or join a band that two workers share.
-        """
-        futures = {i: self._futures[i] for i in jobs}
-        holders = await client.who_has([future for band in futures.values() for future in band])
-        shares: dict[str, dict[int, Any]] = defaultdict(dict)
-        for i, band in futures.items():
-            keys = [future.key for future in band]
-            if not (workers := set.intersection(*(set(holders[key]) for key in keys))):
-                return None
-            shares[min(workers, key=lambda w: len(shares.get(w, ())))][i] = jobs[i], keys
-        replies = await asyncio.gather(
-            *(
-                client.run(_run_share, share, summed, workers=[worker], on_error="return")
-                for worker, share in shares.items()
-            )
-        )
-        answers = [answer for reply in replies for answer in reply.values()]
-        if not all(isinstance(answer, dict) for answer in answers):
-            return None
-        results = {i: result for answer in answers for i, result in answer.items()}
-        return [results[i] for i in sorted(results)]
+        # The scheduler logs its last thousand messages, so per-row vectors stay out of tasks.
+        if pickled_size(jobs) > tuning.SMALL_GRAPH and client.nthreads():
+            try:
+                sent = client.scatter(list(jobs.values()), hash=False)
+                return list(client.get(*self._tasks(dict(zip(jobs, sent, strict=True)), summed)))
+            except (CancelledError, OSError):
+                pass  # scattered data die with their worker, but tasks are run again
+        return list(client.get(*self._tasks(jobs, summed)))
 
     def _tasks(self, jobs: Jobs, summed: bool) -> tuple[dict[Any, Any], list[Any]]:
-        name = f"optframe-{uuid.uuid4().hex}"
-        tasks = {(name, i): task((name, i), job, self._keys[i]) for i, job in jobs.items()}
+        """Return the graph of a pass, less the chunks that it does not need, and its last keys."""
+        name, spec = f"optframe-{uuid.uuid4().hex}", dask("dask.task_spec")
+        tasks = {
+            (name, i): spec.Task((name, i), operator.call, job, *map(self._argument, self._keys[i]))
+            for i, job in jobs.items()
+        }
         keys: list[Any] = list(tasks)
-        while summed and len(keys) > _FAN_IN:
-            groups = [keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN)]
+        while summed and len(keys) > tuning.FAN_IN:
+            groups = [keys[i : i + tuning.FAN_IN] for i in range(0, len(keys), tuning.FAN_IN)]
             keys = [(f"sum-{name}", len(tasks) + i) for i in range(len(groups))]
             tasks |= {key: task(key, add, group) for key, group in zip(keys, groups, strict=True)}
-        return tasks, keys
+        return dask("dask.optimization").cull(self._graph | tasks, keys)[0], keys
 
-    def _fused(self, tasks: dict[Any, Any], keys: list[Any]) -> dict[Any, Any]:
-        """Drop the chunks that no task needs, and fuse the reading of the others into theirs."""
-        graph = dict(self.array.__dask_optimize__(self._graph | tasks, keys))
-        # Dask renames a fused task and leaves an alias, which would be scheduled as a second one.
-        for key in tasks.keys() & graph.keys():
-            if isinstance(alias := graph[key], dask("dask.task_spec").Alias):
-                graph[key] = graph.pop(alias.target).substitute({}, key=key)
-        return graph
+    def _argument(self, key: Any) -> Any:
+        """Nest the task that makes a chunk in its job's, which then finds the chunk in cache."""
+        spec, node = dask("dask.task_spec"), self._graph[key]
+        return node if isinstance(node, spec.Task) else spec.TaskRef(key)
 
 
-async def _run_share(share: dict[int, Any], summed: bool, dask_worker: Any) -> Any:
-    """On a worker, run jobs in its threads. Each holds one band at a time, as others may spill."""
-    loop, threads, results = asyncio.get_running_loop(), dask_worker.state.nthreads, {}
+def _is_computed(node: Any) -> bool:
+    return isinstance(node, np.ndarray) or sparse.issparse(node) or hasattr(node, "result")
 
-    async def in_turn(bands: list[int]) -> None:
-        for i in bands:
-            job, keys = share[i]
-            chunks = [dask_worker.data[key] for key in keys]
-            results[i] = await loop.run_in_executor(dask_worker.executor, job, *chunks)
-            if summed and i != bands[0]:
-                results[bands[0]] = add(results[bands[0]], results.pop(i))
 
-    try:
-        await asyncio.gather(*(in_turn(list(share)[t::threads]) for t in range(threads)))
-    except Exception:
-        return None  # as tasks, the jobs will find a chunk that has moved, or report their error
-    return {min(results): add(*map(results.get, sorted(results)))} if summed else results
+def _listed(*results: Any) -> tuple[Any, ...]:
+    return results

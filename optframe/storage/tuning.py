@@ -68,3 +68,6 @@ HEARTBEAT = 0.2
 
 CARRIED_SHARE = 1 / 16
 """A Dask graph that is this share of its array's size carries the data, and is sent only once."""
+
+SMALL_GRAPH = 2**16
+"""A graph of fewer bytes than this is not worth the trouble."""

@@ -1,12 +1,14 @@
 """Dask arrays give the answers of the same data in memory, and X stays where it is."""
 
 import contextlib
+import copy
 import logging
 import os
 import pickle
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ import optframe as of
 from optframe.inputs.matrices import as_matrix
 
 dask = pytest.importorskip("dask")
+cloudpickle = pytest.importorskip("cloudpickle")
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
@@ -71,15 +74,15 @@ def passes():
         yield recorder
 
 
-@pytest.fixture(scope="class")
-def client():
+@contextlib.contextmanager
+def local_client(**scheduler):
     with (
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0", **scheduler},
             silence_logs=logging.CRITICAL,
         ) as cluster,
         distributed.Client(cluster) as client,
@@ -87,11 +90,24 @@ def client():
         yield client
 
 
+@pytest.fixture(scope="class")
+def client():
+    with local_client() as client:
+        yield client
+
+
+def drained_log(client):
+    """Return the bytes in the scheduler's log of its latest messages to workers, and empty it."""
+    logs = [stream.recent_message_log for stream in client.cluster.scheduler.stream_comms.values()]
+    return len(cloudpickle.dumps([log.pop() for log in logs for _ in range(len(log))]))
+
+
 def fit_case_11(X):
     result = of.solve(of.Problem(X, [1, 5, 4, 6], "squared", weights=[3, 1, 1, 2]))
     return result.coef[0], result.intercept
 
 
+@pytest.mark.slow
 class TestOnACluster:
     @pytest.mark.parametrize(
         ("loss", "penalty", "target", "dtype"),
@@ -189,12 +205,43 @@ class TestOnACluster:
         assert found.objective == pytest.approx(expected.objective, rel=1e-6)
         np.testing.assert_allclose(found.coef, expected.coef, rtol=0, atol=1e-6)
 
-    def test_persisted_chunks_need_no_tasks(self, client):
+    def test_persisted_chunks_need_no_tasks(self, client, monkeypatch):
         X, y = example()
         distributed.wait(held := chunked(X, (100, 5)).map_blocks(np.copy).persist())
-        before = client.run(lambda dask_worker: dask_worker.state.executed_count)
+        monkeypatch.setattr(client, "get", None)
         assert of.solve(of.Problem(held, y > 0, "logistic", RIDGE)).converged
-        assert client.run(lambda dask_worker: dask_worker.state.executed_count) == before
+
+    def test_an_array_of_the_clients_is_sent_once(self, client, monkeypatch):
+        def get(graph, keys, plain=client.get):
+            sizes.append(len(cloudpickle.dumps(graph)))
+            return plain(graph, keys)
+
+        (X, y), sizes = example(20_000, 20), []
+        monkeypatch.setattr(client, "get", get)
+        found = of.solve(of.Problem(chunked(X, (5000, 20)), y > 0, "logistic", RIDGE))
+        assert sum(sizes) < X.nbytes / 10
+        assert found.converged
+
+    def test_the_scheduler_keeps_no_vector(self, client):
+        matrix, U = as_matrix(da.ones((200_000, 2), chunks=(50_000, 2))), np.arange(200_000.0)
+        drained_log(client)
+        for _ in range(3):
+            assert matrix.adjoint(U) == pytest.approx([U.sum()] * 2)
+        assert drained_log(client) < U.nbytes / 10
+
+    def test_a_vector_that_dies_with_its_worker_is_sent_again(self, client, tmp_path):
+        def read(block):
+            with contextlib.suppress(FileNotFoundError):
+                (tmp_path / "fuse").unlink()
+                os._exit(1)
+            return block
+
+        X = da.ones((200_000, 2), chunks=(50_000, 2))
+        matrix, U = as_matrix(X.map_blocks(read, meta=np.ones((0, 0)))), np.arange(200_000.0)
+        (tmp_path / "fuse").touch()
+        assert matrix.adjoint(U) == pytest.approx([U.sum()] * 2)
+        assert not (tmp_path / "fuse").exists()
+        client.wait_for_workers(2)
 
     def test_an_error_on_a_worker_reaches_the_caller(self, client):
         class Faulty(of.Loss):
@@ -277,6 +324,41 @@ class TestOnACluster:
         found = of.solve(problem, callback=end_a_worker)
         assert len(client.nthreads()) == 1
         assert_same_fit(found, of.solve(of.Problem(X, y, loss, RIDGE)))
+
+
+@pytest.mark.slow
+def test_a_busy_cluster_is_not_shut_down_as_idle():
+    with local_client() as client:
+        distributed.wait(held := da.ones((2, 1), chunks=1).persist())
+        client.cluster.scheduler.idle_timeout = 1
+        as_matrix(held).reduce(lambda block: time.sleep(4) or block.sum())
+        assert client.submit(abs, -1).result(timeout=10) == 1
+
+
+def test_dasks_settings_are_left_alone():
+    seen, before = [], copy.deepcopy(dask.config.config)
+    X = da.ones((4, 1), chunks=2)
+    as_matrix(X).reduce(lambda block: seen.append(copy.deepcopy(dask.config.config)) or 0)
+    assert seen == [before, before]
+
+
+def test_per_row_data_follow_their_rows(passes):
+    class Shifted(of.Loss):
+        domain, portable = of.Domain(data={"shift": "numbers"}), True
+
+        def value(self, p, y, shift):
+            return np.cosh(p - y - shift)
+
+        def gradient(self, p, y, shift):
+            return np.sinh(p - y - shift)
+
+    X, y = example()
+    shift, weights = np.sin(np.arange(300)), np.arange(300) % 3
+    found, expected = (
+        of.solve(of.Problem(Z, target, Shifted(), weights=weights, data={"shift": values}))
+        for Z, target, values in ((chunked(X), y, chunked(shift, 70)), (X, y + shift, 0 * shift))
+    )
+    assert_same_fit(found, expected)
 
 
 def test_the_local_scheduler_needs_no_cluster():
@@ -399,12 +481,11 @@ def test_rows_of_weight_zero_are_gone_and_a_chunk_of_them_is_never_read(passes):
     assert_same_fit(found, of.solve(of.Problem(X[kept], y[kept], "squared", weights=weights[kept])))
 
 
-def test_a_pass_is_one_task_for_each_chunk_with_rows(passes):
-    X = da.concatenate([da.ones((rows, 3), chunks=-1) for rows in (5, 6, 7)]) * 2 + 1
-    matrix = as_matrix(X)
+def test_a_pass_is_one_task_for_each_chunk_with_rows_and_one_to_gather(passes):
+    matrix = as_matrix(da.ones((18, 3), chunks=(6, 3)) * 2 + 1)
     matrix.apply(np.ones(3))
     matrix.reduce(lambda block: block.sum(), rows=np.array([0, 17]))
-    assert passes.tasks == [3, 2]
+    assert passes.tasks == [3 + 1, 2 + 1]
 
 
 def test_a_kernel_sees_blocks_that_fit_in_cache(passes):
@@ -417,7 +498,7 @@ def test_a_kernel_sees_blocks_that_fit_in_cache(passes):
 def test_summaries_of_many_chunks_are_added_before_they_come_back(passes):
     matrix = as_matrix(da.ones((300, 2), chunks=1))
     assert matrix.adjoint(np.arange(300.0)) == pytest.approx([44850, 44850])
-    assert len(passes.results[0]) <= 16
+    assert 2 * 8 < passes.most_bytes < 300 * 8
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """What penalties with a strength share: `factors`, and for some an `operator`."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 import optframe as of
 from optframe import Array
+from optframe_plugins.penalties._composable import Composable
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,19 +61,15 @@ class WeightedPenalty(of.Penalty):
 
 
 @dataclass(frozen=True, eq=False)
-class OperatorPenalty(WeightedPenalty):
-    """A penalty that may act on `operator @ W`, with a factor for each row of the operator.
-
-    With an operator it supplies only its value; `terms` gives step rules the rest.
-    """
+class OperatorPenalty(Composable, WeightedPenalty):
+    """A penalty that may act on `operator @ W`, with a factor for each row of the operator."""
 
     _: KW_ONLY
     operator: Any = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.operator is not None:
-            object.__setattr__(self, "operator", of.as_operator(self.operator))
+        self._read_operator()
 
     def bind(self, columns: of.Columns) -> of.Penalty:
         return super().bind(columns if self.operator is None else of.Columns())
@@ -82,25 +78,12 @@ class OperatorPenalty(WeightedPenalty):
     def _sizes(self, W: Array) -> Array:
         """Return each entry's penalty at a strength of one."""
 
-    def value(self, W: Array) -> float:
-        W = W if self.operator is None else self.operator.apply(W)
-        return float((super()._strengths(W) * self._sizes(W)).sum())
+    def _value(self, V: Array) -> float:
+        return float((super()._strengths(V) * self._sizes(V)).sum())
 
     def _strengths(self, W: Array) -> Any:
-        if self.operator is not None:
-            raise of.MissingCapability(f"{self.label} has an operator; work with its terms()")
+        self._refuse_operator()
         return super()._strengths(W)
 
-    def provides(self, capability: Callable[..., Any]) -> bool:
-        return self.operator is None and super().provides(capability)
-
-    def terms(self) -> tuple[of.Penalty, ...]:
-        if self.operator is None:
-            return (self,)
-        return (of.Composed(replace(self, operator=None), self.operator),)
-
-    def check(self, shape: tuple[int, ...]) -> None:
-        if self.operator is None:
-            super().check(shape)
-        else:
-            self.terms()[0].check(shape)
+    def _check(self, shape: tuple[int, ...]) -> None:
+        WeightedPenalty.check(self, shape)
