@@ -28,7 +28,7 @@ def with_real_coefficients(
 
 def refuse_real_linear(matrix: Matrix, penalty: Penalty | None, layout: Layout) -> None:
     """Without `real=True`, refuse operators that take only real coefficients."""
-    terms = penalty.terms() if penalty is not None and layout.dtype.kind == "c" else ()
+    terms = penalty.terms() if layout.dtype.kind == "c" and penalty is not None else ()
     named = [("X", matrix), *(("the penalty's operator", split(term).operator) for term in terms)]
     for name, operator in named:
         if isinstance(operator, RealLinear):

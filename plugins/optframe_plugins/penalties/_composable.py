@@ -22,7 +22,7 @@ class Composable(of.Penalty):
 
     def _read_operator(self) -> None:
         if (operator := self.operator) is not None:
-            one_row = not hasattr(operator, "matvec") and np.ndim(operator) == 1
+            one_row = np.ndim(operator) == 1
             operator = np.reshape(operator, (1, -1)) if one_row else operator
             object.__setattr__(self, "operator", of.as_operator(operator))
 
