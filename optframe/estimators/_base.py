@@ -6,11 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from optframe import registry
 from optframe.driver.result import Result
-from optframe.estimators._data import features
+from optframe.estimators._data import features, offset_of_each
 from optframe.numerics.algebra import Array, row_dot
 from optframe.parts.penalty import Penalty
 
@@ -113,7 +114,8 @@ def _changed(part: Any, changes: dict[str, Any]) -> Any:
     if dataclasses.is_dataclass(part) and not isinstance(part, type):
         return dataclasses.replace(part, **changes)
     part = copy.copy(part)
-    vars(part).update(changes)
+    for name, value in changes.items():
+        setattr(part, name, value)
     return part
 
 
@@ -129,12 +131,16 @@ class LinearClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         self.n_iter_ = max(result.iterations for result in results)
         return self
 
-    def decision_function(self, X: Any) -> Array:
-        """Return a score for each class; of two classes, one that is positive for the second."""
+    def _decisions(self, X: Any, offset: Any) -> list[Array]:
         X = self._features(X)
-        if len(self.results_) > 1:
-            return np.column_stack([result.decision(X) for result in self.results_])
-        p: Array = self.result_.decision(X)
+        offsets = offset_of_each(offset, X, len(self.results_))
+        return [fit.decision(X, own) for fit, own in zip(self.results_, offsets, strict=True)]
+
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
+        """Return a score for each class; of two classes, one that is positive for the second."""
+        p, *others = self._decisions(X, offset)
+        if others:
+            return np.column_stack([p, *others])
         if self.result_.loss.domain.target == "binary":
             return p
         count = len(self.classes_)
@@ -143,11 +149,15 @@ class LinearClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         scores: Array = p.reshape(len(p), -1) @ codes.T - (sizes - sizes.min()) / 2
         return scores if count > 2 else scores[:, 1] - scores[:, 0]
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, offset: Any = None) -> Array:
         """Return each row's class."""
         check_is_fitted(self, "results_")
         if len(self.results_) > 1:
-            labels: Array = self.classes_[self.decision_function(X).argmax(axis=1)]
+            labels: Array = self.classes_[self.decision_function(X, offset).argmax(axis=1)]
         else:
-            labels = self.result_.predict(self._features(X))
+            labels = self.result_.predict(self._features(X), offset)
         return labels
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """Return the share of rows whose class `predict` gets right."""
+        return float(accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight))

@@ -1,16 +1,17 @@
 """`VDA`: vertex discriminant analysis on standardised columns."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from optframe import registry
 from optframe.estimators._base import LinearClassifier
-from optframe.estimators._data import coded_labels, features, row_weights
-from optframe.inputs.arrays import as_numbers
+from optframe.estimators._data import features, labelled, total
+from optframe.linalg import Design
 from optframe.model.problem import Problem
 from optframe.numerics.algebra import Array
 from optframe.parts.criterion import StoppingCriterion
@@ -25,7 +26,7 @@ class VDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearClassifier): 
     Columns are standardised with the weighted training statistics, and the penalty acts on the
     standardised coefficients. `penalty="group"` selects features; `"l1"` would make the fit depend
     on the order of the classes' names. `strength` defaults to 1/n, where n is the sum of the
-    weights, and `epsilon` to that of the `"vda"` loss.
+    weights, and `epsilon` to that of the `"vda"` loss. `class_weight` is as in `Classifier`.
 
     Fitting sets `classes_`, `vertices_`, `mean_`, `scale_`, `support_` (the features in use),
     `n_iter_`, and in the units of X, `coef_` (classes - 1, d), `intercept_` and `result_`.
@@ -38,6 +39,7 @@ class VDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearClassifier): 
         strength: float | None = None,
         epsilon: float | None = None,
         penalty_params: dict[str, Any] | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
         step: str | StepRule = "newton",
         stop: str | StoppingCriterion | None = None,
     ) -> None:
@@ -45,31 +47,22 @@ class VDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearClassifier): 
         self.strength = strength
         self.epsilon = epsilon
         self.penalty_params = penalty_params
+        self.class_weight = class_weight
         self.step = step
         self.stop = stop
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A weight of 2 is the row twice, and a weight of 0 is the row gone."""
         X = features(self, X, reset=True)
-        weights, total = row_weights(sample_weight, X.shape[0])
-        classes, places = coded_labels(y, X.shape[0], weights)
-        loss, penalty = registry.loss("vda", epsilon=self.epsilon), self._penalty(total)
-        raw = Problem(X, places, loss, weights=weights)
+        classes, places, weights = labelled(y, X, sample_weight, self.class_weight)
+        loss, n = registry.loss("vda", epsilon=self.epsilon), total(weights, X)
+        problem = Problem(X, places, loss, self._penalty(n), weights=weights, standardize=True)
         # Weights that sum to less than two are no counts of rows, so they get no n - 1.
-        spread = raw.design.exact_scale[:-1] * np.sqrt(total / (total - 1) if total >= 2 else 1)
-        self.mean_, self.scale_ = raw.design.origin, np.where(spread > 0, spread, 1)
-        # The intercept does a sparse matrix's centring.
-        centre = 0 * self.mean_ if sparse.issparse(X) else self.mean_
-        standard = _standardised(X, centre, self.scale_, raw.dtype)
-        result = solve(
-            Problem(standard, places, loss, penalty, weights=weights), self.step, self.stop
-        )
-        coef = (result.coef / self.scale_[:, None]).astype(raw.dtype)
-        intercept = (result.intercept - centre @ coef).astype(raw.dtype)
-        self.vertices_, self.support_ = loss.codes(len(classes)), coef.any(axis=1)
-        result = replace(
-            result, coef=coef, intercept=intercept, feature_names=raw.layout.feature_names
-        )
+        problem = _widened(problem, math.sqrt(n / (n - 1)) if n >= 2 else 1)
+        result = solve(problem, self.step, self.stop)
+        self.scale_ = problem.layout.model_coef(np.ones(problem.design.d))
+        self.mean_ = problem.design.origin * self.scale_
+        self.vertices_, self.support_ = loss.codes(len(classes)), result.coef.any(axis=1)
         return self._keep(classes, [result])
 
     def transform(self, X: Any) -> Array:
@@ -87,9 +80,11 @@ class VDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearClassifier): 
         return tags
 
 
-@np.errstate(all="ignore")  # Rows of weight zero may hold anything.
-def _standardised(X: Any, centre: Array, scale: Array, dtype: np.dtype[Any]) -> Any:
-    if sparse.issparse(X):
-        return (sparse.csr_array(X.astype(dtype)) @ sparse.diags_array(1 / scale)).astype(dtype)
-    standard = np.subtract(as_numbers(X, "X"), centre, out=np.empty(X.shape, dtype))
-    return np.divide(standard, scale, out=standard)
+def _widened(problem: Problem, factor: float) -> Problem:
+    """Return a standardised problem with each varying column's unit multiplied by a factor."""
+    design, layout = problem.design, problem.layout
+    factors = np.where(design.exact_scale[: design.d] > 0, factor, 1)
+    layout = replace(layout, units=layout.model_coef(factors))
+    matrix, centre, shift = design.matrix.scaled(1 / factors), design.centre, design.shift
+    design = Design(matrix, design.weights, True, centre / factors, shift / factors)
+    return Problem.assembled(design, problem.rows, layout, problem.loss, problem.penalty)

@@ -2,10 +2,13 @@ import pickle
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
+import sklearn
 from scipy import sparse
 from sklearn import linear_model, svm
 from sklearn.base import clone
+from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
@@ -163,6 +166,10 @@ def test_setting_a_parameter_leaves_the_callers_parts_alone():
         (lambda: Regressor("hubre").fit(X, Y), "huber"),
         (lambda: VDA(strength=-1).fit(X, LABELS), "strength"),
         (lambda: VDA().fit(X, LABELS, -WEIGHTS), "negative"),
+        (lambda: VDA(class_weight={"ants": 2}).fit(X, LABELS), "names 'ants'"),
+        (lambda: VDA(class_weight={"ant": -2}).fit(X, LABELS), r"class_weight\['ant'\]"),
+        (lambda: VDA(class_weight="even").fit(X, LABELS), "balanced"),
+        (lambda: Classifier().fit(X, LABELS, offset=Y), r"shape \(90, 3\)"),
         (lambda: Classifier().fit(X[:3], ["a", np.nan, "b"]), "missing label"),
         (lambda: Regressor().fit(X, Y * 1j), "optframe.solve"),
         (lambda: Regressor().fit((X * 1j).tolist(), Y), "optframe.solve"),
@@ -252,3 +259,70 @@ def test_vda_predicts_the_nearest_vertex_whatever_the_batch():
 def test_vda_takes_weights_that_sum_to_one():
     fitted = VDA(strength=0.01).fit(X, LABELS, np.full(N, 1 / N))
     np.testing.assert_allclose(fitted.scale_, X.std(axis=0))
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {"ant": 3, "cat": 0.5}])
+def test_class_weights_agree_with_scikit_learns(class_weight):
+    ours = Classifier("multinomial", class_weight=class_weight).fit(X, LABELS)
+    peer = linear_model.LogisticRegression(C=0.5, class_weight=class_weight, tol=1e-10)
+    np.testing.assert_allclose(ours.coef_, peer.fit(X, LABELS).coef_, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", [Classifier, VDA])
+def test_balanced_classes_count_a_weight_as_repeated_rows(kind):
+    rows = np.repeat(np.arange(N), WEIGHTS)
+    weighted = kind(class_weight="balanced").fit(X, LABELS, WEIGHTS)
+    repeated = kind(class_weight="balanced").fit(X[rows], LABELS[rows])
+    np.testing.assert_allclose(weighted.coef_, repeated.coef_, atol=2e-3)
+    assert kind(class_weight={"bee": 0}).fit(X, LABELS).classes_.tolist() == ["ant", "cat"]
+
+
+def test_vda_says_when_the_constant_model_is_optimal():
+    rare = X[:, 0] + 2 * X[::-1, 1] > 2.5
+    plain, balanced = VDA().fit(X, rare), VDA(class_weight="balanced").fit(X, rare)
+    assert not plain.predict(X).any()
+    assert "constant model" in plain.result_.message
+    assert "class_weight" in plain.result_.message
+    assert balanced.predict(X).any()
+    assert "constant" not in balanced.result_.message
+
+
+def test_an_offset_of_exposures_is_a_rate_with_weights():
+    exposure = WEIGHTS + 1.0
+    counts = np.round(exposure * np.exp(Y / 3))
+    fitted = Regressor("poisson").fit(X, counts, offset=np.log(exposure))
+    peer = linear_model.PoissonRegressor(alpha=0, tol=1e-10).fit(X, counts / exposure, exposure)
+    np.testing.assert_allclose(
+        fitted.predict(X, np.log(exposure)), exposure * peer.predict(X), 1e-4
+    )
+    with sklearn.config_context(enable_metadata_routing=True):
+        routed = Regressor("poisson").set_fit_request(offset=True).set_score_request(offset=True)
+        whole = [(np.arange(N), np.arange(N))]
+        score = cross_val_score(routed, X, counts, cv=whole, params={"offset": np.log(exposure)})
+    assert score == pytest.approx(r2_score(counts, exposure * peer.predict(X)), rel=1e-4)
+
+
+@pytest.mark.parametrize("y", [X[::-1, 0] < Y, LABELS])
+def test_a_classifiers_offset_moves_its_coefficients(y):
+    plain = Classifier(penalty=None).fit(X, y)
+    shift = np.arange(1.0, len(plain.coef_) + 1)
+    offset = np.outer(X[:, 0], shift).squeeze()
+    moved = Classifier(penalty=None).fit(X, y, offset=offset)
+    np.testing.assert_allclose(moved.coef_[:, 0] + shift, plain.coef_[:, 0], atol=1e-3)
+    np.testing.assert_allclose(moved.predict_proba(X, offset), plain.predict_proba(X), atol=1e-4)
+    assert moved.score(X, y, offset=offset) == plain.score(X, y)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "y"),
+    [(Regressor(penalty="ridge", standardize=True), Y), (Classifier(), LABELS), (VDA(), LABELS)],
+    ids=str,
+)
+def test_a_categorical_column_is_its_dummies(estimator, y):
+    frame = pd.DataFrame({"x": X[:, 0], "band": pd.qcut(X[:, 1], 3, ["low", "mid", "high"])})
+    dummies = pd.get_dummies(frame).to_numpy(float)
+    ours, plain = clone(estimator).fit(frame, y), clone(estimator).fit(dummies, y)
+    np.testing.assert_allclose(ours.coef_, plain.coef_, atol=2e-3)
+    assert ours.score(frame, y) == pytest.approx(plain.score(dummies, y))
+    with pytest.raises(ValueError, match="another order"):
+        ours.fit(frame, pd.Series(y)[::-1])
