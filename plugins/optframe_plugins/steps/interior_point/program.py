@@ -12,6 +12,7 @@ from optframe import Array
 from optframe_plugins.steps.interior_point import tuning
 from optframe_plugins.steps.interior_point.blocks import Block
 from optframe_plugins.steps.interior_point.cones import Cones, SharedCones
+from optframe_plugins.steps.interior_point.dense_system import DenseSystem
 from optframe_plugins.steps.interior_point.ramps import Ramps
 from optframe_plugins.steps.interior_point.real_form import (
     filled,
@@ -21,7 +22,8 @@ from optframe_plugins.steps.interior_point.real_form import (
     shaped,
 )
 from optframe_plugins.steps.interior_point.smooth import Smooth
-from optframe_plugins.steps.interior_point.systems import DenseSystem, SparseSystem, System
+from optframe_plugins.steps.interior_point.sparse_system import SparseSystem
+from optframe_plugins.steps.interior_point.system import System
 
 
 def is_described(problem: of.Problem) -> bool:

@@ -34,6 +34,11 @@ WIDEST_BAND = 40
 LEAST_LEVEL = 1e-20
 """In choosing a basis, every row counts for at least this share of its block's stiffest."""
 
+LEAST_PIVOT = 1e-12
+"""A Cholesky factor with a smaller pivot, relative to the largest entry, gives way to QR."""
+DAMPING = 1e-15
+"""What QR then adds in every direction, as a share of the first stiffness."""
+
 ENTRY_WORK = 1000
 """What an iteration spends on each row, in multiplications of a dense matrix product."""
 QUICK_WORK, MOST_WORK = 1e8, 2e10

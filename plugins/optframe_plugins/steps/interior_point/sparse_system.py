@@ -1,124 +1,17 @@
-"""The Newton system of one iteration, in dense and in sparse form.
+"""Newton systems for sparse matrices, factorised as a band where they can be ordered into one."""
 
-Block b sees `v = M[b] @ x`. The system finds the change in x after which the duals balance:
-`sum of M[b].T @ (aim[b] + stiffness[b].apply(change in v)) = 0`.
-"""
-
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-import optframe as of
 from optframe import EPS, Array
 from optframe_plugins.steps.interior_point import tuning
-from optframe_plugins.steps.interior_point.blocks import Axes, Block, Stiffness
-
-
-class Step(NamedTuple):
-    """The change in x, and for each block the change in v and the next dual."""
-
-    x: Array
-    changes: list[Array]
-    duals: list[Array]
-
-
-class System(ABC):
-    """Each of the `outputs` sees the same matrices."""
-
-    @abstractmethod
-    def images(self, x: Array) -> list[Array]:
-        """Return `M[b] @ x` for each block."""
-
-    @abstractmethod
-    def factorise(self, blocks: Sequence[Block]) -> None:
-        """Factorise the system for the blocks' present stiffness."""
-
-    @abstractmethod
-    def solve(self, aims: list[Array]) -> Step:
-        """Return the step for these aims."""
-
-
-class DenseSystem(System):
-    """Normal equations, in a basis that makes the first of them the identity.
-
-    The basis comes from a QR factorisation, so the columns' conditioning is never squared, and it
-    leaves out the directions that no block can tell from rounding. `noise` is each column's.
-    """
-
-    def __init__(self, matrices: list[Array], outputs: int, noise: Array) -> None:
-        self._matrices, self._outputs, self._noise = matrices, outputs, noise
-        self._basis: Array | None = None
-
-    def _times(self, x: Array, matrix: Array) -> Array:
-        product = x @ matrix if self._outputs == 1 else x.reshape(self._outputs, -1) @ matrix
-        return np.asarray(product).ravel()
-
-    def images(self, x: Array) -> list[Array]:
-        return [self._times(x, matrix.T) for matrix in self._matrices]
-
-    def _whiten(self) -> None:
-        levels = (s.level().reshape(self._outputs, -1).max(axis=0) for s in self._stiffness)
-        # A row that does not bend at the start may do so later.
-        levels = (w + tuning.LEAST_LEVEL * (w.max() or 1) for w in levels)
-        stack = np.vstack(
-            [M * np.sqrt(w)[:, None] for M, w in zip(self._matrices, levels, strict=True)]
-        )
-        triangle = np.linalg.qr(stack, "r")
-        unit = of.ratio(1, np.linalg.norm(triangle, axis=0))
-        _, sizes, axes = np.linalg.svd(triangle * unit, full_matrices=False)
-        own = of.ROUNDING * len(stack) ** 0.5  # the factorisation's rounding errors
-        seen = sizes > own + np.linalg.norm(axes * self._noise, axis=1)
-        self._basis = axes[seen] * unit / sizes[seen, None]
-        self._columns = [self._basis @ matrix.T for matrix in self._matrices]
-
-    def factorise(self, blocks: Sequence[Block]) -> None:
-        self._stiffness = [block.stiffness for block in blocks]
-        if self._basis is None:
-            self._whiten()
-        size = len(self._columns[0])
-        matrix = np.zeros((size * self._outputs,) * 2)
-        for columns, stiffness in zip(self._columns, self._stiffness, strict=True):
-            for j, weights in enumerate(stiffness.diagonal.reshape(self._outputs, -1)):
-                rooted, span = columns * np.sqrt(weights), slice(j * size, (j + 1) * size)
-                matrix[span, span] += rooted @ rooted.T
-            for axes in stiffness.axes:
-                lengths = self._lengths(columns, axes)
-                matrix += (lengths.T * axes.along) @ lengths
-        self._factor = _cholesky(matrix)
-
-    def _lengths(self, columns: Array, axes: Axes) -> Array:
-        """Return the matrix that takes a change in the basis to its length along each axis."""
-        k, rows, count = self._outputs, columns.shape[1], len(axes.along)
-        places = axes.groups.reshape(k, rows) * k + np.arange(k)[:, None]
-        entries = axes.axis.reshape(k, rows).T.ravel(), places.T.ravel(), np.arange(rows + 1) * k
-        return np.asarray(sparse.csc_array(entries, (count * k, rows)) @ columns.T).reshape(
-            count, -1
-        )
-
-    def solve(self, aims: list[Array]) -> Step:
-        assert self._basis is not None
-        imbalance = sum(self._times(aim, c.T) for aim, c in zip(aims, self._columns, strict=True))
-        step = -lapack.dpotrs(self._factor, imbalance)[0]
-        changes = [self._times(step, columns) for columns in self._columns]
-        duals = [a + s.apply(c) for a, s, c in zip(aims, self._stiffness, changes, strict=True)]
-        return Step(self._times(step, self._basis), changes, duals)
-
-
-def _cholesky(matrix: Array) -> Array:
-    """Return the upper factor, once the diagonal is raised by as few roundings as that needs."""
-    diagonal, largest = matrix.reshape(-1)[:: len(matrix) + 1], matrix.max(initial=0)
-    for jitter in EPS * 100.0 ** np.arange(6):
-        diagonal += jitter * largest
-        try:
-            return np.linalg.cholesky(matrix).T
-        except np.linalg.LinAlgError:
-            continue
-    raise np.linalg.LinAlgError("the Newton system is not positive definite")
+from optframe_plugins.steps.interior_point.blocks import Block, Stiffness
+from optframe_plugins.steps.interior_point.system import Step, System
 
 
 class SparseSystem(System):
