@@ -13,15 +13,18 @@ from optframe.inputs.rows import Rows
 from optframe.linalg import Design, Matrix
 from optframe.model import tuning
 from optframe.model.centring import centred
-from optframe.model.feasibility import restored
+from optframe.model.feasibility import restored, within_domain
 from optframe.model.from_formula import from_formula
 from optframe.model.pieces import sum_over_pieces
 from optframe.model.point import Point
 from optframe.model.reading import read, reference_levels
+from optframe.model.real import refuse_real_linear, with_real_coefficients
 from optframe.model.validation import check_domains, check_flag
 from optframe.numerics.algebra import Array
 from optframe.numerics.curvature import Curvature
+from optframe.numerics.rounding import TINY_STEP
 from optframe.parts.loss import Loss
+from optframe.parts.paired import for_real_coefficients
 from optframe.parts.part import returned
 from optframe.parts.penalty import Penalty, Sum, checked_prox
 from optframe.parts.step import StepRule
@@ -42,6 +45,7 @@ class Problem:
 
     `data` holds the further per-row arrays that the loss declares. With `standardize`, the penalty
     acts on the coefficients of columns with unit variance, and results are in the units of X.
+    With `real`, W and b are real even if X or y is complex.
     """
 
     matrix: Matrix
@@ -75,6 +79,7 @@ class Problem:
         offset: Any = None,
         data: Mapping[str, Any] | None = None,
         standardize: bool = False,
+        real: bool = False,
     ) -> None:
         self.loss = registry.loss(loss)
         penalty = None if penalty is None else registry.penalty(penalty)
@@ -96,6 +101,10 @@ class Problem:
             references=reference_levels(self.loss, penalty, intercept),
         )
         penalty = None if penalty is None else penalty.bind(layout.columns)
+        if check_flag("real", real):
+            matrix, rows, layout = with_real_coefficients(matrix, rows, layout, self.loss)
+        else:
+            refuse_real_linear(matrix, penalty, layout)
         self._set_data(matrix, *centred(matrix, rows, layout, intercept, penalty))
         check_domains(self.loss, penalty, self.zeros()[: self.design.d])
         self._set_penalty(penalty)
@@ -137,6 +146,8 @@ class Problem:
     def _set_penalty(self, penalty: Penalty | None) -> None:
         d = self.design.d
         terms = penalty.terms() if penalty is not None and d else ()
+        if terms and self.dtype.kind != "c":
+            terms = tuple(map(for_real_coefficients, terms))
         self.penalty = penalty
         self.terms = tuple([term for term in terms if not np.logical_and(*term.recession(d)).all()])
         self.smooth_terms = tuple([term for term in self.terms if term.smooth])
@@ -206,7 +217,9 @@ class Problem:
     def feasible(self, point: Point) -> Point:
         """Return the point, moved inside the constraints that it breaks if they allow it."""
         W = restored(self.kinked_terms, point.coef, self.design)
-        return point if W is point.coef else point.with_coef(W)
+        point = point if W is point.coef else point.with_coef(W)
+        outside = self.loss.provides(Loss.admit) and point.mean_loss == np.inf
+        return self.loss.admit(point) if outside else point
 
     def substeps(self, start: Point) -> Iterator[Point]:
         """Yield the proposals of the run's subsolver on this problem, which must be convex."""
@@ -299,6 +312,9 @@ class Problem:
 
     def losses(self, p: Array, rows: Array | None = None) -> Array:
         """Return each row's loss at the predictions p of `rows`."""
+        if self.loss.provides(Loss.admit):
+            y, data = self.targets(rows)
+            p = within_domain(self.loss.prox(p, y, TINY_STEP, **data), p, self.dtype)
         return self._by_blocks("value", p, rows, p.real[:, 0] if p.ndim > 1 else p.real)
 
     def derivative(self, p: Array, rows: Array | None = None) -> Array:

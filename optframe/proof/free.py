@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from optframe.linalg import Differences
 from optframe.model.problem import Problem
 from optframe.numerics.algebra import Array, per_row
 from optframe.numerics.lazy import lazy
@@ -68,6 +69,11 @@ class Freedom:
     def _factored(self) -> tuple[Array, Factored] | None:
         """The loose features that the operators touch, and their stack's factors on those."""
         features, stack = np.flatnonzero(self.loose & ~self._released), []
+        grid, *others = (self.parts[j].operator for j in self.operators)
+        whole = len(features) == len(self.loose) and self._penalised_rows[0].all()
+        if isinstance(grid, Differences) and whole and not others:
+            constant = np.full((len(features), 1), len(features) ** -0.5)
+            return features, Factored(constant, lambda r: grid.apply(grid.solve_normal(r)))
         for j, rows in zip(self.operators, self._penalised_rows, strict=True):
             operator = self.parts[j].operator
             assert operator is not None

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from optframe.linalg import Design, LeastSquares
+from optframe.linalg.real_linear import RealLinear
 from optframe.numerics.algebra import Array, dot
 from optframe.numerics.curvature import Curvature
 from optframe.numerics.lazy import lazy
@@ -34,19 +35,20 @@ class Subspace:
         if self.combinations is None:
             return plain
         combined = whole.apply(np.pad(self.combinations, ((0, int(whole.intercept)), (0, 0))))
-        centre = np.append(plain.centre, np.zeros(combined.shape[1], combined.dtype))
+        centre = np.append(plain.centre, np.zeros_like(self.combinations[0]))
         if whole.n * plain.d <= max(
             tuning.EXPLICIT_ENTRIES, whole.matrix.cost * whole.matrix.in_memory
         ):
-            columns = [plain.matrix.block(slice(None))] * bool(plain.d)
+            columns = [plain.matrix.block(slice(None))] if plain.d else []
             matrix: Any = dense(np.hstack([*columns, combined]))
         else:
             matrix = Operator(
                 (whole.n, len(centre)),
-                centre.dtype,
+                combined.dtype,
                 lambda w: plain.matrix.apply(w[: plain.d]) + combined @ w[plain.d :],
                 lambda u: np.append(plain.matrix.adjoint(u), combined.conj().T @ u),
             )
+        matrix = RealLinear(matrix) if isinstance(whole.matrix, RealLinear) else matrix
         return Design(matrix, whole.weights, whole.intercept, centre, 0 * centre)
 
     @lazy

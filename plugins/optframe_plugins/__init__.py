@@ -1,6 +1,8 @@
 """The built-in losses, penalties and step rules. They use optframe's public names only."""
 
+from optframe_plugins.losses.amplitude import Amplitude
 from optframe_plugins.losses.autodiff import Autodiff
+from optframe_plugins.losses.chebyshev import Chebyshev
 from optframe_plugins.losses.deviance import Gamma, Poisson, Tweedie
 from optframe_plugins.losses.margin import (
     Exponential,
@@ -11,6 +13,7 @@ from optframe_plugins.losses.margin import (
     SquaredHinge,
 )
 from optframe_plugins.losses.multinomial import Multinomial
+from optframe_plugins.losses.photons import IdentityPoisson
 from optframe_plugins.losses.quantile import Quantile
 from optframe_plugins.losses.radial import (
     Absolute,
@@ -39,10 +42,12 @@ __all__ = [
     "MM",
     "VDA",
     "Absolute",
+    "Amplitude",
     "Autodiff",
     "Ball",
     "Box",
     "Cauchy",
+    "Chebyshev",
     "EpsilonInsensitive",
     "Equal",
     "Exponential",
@@ -51,6 +56,7 @@ __all__ = [
     "Group",
     "Hinge",
     "Huber",
+    "IdentityPoisson",
     "Logistic",
     "MarginLoss",
     "Multinomial",

@@ -18,6 +18,8 @@ FORMS = {
     of.loss: {
         "absolute": [{}],
         "cauchy": [{"scale": 0.7}],
+        "amplitude": [{}],
+        "chebyshev": [{}],
         "epsilon_insensitive": [{"epsilon": 0.5}],
         "exponential": [{}],
         "gamma": [{}],
@@ -25,7 +27,7 @@ FORMS = {
         "huber": [{"delta": 1.5}],
         "logistic": [{}],
         "multinomial": [{}],
-        "poisson": [{}],
+        "poisson": [{}, {"link": "identity"}],
         "quantile": [{"tau": 0.2}],
         "squared": [{}],
         "squared_epsilon_insensitive": [{"epsilon": 0.5}],

@@ -3,10 +3,13 @@
 from collections.abc import Callable
 
 import optframe as of
+from optframe_plugins.losses.amplitude import Amplitude
 from optframe_plugins.losses.autodiff import Autodiff
-from optframe_plugins.losses.deviance import Gamma, Poisson, Tweedie
+from optframe_plugins.losses.chebyshev import Chebyshev
+from optframe_plugins.losses.deviance import Gamma, Tweedie
 from optframe_plugins.losses.margin import Exponential, Hinge, Logistic, SquaredHinge
 from optframe_plugins.losses.multinomial import Multinomial
+from optframe_plugins.losses.photons import poisson
 from optframe_plugins.losses.quantile import Quantile
 from optframe_plugins.losses.radial import (
     Absolute,
@@ -22,8 +25,10 @@ from optframe_plugins.losses.vda import VDA
 def optframe_losses() -> dict[str, Callable[..., of.Loss]]:
     return {
         "absolute": Absolute,
+        "amplitude": Amplitude,
         "autodiff": Autodiff,
         "cauchy": Cauchy,
+        "chebyshev": Chebyshev,
         "epsilon_insensitive": EpsilonInsensitive,
         "exponential": Exponential,
         "gamma": Gamma,
@@ -31,7 +36,7 @@ def optframe_losses() -> dict[str, Callable[..., of.Loss]]:
         "huber": Huber,
         "logistic": Logistic,
         "multinomial": Multinomial,
-        "poisson": Poisson,
+        "poisson": poisson,
         "quantile": Quantile,
         "squared": Squared,
         "squared_epsilon_insensitive": SquaredEpsilonInsensitive,
