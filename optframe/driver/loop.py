@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from optframe.driver import thresholds
+from optframe.driver.constant import constant_model_remark
 from optframe.driver.criteria import MaxIterations, Optimal, TimeLimit
 from optframe.driver.diagnosis import Ending, advice
 from optframe.driver.judge import Judge
@@ -131,7 +132,8 @@ def _verdict(judge: Judge, goals: list[Optimal], reason: str | None, asked: bool
     if proof and problem.unsettled:
         return Ending(Status(problem.unsettled[0]), problem.unsettled[1])
     if proof:
-        return Ending(Status.OPTIMAL, _qualified(proof, judge))
+        remark = constant_model_remark(judge.incumbent.point)
+        return Ending(Status.OPTIMAL, _qualified(proof, judge) + remark)
     if diagnosis.ending and not asked:
         return diagnosis.ending
     hint = "" if asked else advice(problem) or '; step="newton" usually needs far fewer'
