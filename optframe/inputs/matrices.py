@@ -9,10 +9,12 @@ from scipy import sparse
 from optframe.inputs.arrays import as_numbers
 from optframe.inputs.columns import Column, Columns
 from optframe.inputs.frames import Frame, is_frame
+from optframe.linalg.real_linear import Extension, RealLinear
+from optframe.numerics.algebra import Array
 from optframe.storage import tuning
 from optframe.storage.chunked import Chunked, as_dask_array, is_dask, measured
 from optframe.storage.dense import Dense, dense
-from optframe.storage.matrix import Matrix
+from optframe.storage.matrix import Matrix, double
 from optframe.storage.operator import Operator
 from optframe.storage.sparse import Sparse
 
@@ -21,7 +23,7 @@ T = TypeVar("T")
 
 def is_operator(X: Any) -> bool:
     """Say whether X is known only through its products."""
-    return hasattr(X, "matvec") and not is_frame(X)
+    return (hasattr(X, "matvec") or hasattr(X, "ishape")) and not is_frame(X)
 
 
 def as_matrix(X: Any, name: str = "X") -> Matrix:
@@ -29,14 +31,7 @@ def as_matrix(X: Any, name: str = "X") -> Matrix:
     if isinstance(X, Matrix):
         return X
     if is_operator(X):
-        if not all(hasattr(X, needed) for needed in ("shape", "dtype", "rmatvec")):
-            raise TypeError(f"as an operator, {name} needs shape, dtype, matvec and rmatvec")
-        operator = Operator.checked(X, name)
-        n, d = operator.shape
-        # A small operator is tabulated: that takes fewer products than solving would.
-        if min(n, d) <= tuning.MEASURED_COLUMNS and n * d <= tuning.SMALL_ENTRIES:
-            return Dense(operator.block(slice(None)), operator.dtype)
-        return operator
+        return _from_products(X if hasattr(X, "matvec") else _Linop(X), name)
     if is_dask(X):
         return Chunked.of(check_shape(measured(as_dask_array(X, name)), name))
     if is_frame(X):
@@ -44,6 +39,43 @@ def as_matrix(X: Any, name: str = "X") -> Matrix:
     if sparse.issparse(X):
         return Sparse(check_shape(X, name))
     return dense(check_shape(as_numbers(X, name), name))
+
+
+def _from_products(X: Any, name: str) -> Matrix:
+    if not all(hasattr(X, needed) for needed in ("shape", "dtype", "rmatvec")):
+        raise TypeError(f"as an operator, {name} needs shape, dtype, matvec and rmatvec")
+    try:
+        return _tabulated(Operator.checked(X, name))
+    except (ValueError, TypeError) as fault:
+        # Its rmatvec may yet be the adjoint on real vectors, as a real FFT's is.
+        try:
+            whole = _tabulated(Operator.checked(extension := Extension(X), name))
+        except (ValueError, TypeError):
+            raise fault from None
+    return RealLinear(whole, None if whole.has_entries else extension.real_adjoint)
+
+
+def _tabulated(operator: Operator) -> Matrix:
+    """Find a small operator's entries: that takes fewer products than solving would."""
+    n, d = operator.shape
+    if min(n, d) <= tuning.MEASURED_COLUMNS and n * d <= tuning.SMALL_ENTRIES:
+        return Dense(operator.block(slice(None)), operator.dtype)
+    return operator
+
+
+class _Linop:
+    """One of SigPy's operators, between its arrays flattened in C order."""
+
+    def __init__(self, linop: Any) -> None:
+        self._forward, self._backward = linop, linop.H
+        self.shape = math.prod(linop.oshape), math.prod(linop.ishape)
+        self.dtype = double(self.matvec(np.ones(self.shape[1])).dtype)
+
+    def matvec(self, w: Array) -> Any:
+        return self._forward(w.reshape(self._forward.ishape))
+
+    def rmatvec(self, u: Array) -> Any:
+        return self._backward(u.reshape(self._forward.oshape))
 
 
 def dask_columns(X: Any) -> Columns:
