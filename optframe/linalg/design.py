@@ -11,6 +11,7 @@ from optframe.linalg import precision, tuning
 from optframe.linalg.explicit import Explicit
 from optframe.linalg.gram import GramKernels
 from optframe.linalg.rank import Rank
+from optframe.linalg.real_linear import RealLinear
 from optframe.linalg.scales import Scales
 from optframe.linalg.sparsity import Sparsity
 from optframe.linalg.workspace import SubsetGram, Workspace
@@ -52,6 +53,8 @@ class Design:
         self.matrix, self.weights, self.intercept = matrix, weights, intercept
         self.n, self.d = matrix.shape
         self.size = self.d + intercept
+        self.real_linear = isinstance(matrix, RealLinear)
+        """Whether theta is real and the predictions complex. Adjoints then take real parts."""
         self.centre = centre
         """The weighted mean of the rows of `matrix`; zero without an intercept."""
         self.shift = shift
@@ -79,7 +82,7 @@ class Design:
         far = design.rough_scale[: design.d] * precision.FAR_OFF_CENTRE < np.abs(design.centre)
         if far.any():
             # Subtracting an actual row is exact, and leaves a constant column exactly zero.
-            shift = np.where(far, matrix.block(np.array([weights.argmax()]))[0], 0)
+            shift = np.where(far, design._kept(matrix.block(np.array([weights.argmax()]))[0]), 0)
             matrix = matrix.shifted(shift)
             design = cls(matrix, weights, True, matrix.column_sums(weights), shift)
             design._adopt(design._measure())
@@ -165,7 +168,8 @@ class Design:
         if W.any():
             p = self.matrix.apply(W)
         else:
-            p = np.zeros((*theta.shape[1:], self.n), np.result_type(theta, self.centre)).T
+            dtype = complex if self.real_linear else np.result_type(theta, self.centre)
+            p = np.zeros((*theta.shape[1:], self.n), dtype).T
         if self.intercept:
             p += theta[-1] - self.centre @ W
         return p
@@ -174,11 +178,15 @@ class Design:
         """Return `A^H @ U`."""
         if self.explicit:
             return self.explicit.adjoint(U)
-        G = self.matrix.adjoint(U) if self.d else U[:0]
+        G = self.matrix.adjoint(U) if self.d else self._kept(U[:0])
         if not self.intercept:
             return np.ascontiguousarray(G)
-        total = U.sum(keepdims=True) if U.ndim == 1 else np.ones((1, self.n)) @ U
+        total = self._kept(U.sum(keepdims=True) if U.ndim == 1 else np.ones((1, self.n)) @ U)
         return np.concatenate([G - per_row(self.centre.conj(), G) * total, total])
+
+    def _kept(self, values: Array) -> Array:
+        """Return the part of complex values that theta can answer to."""
+        return values.real if self.real_linear else values
 
     def weighted_adjoint(self, U: Array) -> Array:
         """Return `A^H @ (weights * U)`: the gradient in theta, given the loss's derivatives."""
@@ -287,7 +295,7 @@ class Design:
         gram = np.zeros((size, size), self.centre.dtype)
         if largest := weights.max(initial=0):
             kernel = GramKernels(self.centre, self.intercept, basis, single).weighted
-            gram += self.matrix.reduce(kernel, np.sqrt(weights / largest), rows=rows)
+            gram += self._kept(self.matrix.reduce(kernel, np.sqrt(weights / largest), rows=rows))
             gram *= largest
         return gram
 
@@ -300,6 +308,8 @@ class Design:
         single: bool = False,
     ) -> Array:
         """Return the matrix of `B^H curvature B` on `flat_real(like)`, with B as in `gram`."""
+        if self.real_linear and like.dtype.kind != "c":
+            return self.real_gram(curvature, rows, like.astype(complex), basis, single)[::2, ::2]
         matrix = np.zeros((flat_real(like).size,) * 2)
         if largest := float(curvature.level(like).max(initial=0)):
             kernel = partial(GramKernels(self.centre, self.intercept, basis, single).coupled, like)

@@ -75,7 +75,7 @@ class Curvature(SecondDerivative):
             else row_sum(self.diagonal) / self.diagonal.shape[1]
         )
         for along, axis in self.axes:
-            level = level + along * row_dot(axis, axis) / _real_width(like)
+            level = level + along * row_dot(axis, axis) / _real_width(axis)
         return np.maximum(level, 0) if self.axes else level
 
     @property
