@@ -291,6 +291,10 @@ class Design:
         """Return `B^H diag(weights) B`, with `B = A[rows] @ basis`."""
         if self.explicit and basis is None:
             return self.explicit.gram(weights, rows)
+        if basis is None:
+            found = self.matrix.structured_gram(weights, self.centre, rows)
+            if found is not None:
+                return found[: self.size, : self.size]
         size = self.size if basis is None else basis.shape[1]
         gram = np.zeros((size, size), self.centre.dtype)
         if largest := weights.max(initial=0):
