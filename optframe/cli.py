@@ -25,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         part = _requested_part(options)
         from optframe.testing import laws  # only this command needs hypothesis
 
-        to_check = laws(part, seed=options.seed)
+        to_check = laws(part, seed=options.seed, shape=options.shape)
     except (ImportError, TypeError, ValueError) as error:
         print(f"optframe check: {error}", file=sys.stderr)
         return 2
@@ -50,8 +50,16 @@ def _parser() -> argparse.ArgumentParser:
     )
     check.add_argument("--kind", choices=registry.KINDS, help="if several kinds have this name")
     check.add_argument("--loss", nargs="+", help="the loss that a majorizer bounds")
+    check.add_argument("--shape", type=_shape, help="of W, as in 12 or 12,3")
     check.add_argument("--seed", type=int, default=0, help="of the search for counterexamples")
     return parser
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    try:
+        return tuple(int(size) for size in text.strip("(),").replace("x", ",").split(","))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write it as 12 or 12,3, not {text!r}") from None
 
 
 def _listing() -> list[str]:
@@ -122,10 +130,10 @@ def _keywords(pairs: Sequence[str]) -> dict[str, Any]:
 def _holds(law: "Law") -> bool:
     """Run one law and print its outcome."""
     try:
-        law()
+        line = law.report()
     except AssertionError as error:
         crash = traceback.format_exception(error.__cause__) if error.__cause__ else []
         print(f"FAILED  {law.name}", indent("".join([*crash, str(error)]), " " * 8), sep="\n")
         return False
-    print(f"ok      {law.name}", flush=True)
+    print(line, flush=True)
     return True

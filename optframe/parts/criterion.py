@@ -9,6 +9,7 @@ from optframe.parts.part import Part
 
 if TYPE_CHECKING:
     from optframe.driver.state import State
+    from optframe.model.problem import Problem
 
 
 class StoppingCriterion(Part, ABC):
@@ -20,6 +21,20 @@ class StoppingCriterion(Part, ABC):
     @abstractmethod
     def check(self, state: "State") -> str | None:
         """Return the reason to stop, with its numbers, or None to go on."""
+
+    def for_run(self, problem: "Problem") -> "StoppingCriterion":
+        """Return the criterion that one run asks, once for each state and in order.
+
+        A criterion that must remember something returns a new object, which may then change.
+        """
+        return self
+
+    def choice(self) -> "tuple[State, str] | None":
+        """Return an earlier state for the result to report, with the reason, or None for the last.
+
+        The driver asks what `for_run` returned, when the run has ended.
+        """
+        return None
 
     def leaves(self) -> Iterator["StoppingCriterion"]:
         """Yield the simple criteria that this one is made of."""
@@ -39,6 +54,12 @@ class StoppingCriterion(Part, ABC):
 class _Pair(StoppingCriterion):
     left: StoppingCriterion
     right: StoppingCriterion
+
+    def for_run(self, problem: "Problem") -> StoppingCriterion:
+        return type(self)(self.left.for_run(problem), self.right.for_run(problem))
+
+    def choice(self) -> "tuple[State, str] | None":
+        return self.left.choice() or self.right.choice()
 
     def leaves(self) -> Iterator[StoppingCriterion]:
         yield from self.left.leaves()

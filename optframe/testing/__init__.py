@@ -6,6 +6,7 @@ import_extra("hypothesis", "hypothesis", "optframe.testing")
 
 from optframe.testing import strategies  # noqa: E402
 from optframe.testing._checks import (  # noqa: E402
+    Report,
     check_criterion,
     check_inner_product,
     check_loss,
@@ -19,6 +20,7 @@ from optframe.testing._law import Law  # noqa: E402
 
 __all__ = [
     "Law",
+    "Report",
     "check_criterion",
     "check_inner_product",
     "check_loss",

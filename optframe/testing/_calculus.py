@@ -1,4 +1,4 @@
-"""The laws that tie a function's derivatives, proximal map and conjugate to its value.
+"""The laws that tie a function's derivatives to its value.
 
 Comparisons are written so that NaN passes: the law `finite` alone judges that.
 """
@@ -8,16 +8,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from hypothesis.strategies import SearchStrategy
 
-from optframe.numerics.algebra import Array, dot, norm
+from optframe.numerics.algebra import Array, norm
 from optframe.numerics.curvature import GroupCurvature
+from optframe.numerics.rounding import SUM_ROUNDING
+from optframe.parts.loss import Loss
+from optframe.parts.penalty import Penalty
 from optframe.testing._function import Function, along, dots, norms, supplies
-from optframe.testing._law import Law, Rule, Violation, require, rule, show
+from optframe.testing._law import Cases, Law, Rule, Violation, needs, require, rule, show
+from optframe.testing._limits import AGREEMENT, DIFFERENCE_ERROR, INEXACT
 from optframe.testing._segment import GRID, ZOOMS, Segment
 
-INEXACT = 100
-"""How many times its rounding an iterated or safeguarded answer may be off."""
+Conditions = list[tuple[Rule, Callable[[Any], bool]]]
+"""Laws, each with the test of whether it applies to a part."""
+
+# The gradient is differenced over these steps.
+_DIFFERENCES = np.array([1e-4, -1e-4, 1e-5, -1e-5])
 
 
 def require_below(
@@ -48,7 +54,7 @@ class _Window:
         way = ends[1] - ends[0]
         points = along(ends[0], way, GRID)
         values, gradients = f.each("value", points), f.each("gradient", points)
-        rounding = f.rounding(points, values) + 1e-14 * norms(gradients) * norms(points)
+        rounding = f.rounding(points, values) + SUM_ROUNDING * norms(gradients) * norms(points)
         return _Window(points, values, dots(gradients, way[None]), rounding[1:] + rounding[:-1])
 
     @property
@@ -65,6 +71,8 @@ def _zoom(case: Segment) -> Iterator[tuple[_Window, int]]:
     wrong gradient makes one in every cell, and a jump makes one that never fades.
     """
     ends = np.array([case.a, case.b])
+    needs(not case.unresolved(np.array([case.start, case.end])), "the segment has no length")
+    needs(np.isfinite(case.function.each("value", along(case.a, case.b - case.a, GRID))).sum() > 2)
     for _ in range(ZOOMS):
         if case.unresolved(ends):
             return
@@ -122,6 +130,7 @@ def convexity(case: Segment) -> None:
     values = f.each("value", points)
     # Rounding can put a point between two on a constraint's boundary just outside it.
     values = np.where(np.isfinite(values), values, np.nan)
+    needs(np.isfinite(values).sum() > 2)
     rounding = f.rounding(points, values)
     for reach in (8, 3, 1):
         left, middle, right = slice(-2 * reach), slice(reach, -reach), slice(2 * reach, None)
@@ -138,8 +147,7 @@ def convexity(case: Segment) -> None:
 def subgradient(case: Segment) -> None:
     f, a = case.function, case.a
     here, slope, points = f.at("value", a), f.at("gradient", a), case.around(a)
-    if not np.isfinite(here) or not np.isfinite(slope).all():
-        return
+    needs(np.isfinite(here) and np.isfinite(slope).all())
     values, tangent = f.each("value", points), here + dots(points - a, slope[None])
     slack = f.rounding(points, np.abs(values) + abs(here) + norm(slope) * norms(points - a))
     require_below(f, points, tangent, values, INEXACT * slack, ("the tangent", "the value"))
@@ -152,6 +160,7 @@ def subgradient(case: Segment) -> None:
 )
 def smoothness(case: Segment) -> None:
     f = case.function
+    needs(np.isfinite(f.at("value", case.start)))
     if (sides := case.kink()) is not None and np.isfinite(f.each("value", sides)).all():
         before, after = map(show, f.each("gradient", sides))
         raise Violation(f"at {f.describe(sides[0])} the gradient jumps from {before} to {after}")
@@ -164,30 +173,31 @@ def smoothness(case: Segment) -> None:
 )
 def curvature(case: Segment) -> None:
     f, a = case.function, case.a
-    if not np.isfinite(f.at("value", a)):
-        return
+    needs(np.isfinite(f.at("value", a)))
     bend, free = f.curvature(a), np.ones(a.shape, bool)
     if isinstance(bend, GroupCurvature):
         bend, free = bend.on_face(), ~bend.pinned
-    steps = np.array([1e-4, -1e-4, 1e-5, -1e-5]) * max(1, case.size / 1e3)
+    steps = _DIFFERENCES * max(1, case.size / 1e3)
     here = f.at("gradient", a)
     rounding = 1e-13 * (f.unit + norm(here)) / steps[2]
+    judged = False
     for way in case.directions(a):
-        if not norm(way * free) > 1e-6:
+        if not norm(way * free) > AGREEMENT:
             continue
         v = np.asarray(way * free / norm(way * free), a.dtype)
         changes = ((f.each("gradient", along(a, v, steps)) - here).T / steps).T * free
         measured = (changes[2] + changes[3]) / 2
-        tolerance = 1e-3 * norm(measured) + rounding
+        tolerance = DIFFERENCE_ERROR * norm(measured) + rounding
         # Differences that disagree with each other straddle a break, where either side will do.
         if not norms(changes - measured).max() <= tolerance < np.inf:
             continue
-        claimed = bend.apply(v) * free
+        claimed, judged = bend.apply(v) * free, True
         require(
             norm(claimed - measured) <= 5 * tolerance,
             f"along {show(v)} the gradient changes at the rate {show(measured)}, but the curvature"
             f" gives {show(claimed)}",
         )
+    needs(judged or not free.any(), "the gradient's differences do not settle")
 
 
 @rule("quadratic", "declare `quadratic = True` only if the curvature is the same everywhere.")
@@ -201,111 +211,36 @@ def quadratic(case: Segment) -> None:
     )
 
 
-def require_proximal(case: Segment, x: Array, q: Array) -> None:
-    """Require that nothing near or far beats q as the proximal point of x."""
-    f = case.function
-    points = np.concatenate([q[None], case.around(q)])
-    costs = f.each("value", points) + norms(points - x) ** 2 / (2 * case.step)
-    require(
-        np.isfinite(costs[0]),
-        f"with step {case.step}, {show(x)} maps to {show(q)}, where the value is not finite",
-    )
-    best = int(np.nanargmin(costs))
-    require(
-        costs[0] <= costs[best] + INEXACT * f.rounding(points, costs)[0],
-        f"with step {case.step}, {show(x)} maps to {show(q)} at a cost of {costs[0]:.10g}, but"
-        f" {show(points[best])} costs {costs[best]:.10g}",
-    )
-
-
-@rule(
-    "prox",
-    "it minimises value(q) + |q - p|^2 / (2 step), so thresholds scale with `step`. Shrink a"
-    " complex number or a vector by its modulus, and let no rounding leave a constraint.",
-)
-def prox(case: Segment) -> None:
-    require_proximal(case, case.start, case.function.at("prox", case.start, case.step))
-
-
-def _slope_at(case: Segment) -> tuple[Array, Array] | None:
-    """Return a point and a subgradient there."""
-    f = case.function
-    if f.provides("gradient"):
-        return case.a, np.asarray(f.at("gradient", case.a), case.a.dtype)
-    if f.provides("prox") and not case.extreme:
-        q = f.at("prox", case.start, case.step)
-        return q, (case.start - q) / case.step
-    return None
-
-
-@rule(
-    "conjugate",
-    "it is the supremum of Re inner(p, u) - value(p): keep the term in y and the constants, and"
-    " return inf wherever u is a slope that the function never has.",
-)
-def conjugate(case: Segment) -> None:
-    f, duals = case.function, [case.end]
-    if (pair := _slope_at(case)) and np.isfinite(pair[1]).all():
-        x, slope = pair
-        duals += [slope, 1.05 * slope, -slope]
-        if f.part.convex:
-            _require_attained(f, x, slope)
-    near = case.around(case.a)[::3]
-    for u in map(np.asarray, duals):
-        claimed = f.at("conjugate", u)
-        require(not np.isnan(claimed), f"the conjugate of {show(u)} is NaN")
-        if claimed == np.inf:
-            continue
-        points = np.concatenate([near, along(case.a, u / (norm(u) or 1), 10.0 ** np.arange(5))])
-        values = f.each("value", points)
-        slack = INEXACT * f.rounding(points, np.abs(values) + norm(u) * norms(points))
-        gains = np.where(np.isfinite(values), dots(points, u[None]) - values, -np.inf)
-        names = f"inner(p, u) - value for u = {show(u)}", "the conjugate"
-        require_below(f, points, gains, np.full(len(points), claimed), slack, names)
-
-
-def _require_attained(f: Function, x: Array, slope: Array) -> None:
-    value = f.at("value", x)
-    expected = dot(x, slope) - value
-    # As the solver does, pull a slope that rounding left outside the domain back in.
-    claims = f.each("conjugate", along(slope, -slope, [0, 1e-15, 1e-12, 1e-9]))
-    slack = INEXACT * f.rounding(x[None], abs(value) + norm(x) * norm(slope))[0]
-    require(
-        not np.isfinite(expected) or (np.abs(claims - expected) <= slack).any(),
-        f"the slope at {f.describe(x)} is u = {show(slope)}, so the conjugate of u is"
-        f" {expected:.10g}, not {claims[0]:.10g}",
-    )
-
-
-def _declares_smooth(part: Any) -> bool:
+def _declares_smooth(part: Loss | Penalty) -> bool:
     # `smooth` is also true by default of a part that has said nothing either way.
-    declared = supplies(part, "curvature") or any(
-        "smooth" in vars(base) for base in type(part).__mro__ if base.__module__ not in _INTERFACES
-    )
-    return bool(declared and part.smooth and supplies(part, "gradient"))
+    default = (Loss if isinstance(part, Loss) else Penalty).smooth
+    declared = supplies(part, "curvature") or type(part).smooth is not default
+    return declared and part.smooth and supplies(part, "gradient")
 
 
-_INTERFACES = ("optframe.parts.loss", "optframe.parts.penalty")
+def _has_exact_curvature(part: Loss | Penalty) -> bool:
+    approximate = isinstance(part, Loss) and part.couples_rows
+    return supplies(part, "curvature") and supplies(part, "gradient") and not approximate
 
-_APPLIES: list[tuple[Rule, Callable[[Any], bool]]] = [
+
+CALCULUS: Conditions = [
     (continuity, lambda part: supplies(part, "gradient")),
     (gradient, lambda part: supplies(part, "gradient")),
     (convexity, lambda part: part.convex),
     (subgradient, lambda part: part.convex and supplies(part, "gradient")),
     (smoothness, _declares_smooth),
-    (curvature, lambda part: supplies(part, "curvature") and supplies(part, "gradient")),
+    (curvature, _has_exact_curvature),
     (quadratic, lambda part: part.quadratic),
-    (prox, lambda part: supplies(part, "prox")),
-    (conjugate, lambda part: supplies(part, "conjugate")),
 ]
 
 
-def calculus_laws(
-    parts: list[Any], cases: Callable[[list[Any]], SearchStrategy[Segment]]
+def applicable(
+    conditions: Conditions, parts: list[Any], cases: Callable[[list[Any]], list[Cases]]
 ) -> Iterator[Law]:
     """Yield each law that applies to some of the parts, over segments of those."""
-    for law, applies in _APPLIES:
+    for law, applies in conditions:
         if subjects := [part for part in parts if applies(part)]:
             # These two apply to every loss, and a fault may lie in any one branch of its formula.
             examples = 100 if law in (continuity, gradient) else 50
-            yield law.over(cases(subjects), examples * len(subjects))
+            families = cases(subjects)
+            yield law.over(families, examples * len(subjects) // len(families))

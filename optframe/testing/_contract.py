@@ -1,7 +1,8 @@
 """The laws of any method on arrays: shapes, types, and inputs left alone."""
 
+import pickle
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any
 
@@ -9,9 +10,15 @@ import numpy as np
 from hypothesis import strategies as st
 
 from optframe.numerics.algebra import Array
+from optframe.numerics.rounding import HUGE
 from optframe.parts.loss import Loss
 from optframe.testing import strategies
-from optframe.testing._law import Law, listed, require, rule, show
+from optframe.testing._law import Law, Violation, listed, require, rule, show
+from optframe.testing._limits import AGREEMENT
+from optframe.testing._runs import Problems, loss_rows
+
+# In single precision a result may be off by this share, and by what this nudge of p changes.
+_SINGLE_ERROR, _NUDGE = 0.01, 1e-5
 
 
 @dataclass(frozen=True)
@@ -25,9 +32,10 @@ class Method:
 
 @dataclass(frozen=True)
 class Calls:
-    """Methods to call with the same arguments: `p`, `y` and any further data, or `W`."""
+    """A part's methods, to call alike: with `p`, `y` and any further data, or with `W`."""
 
-    methods: list[Method]
+    part: Any
+    methods_of: Callable[[Any], list[Method]]
     arguments: dict[str, Array]
 
     def __str__(self) -> str:
@@ -43,7 +51,7 @@ class Calls:
 
     def results(self, change: Callable[[Array], Array] = np.copy) -> Iterator[tuple[Method, Array]]:
         """Yield what each method gives, for arguments that `change` has made from these."""
-        for method in self.methods:
+        for method in self.methods_of(self.part):
             data = {name: change(array) for name, array in self.arguments.items()}
             leading = [data.pop(name) for name in ("p", "y", "W") if name in data]
             try:
@@ -61,15 +69,21 @@ class Calls:
 
 @st.composite
 def loss_calls(
-    draw: st.DrawFn, loss: Loss, methods: list[Method], bits: tuple[int, ...] = (64, 32)
+    draw: st.DrawFn,
+    part: Any,
+    methods_of: Callable[[Any], list[Method]],
+    loss: Loss,
+    problems: Problems | None,
+    bits: tuple[int, ...] = (64, 32),
 ) -> Calls:
     """Draw the arguments that a loss's methods get, in some precisions."""
-    p, y = draw(strategies.rows(loss, draw(strategies.dtypes(loss.domain, bits=bits))))
-    arguments = {"p": p, "y": y, **draw(strategies.data(loss, len(p)))}
+    dtype, y, data = draw(loss_rows(loss, draw(st.integers(1, 4)), bits, problems))
+    p = draw(strategies.arrays(y.shape, dtype))
+    arguments = {"p": p + y if draw(st.booleans()) else p, "y": y, **data}
     if loss.couples_rows:
         weights = 1 + np.abs(draw(strategies.arrays(len(p), float)))
         arguments["weights"] = weights / weights.sum()
-    return Calls(methods, arguments)
+    return Calls(part, methods_of, arguments)
 
 
 @rule(
@@ -126,7 +140,7 @@ def finite(case: Calls) -> None:
     require((values > -np.inf).all(), f"value is {show(values)}")
     if "gradient" in results:
         gradient = results["gradient"]
-        require(not np.isnan(gradient[values < 1e100]).any(), f"gradient is {show(gradient)}")
+        require(not np.isnan(gradient[values < HUGE]).any(), f"gradient is {show(gradient)}")
 
 
 @rule(
@@ -144,13 +158,13 @@ def single_precision(case: Calls) -> None:
 
         return {method.name: result * 1.0 for method, result in case.results(change)}
 
-    exact, ahead, behind = double(0), double(1e-5), double(-1e-5)
+    exact, ahead, behind = double(0), double(_NUDGE), double(-_NUDGE)
     for method, result in case.results():
         # A value may lose all its digits to cancellation, and beside a kink either slope is right.
         if method.name in ("gradient", "prox") and np.isfinite(result).all():
             name = method.name
             spread = max(np.abs(other[name] - exact[name]).max() for other in (ahead, behind))
-            tolerance = 0.01 * (1 + np.abs(exact[name]).max()) + 10 * spread
+            tolerance = _SINGLE_ERROR * (1 + np.abs(exact[name]).max()) + 10 * spread
             require(
                 not np.abs(result - exact[name]).max() > tolerance,
                 f"{name} is {show(result)}, but {show(exact[name])} in double precision",
@@ -169,15 +183,37 @@ def rowwise(case: Calls) -> None:
             among = together[method.name]
             scale = np.abs(among[np.isfinite(among)]).max(initial=1)
             require(
-                np.allclose(alone[0], among[row], 1e-6, 1e-7 * scale, equal_nan=True),
+                np.allclose(
+                    alone[0], among[row], AGREEMENT, AGREEMENT * scale / 10, equal_nan=True
+                ),
                 f"{method.name} of row {row} is {show(alone[0])} alone, but {show(among[row])}"
                 " among the others",
             )
 
 
-def contract_laws(calls: Callable[[tuple[int, ...]], st.SearchStrategy[Calls]]) -> Iterator[Law]:
+@rule(
+    "portable",
+    "a pickled copy must give the same answers: keep no lock, handle or local function in the part,"
+    " or do not declare `portable`.",
+)
+def portable(case: Calls) -> None:
+    try:
+        copied = case.methods_of(pickle.loads(pickle.dumps(case.part)))
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        raise Violation(f"it cannot be pickled: {error}") from None
+    twin = replace(case, methods_of=lambda _: copied)
+    for (method, result), (_, again) in zip(case.results(), twin.results(), strict=True):
+        same = np.array_equal(result, again, equal_nan=True)
+        require(same, f"{method.name} is {show(result)}, but a copy's is {show(again)}")
+
+
+def contract_laws(
+    calls: Callable[[tuple[int, ...]], st.SearchStrategy[Calls]], travels: bool
+) -> Iterator[Law]:
     """Yield the laws of losses and penalties alike, given calls in some precisions, in bits."""
     for law in (shapes, dtypes, inputs_untouched):
         yield law.over(calls((64, 32)), 30)
     yield finite.over(calls((64,)), 60)
     yield single_precision.over(calls((32,)), 20)
+    if travels:
+        yield portable.over(calls((64,)), 10)

@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from optframe.numerics.algebra import Array, per_row
 from optframe.numerics.lazy import lazy
+from optframe.parts.conic import Conic
 from optframe.parts.loss import Loss
 from optframe.parts.penalty import Penalty
-from optframe.testing._law import Skipped, listed, show
+from optframe.testing._law import listed, show
+from optframe.testing._limits import ARGUMENT_ERROR, VALUE_ERROR
 
 
 def inexact(result: Any) -> Array:
@@ -53,6 +55,10 @@ class Function(ABC):
         """Return the second derivative at x."""
 
     @abstractmethod
+    def conic(self, x: Array) -> tuple[Conic, Array]:
+        """Return the part's description of itself, and the array that x is to it."""
+
+    @abstractmethod
     def describe(self, x: Array) -> str:
         """Write the arguments of a call at x."""
 
@@ -75,7 +81,9 @@ class Function(ABC):
     def rounding(self, points: Array, values: Array) -> Array:
         """Return a generous bound on the rounding error of the values at some points."""
         size = norms(points) + norms(self.centre[None])
-        error: Array = 1e-9 * (self.unit + np.abs(values)) + 1e-12 * self.unit * size
+        error: Array = (
+            VALUE_ERROR * (self.unit + np.abs(values)) + ARGUMENT_ERROR * self.unit * size
+        )
         return error
 
 
@@ -108,6 +116,9 @@ class LossFunction(Function):
 
     def curvature(self, x: Array) -> Any:
         return _OneRow(self.part.curvature(np.array([x]), self.targets(1), **self.keywords(1)))
+
+    def conic(self, x: Array) -> tuple[Conic, Array]:
+        return self.part.conic(self.targets(1), **self.keywords(1)), np.array([x])
 
     def infimum(self) -> float:
         """Return what the loss says that its value never falls below."""
@@ -146,7 +157,10 @@ class CoupledFunction(Function):
         return np.asarray(found @ self.data["weights"] if real else found * self._roots)
 
     def curvature(self, x: Array) -> Any:
-        raise Skipped("the curvature of coupled rows need only be an approximation")
+        raise NotImplementedError("the curvature of coupled rows need only be an approximation")
+
+    def conic(self, x: Array) -> tuple[Conic, Array]:
+        return self.part.conic(self.y.copy(), **self.data), x / self._roots
 
     def infimum(self) -> float:
         """Return what the loss says that its mean never falls below."""
@@ -176,6 +190,9 @@ class PenaltyFunction(Function):
 
     def curvature(self, x: Array) -> Any:
         return self.part.curvature(x.copy())
+
+    def conic(self, x: Array) -> tuple[Conic, Array]:
+        return cast(Any, self.part).conic(x.copy()), x
 
     def describe(self, x: Array) -> str:
         return f"W = {show(x)}"

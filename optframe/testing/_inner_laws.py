@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from optframe.numerics.algebra import Array
 from optframe.testing import strategies
 from optframe.testing._law import Law, require, rule, show
+from optframe.testing._runs import Problems
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,16 @@ def norm(v: _Vectors) -> None:
     v.require_equal(length**2, v.inner(v.a, v.a), "norm(a)^2 = inner(a, a)")
 
 
-def inner_laws(inner: Any, length: Any) -> Iterator[Law]:
+def inner_laws(inner: Any, length: Any, problems: Problems | None = None) -> Iterator[Law]:
     """Yield the laws from which those of Cauchy-Schwarz and the triangle follow."""
 
     @st.composite
     def vectors(draw: st.DrawFn) -> _Vectors:
-        dtype, shape = draw(strategies.dtypes()), draw(st.sampled_from([(1,), (3,), (2, 2)]))
+        if problems is None:
+            dtype, shape = draw(strategies.dtypes()), draw(st.sampled_from([(1,), (3,), (2, 2)]))
+        else:
+            problem = draw(problems)
+            dtype, shape = problem.dtype, problem.coef_shape
         a, b = (draw(strategies.arrays(shape, dtype, extreme=True)) for _ in range(2))
         return _Vectors(inner, length, a, b, draw(strategies.arrays((), dtype)))
 

@@ -1,45 +1,61 @@
 """`Law`: one property of one part, searched for a counterexample by hypothesis."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from tempfile import TemporaryDirectory
 from textwrap import indent
 from typing import Any
 
 import hypothesis
 import numpy as np
 from hypothesis import HealthCheck, Phase, Verbosity
+from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.strategies import SearchStrategy
 
 from optframe.model.problem import Problem
+from optframe.testing._limits import FEWEST_CASES
 
 Test = Callable[[Any], None]
 Cases = SearchStrategy[Any]
 
-_SHRINKS = 200
+# The effort, in calls for each case that is wanted: to shrink a counterexample, and to find cases.
+_SHRINKS, _DRAWS = 10, 3
+
+_OWN_DATA = "If the part is made for particular data, pass `problems=`."
 
 
 class Violation(Exception):
-    """A case breaks a law."""
+    """A case breaks a law. Its `hint`, if it has one, replaces the law's."""
 
-
-class Refused(Exception):
-    """The part does not take this case, which it is entitled to say."""
+    def __init__(self, complaint: str, hint: str | None = None) -> None:
+        super().__init__(complaint)
+        self.hint = hint
 
 
 class Skipped(Exception):
-    """The law says nothing about this case."""
+    """The law says nothing about this case, for the reason given."""
+
+
+class Refused(Skipped):
+    """The part does not take this case, which it is entitled to say."""
 
 
 class _Enough(BaseException):
     """Ends the search. Hypothesis would take an `Exception` for one more counterexample."""
 
 
-def require(holds: Any, complaint: str) -> None:
+def require(holds: Any, complaint: str, hint: str | None = None) -> None:
     """Raise `Violation` unless something holds."""
     if not holds:
-        raise Violation(complaint)
+        raise Violation(complaint, hint)
+
+
+def needs(holds: Any, lack: str = "the value is not finite") -> None:
+    """Raise `Skipped` unless a case has what a law needs to judge it."""
+    if not holds:
+        raise Skipped(lack)
 
 
 def show(value: Any) -> str:
@@ -58,6 +74,11 @@ def show(value: Any) -> str:
 def listed(arrays: Mapping[str, Any]) -> str:
     """Write named arrays as the arguments of a call."""
     return ", ".join(f"{name} = {show(array)}" for name, array in arrays.items())
+
+
+def outcome(name: str, count: int) -> str:
+    """Write the line that reports a law that holds."""
+    return f"ok      {name:<28}{count:>4} case{'s' * (count != 1)}"
 
 
 @dataclass(frozen=True)
@@ -80,7 +101,11 @@ def rule(name: str, hint: str) -> Callable[[Test], Rule]:
 
 @dataclass(frozen=True)
 class Law:
-    """A named check of one part. Calling it raises `AssertionError` if the part breaks it."""
+    """A named check of one part.
+
+    Calling it returns the number of cases that it judged. It raises `AssertionError` if the part
+    breaks it, or if those cases are too few.
+    """
 
     name: str
     rule: Rule = field(repr=False)
@@ -91,38 +116,73 @@ class Law:
     seed: int = 0
     shrink: bool = True
 
-    def __call__(self) -> None:
+    def __call__(self) -> int:
         __tracebackhide__ = True
         search = _Search(self)
         search.run()
-        if search.failure is None:
-            return
-        case, error = search.failure
-        foreign = not isinstance(error, Violation)
-        raise AssertionError(
-            f"{self.part} breaks the law {self.name!r}: "
-            f"{f'it raised {type(error).__name__}: ' if foreign else ''}{error}\n"
-            f"Counterexample (seed={self.seed}):\n{indent(str(case), '    ')}\n"
-            f"Hint: {'see the traceback above.' if foreign else self.rule.hint}"
-        ) from (error if foreign else None)
+        if search.failure is not None:
+            case, error = search.failure
+            if isinstance(error, Violation):
+                raise self._broken(str(error), case, error.hint or self.rule.hint)
+            complaint = f"it raised {type(error).__name__}: {error}"
+            raise self._broken(complaint, case, f"see the traceback above. {_OWN_DATA}") from error
+        if search.judged < min(FEWEST_CASES, self.examples):
+            case, reason = search.skipped
+            if isinstance(reason, Refused) and not search.judged:
+                complaint = f"it refused every problem, the last with: {reason}"
+            else:
+                complaint = f"only {search.judged} cases could be judged, too few; last: {reason}"
+            raise self._broken(complaint, case, f"the cases do not suit it. {_OWN_DATA}")
+        return search.judged
+
+    def report(self) -> str:
+        """Run the law, and return its line of a report."""
+        return outcome(self.name, self())
+
+    def _broken(self, complaint: str, case: Any, hint: str) -> AssertionError:
+        return AssertionError(
+            f"{self.part} breaks the law {self.name!r}: {complaint}\n"
+            f"Counterexample (seed={self.seed}):\n{indent(str(case), '    ')}\nHint: {hint}"
+        )
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Keep warnings from the caller, and hypothesis's files out of the working directory."""
+    with (
+        TemporaryDirectory() as home,
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="ignore"),
+    ):
+        set_hypothesis_home_dir(home)
+        try:
+            yield
+        finally:
+            set_hypothesis_home_dir(None)
+
+
+def first_case(cases: Cases) -> Any:
+    """Return the simplest case that a strategy draws."""
+    found: list[Any] = []
+    Rule("first", "", found.append).over(cases, 1)()
+    return found[0]
 
 
 class _Search:
     """A search for a counterexample, which keeps the last and therefore smallest failure."""
 
     def __init__(self, law: Law) -> None:
-        self._law, self._shrinks_left, self._accepted = law, _SHRINKS * law.shrink, 0
-        self._refusal: tuple[Any, Exception] | None = None
+        self._law, self._calls_left, self.judged = law, 0, 0
+        self.skipped: tuple[Any, Skipped] = "none", Skipped("no more could be drawn")
         self.failure: tuple[Any, Exception] | None = None
 
     def run(self) -> None:
-        for number, cases in enumerate(self._law.cases):
-            self._explore(cases, f"{self._law.seed} {self._law.name} {number}")
-            if self.failure:
-                return
-        if self._refusal and not self._accepted:
-            case, reason = self._refusal
-            self.failure = case, Violation(f"it refused every problem, the last with: {reason}")
+        with _quietly():
+            for number, cases in enumerate(self._law.cases):
+                self._calls_left = _DRAWS * self._law.examples
+                self._explore(cases, f"{self._law.seed} {self._law.name} {number}")
+                if self.failure:
+                    return
 
     def _explore(self, cases: Cases, seed: str) -> None:
         @hypothesis.seed(seed)
@@ -141,30 +201,28 @@ class _Search:
             self._try(case)
 
         # A part that keeps state does not fail the same way twice, which hypothesis calls flaky.
-        with (
-            suppress(_Enough, Violation, hypothesis.errors.Flaky),
-            warnings.catch_warnings(action="ignore"),
-            np.errstate(all="ignore"),
-        ):
+        with suppress(_Enough, Violation, hypothesis.errors.Flaky, hypothesis.errors.Unsatisfiable):
             search()
 
     def _try(self, case: Any) -> None:
-        if self.failure:
-            self._shrinks_left -= 1
-            if self._shrinks_left < 0:
-                raise _Enough
+        self._calls_left -= 1
+        if self._calls_left < 0:
+            raise _Enough
         try:
             self._law.rule.test(case)
-        except Skipped:
-            return
-        except Refused as refusal:
-            self._refusal = case, refusal
+        except Skipped as reason:
+            self.skipped = case, reason
         except Exception as error:
             if not self._overflows(case):
+                if self.failure is None:
+                    self._calls_left = _SHRINKS * self._law.examples * self._law.shrink
                 self.failure = case, error
-                raise Violation from None
+                raise Violation(self._law.name) from None
+            self.skipped = case, Skipped("the formula overflows")
         else:
-            self._accepted += 1
+            self.judged += 1
+            return
+        hypothesis.reject()
 
     def _overflows(self, case: Any) -> bool:
         """Say whether a failure at extreme values comes of leaving the floating-point range."""

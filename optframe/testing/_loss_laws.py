@@ -1,19 +1,27 @@
 """The laws of a loss."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from hypothesis import strategies as st
 
 from optframe.numerics.algebra import Array, dot, norm
 from optframe.numerics.curvature import Curvature
+from optframe.parts.likelihood import Likelihood
 from optframe.parts.loss import Loss
-from optframe.testing import _calculus
+from optframe.testing import _calculus, strategies
+from optframe.testing._conic_law import CONIC
 from optframe.testing._contract import Method, contract_laws, loss_calls, rowwise
+from optframe.testing._duality import DUALITY, require_proximal
 from optframe.testing._function import CoupledFunction, LossFunction, along, dots, supplies
-from optframe.testing._law import Law, require, rule, show
+from optframe.testing._law import Law, Skipped, needs, require, rule, show
+from optframe.testing._limits import AGREEMENT, INEXACT
 from optframe.testing._majorizer_laws import majorizer_laws
+from optframe.testing._parameter_laws import parameter_laws, settled
+from optframe.testing._runs import Problems
 from optframe.testing._segment import Segment, loss_segments
 
 # The search for a loss's lowest value takes this many steps, each the best of these lengths.
@@ -59,14 +67,15 @@ def envelope(case: Segment) -> None:
     rounded = replace(sharp, part=sharp.part.envelope(width))
     slope = rounded.at("gradient", p)
     q = np.asarray(p - width * slope)
-    _calculus.require_proximal(case, p, q)
+    require_proximal(case, p, q)
     expected, claimed = sharp.at("value", q) + width * dot(slope, slope) / 2, rounded.at("value", p)
     require(
-        abs(claimed - expected) <= _calculus.INEXACT * sharp.rounding(p[None], expected)[0],
+        abs(claimed - expected) <= INEXACT * sharp.rounding(p[None], expected)[0],
         f"with width {width} the envelope's value at {show(p)} is {claimed}, not {expected}",
     )
-    if rounded.provides("curvature") and sharp.part.convex:
-        _calculus.curvature.test(replace(case, function=rounded))
+    if rounded.provides("curvature") and sharp.part.convex and not sharp.part.couples_rows:
+        with suppress(Skipped):
+            _calculus.curvature.test(replace(case, function=rounded))
 
 
 @rule("infimum", "it is a lower bound at every prediction; keep the value's constants in it.")
@@ -74,10 +83,11 @@ def infimum(case: Segment) -> None:
     f = _loss(case)
     least = f.infimum()
     require(least < np.inf, f"the infimum is {least}")
+    needs(np.isfinite(f.at("value", case.a)))
     points, share = case.around(case.a), 1.0
     for _ in range(_DESCENTS):
         values = f.each("value", points)
-        slack = _calculus.INEXACT * f.rounding(points, values)
+        slack = INEXACT * f.rounding(points, values)
         names = "the infimum", "the value"
         _calculus.require_below(f, points, np.full(len(points), least), values, slack, names)
         lowest = points[np.where(np.isnan(values), np.inf, values).argmin()]
@@ -98,16 +108,67 @@ def recession(case: Segment) -> None:
     require(cone.shape[1] == a.size, f"the matrix has {cone.shape[1]} columns, not {a.size}")
     for way in (sign * way.real for way in (f.y, *case.directions(a)) for sign in (1, -1)):
         image = cone @ np.ravel(way)
-        if not norm(way) > 1e-6 or (image < 0).any():
+        if not norm(way) > AGREEMENT or (image < 0).any():
             continue
         points = along(a, way / norm(way), [0.0, 1.0, 2.0, 4.0, 8.0])
         values = f.each("value", points)
         slack = f.rounding(points, values)[1:]
         names = "the value", f"the one before it along {show(way)}"
         _calculus.require_below(f, points[1:], values[1:], values[:-1], slack, names)
-        if (image > 1e-6).any():
+        if (image > AGREEMENT).any():
             slopes = dots(f.each("gradient", points), np.asarray(way)[None])
             require(slopes.any() and slopes[-1] != 0, f"the loss stops falling along {show(way)}")
+
+
+@rule("ignores_shift", "declare it only if adding one number to a whole row changes no value.")
+def ignores_shift(case: Segment) -> None:
+    f, a = case.function, case.start
+    shift = np.ravel(case.end)[0] + 1
+    points = np.array([a, a + shift])
+    before, after = values = f.each("value", points)
+    needs(np.isfinite(before))
+    require(
+        abs(after - before) <= INEXACT * f.rounding(points, values)[0],
+        f"adding {show(shift)} changes the value from {before:.10g} to {after:.10g}",
+    )
+
+
+@rule("absorb", "the new loss at p is the old one at p + intercept; check the sign of the shift.")
+def absorb(case: Segment) -> None:
+    f, shift = _row(case), float(np.ravel(case.end)[0].real)
+    moved = np.asarray(case.start + shift)
+    expected, found = (
+        f.at("value", moved),
+        replace(f, part=f.part.absorb(shift)).at("value", case.start),
+    )
+    needs(np.isfinite(expected))
+    require(
+        abs(found - expected) <= INEXACT * f.rounding(moved[None], expected)[0],
+        f"having absorbed {shift}, the value is {found:.10g}, not {expected:.10g}",
+    )
+
+
+@rule("deviance", "up to a term in y alone, it is a positive multiple of the value.")
+def deviance(case: Segment) -> None:
+    f = _row(case)
+    points = along(case.start, case.end - case.start, [0.0, 0.4, 1.0])
+    values, deviances = (f.each(method, points) for method in ("value", "deviance"))
+    needs(np.isfinite(values).all())
+    (a, b), (c, d) = np.diff(values), np.diff(deviances)
+    slack = INEXACT * f.rounding(points, values).max() * (f.unit + np.abs(deviances).max())
+    require(
+        abs(a * d - b * c) <= slack and a * c + b * d >= -slack,
+        f"where the values are {show(values)}, the deviances are {show(deviances)}",
+    )
+
+
+@rule("mean", "`mean` turns each row of predictions into a finite target, on its own.")
+def mean(case: Segment) -> None:
+    f, p = _row(case), np.array([case.start, case.end])
+    needs(np.isfinite(f.each("value", p)).all())
+    both, alone = (np.asarray(f.part.mean(rows.copy())) for rows in (p, p[:1]))
+    valid = both.shape == p.shape and np.allclose(both[:1], alone, AGREEMENT, 0)
+    require(valid, f"the means of {show(p)} are {show(both)}, and of the first row {show(alone)}")
 
 
 @rule(
@@ -118,7 +179,7 @@ def recession(case: Segment) -> None:
 def labels(case: Segment) -> None:
     f = _row(case)
     loss, p = f.part, np.array([case.start, case.end])
-    for count in (2,) if loss.domain.target == "binary" else (2, 3, 4):
+    for count in strategies.class_counts(loss):
         codes = np.asarray(loss.codes(count))
         distinct = len(np.unique(codes, axis=0))
         require(len(codes) == distinct == count, f"{count} classes have the codes {show(codes)}")
@@ -142,22 +203,34 @@ def start(loss: Loss) -> None:
         require(not narrower, f"{first.label} takes no {form} data")
 
 
-def loss_laws(loss: Loss) -> Iterator[Law]:
+def loss_laws(loss: Loss, problems: Problems | None = None) -> Iterator[Law]:
     """Yield the laws that follow from what a loss declares and supplies."""
-    methods = _methods(loss)
-    yield from contract_laws(lambda bits: loss_calls(loss, methods, bits))
-    if not loss.couples_rows:
-        yield rowwise.over(loss_calls(loss, methods, (64,)), 20)
-    yield from _calculus.calculus_laws([loss], lambda _: loss_segments(loss))
-    if loss.provides(Loss.envelope):
-        yield envelope.over(loss_segments(loss))
-    if loss.provides(Loss.infimum):
-        yield infimum.over(loss_segments(loss))
-    if loss.provides(Loss.recession) and not loss.couples_rows:
-        yield recession.over(loss_segments(loss, extreme=False), 30)
-    if loss.domain.labelled and not loss.couples_rows:
-        yield labels.over(loss_segments(loss, extreme=False), 15)
-    if loss.provides(Loss.start):
-        yield start.over(st.just(loss))
+    yield from parameter_laws(loss, problems)
+    loss = settled(loss, problems)
+    calls = partial(loss_calls, loss, _methods, loss, problems)
+    segments, ordinary = (loss_segments(loss, problems, extreme) for extreme in (True, False))
+    families = [segments]
+    if loss.domain.vector and not loss.domain.labelled and problems is None:
+        # The plainest counterexamples come first.
+        families.insert(0, loss_segments(loss, problems, scalar=True))
+    by_rows = not loss.couples_rows
+    yield from contract_laws(calls, loss.portable)
+    if by_rows:
+        yield rowwise.over(calls((64,)), 20)
+    yield from _calculus.applicable(
+        _calculus.CALCULUS + DUALITY + CONIC, [loss], lambda _: families
+    )
+    optional = [
+        (loss.provides(Loss.envelope), envelope.over(segments)),
+        (loss.provides(Loss.infimum), infimum.over(segments)),
+        (loss.provides(Loss.absorb) and by_rows, absorb.over(ordinary, 10)),
+        (isinstance(loss, Likelihood) and by_rows, deviance.over(ordinary, 10)),
+        (loss.ignores_shift, ignores_shift.over(ordinary, 20)),
+        (loss.provides(Loss.recession) and by_rows, recession.over(ordinary, 30)),
+        (loss.provides(Loss.mean) and by_rows, mean.over(ordinary, 10)),
+        (loss.domain.labelled and by_rows, labels.over(ordinary, 15)),
+        (loss.provides(Loss.start), start.over(st.just(loss), 1)),
+    ]
+    yield from (law for applies, law in optional if applies)
     if loss.provides(Loss.majorizer):
-        yield from majorizer_laws(loss.majorizer(), loss)
+        yield from majorizer_laws(loss.majorizer(), loss, problems)

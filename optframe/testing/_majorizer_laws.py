@@ -6,26 +6,32 @@ from functools import partial
 from typing import TypeGuard
 
 import numpy as np
-from hypothesis import strategies as st
 
 from optframe import registry
 from optframe.model.point import Point
 from optframe.model.quadratic_bound import Quadratic, QuadraticMajorizer
 from optframe.numerics.algebra import Array, norm
+from optframe.numerics.rounding import HUGE
 from optframe.parts.loss import Loss
 from optframe.parts.majorizer import Majorizer, Surrogate
 from optframe.parts.part import MissingCapability
 from optframe.testing import _contract, strategies
-from optframe.testing._calculus import INEXACT, require_below
+from optframe.testing._calculus import require_below
 from optframe.testing._function import LossFunction, along, dots, norms
-from optframe.testing._law import Law, Refused, Rule, require, rule, show
-from optframe.testing._runs import Run, require_point, runs, untouched
+from optframe.testing._law import Law, Refused, Rule, needs, require, rule, show
+from optframe.testing._limits import AGREEMENT, INEXACT, OBJECTIVE_ERROR
+from optframe.testing._parameter_laws import settled, with_known_loss
+from optframe.testing._runs import Problems, Run, require_point, runs, untouched
 from optframe.testing._segment import Segment, loss_segments
 
 _TOUCH = "a surrogate has the objective's own value and slope at the point; keep its constants."
 _ABOVE = (
     "the surrogate bends too little. `weight` multiplies |d|^2, so half the largest second"
     " derivative is enough; if there is no largest, give a `radius`."
+)
+_NUMBERS = (
+    "a weight is zero or more, and a radius positive. 0 / 0 at a zero residual gives NaN: use"
+    " `of.ratio`, with the limit as its third argument."
 )
 
 
@@ -35,19 +41,16 @@ def _bound(majorizer: QuadraticMajorizer, p: Array, y: Array, **data: Array) -> 
     return bound
 
 
-def _row_bound(majorizer: QuadraticMajorizer, case: Segment) -> Quadratic | None:
-    """Return the bound at the segment's first point, if the loss is finite there."""
+def _row_bound(majorizer: QuadraticMajorizer, case: Segment) -> Quadratic:
+    """Return the bound at the segment's first point."""
     f = case.function
     assert isinstance(f, LossFunction)
-    if not abs(f.at("value", case.a)) < 1e100:
-        return None
+    needs(abs(f.at("value", case.a)) < HUGE)
     return _bound(majorizer, np.array([case.a]), f.targets(1), **f.keywords(1))
 
 
 def _row_tangency(majorizer: QuadraticMajorizer, case: Segment) -> None:
-    if (bound := _row_bound(majorizer, case)) is None:
-        return
-    f, a = case.function, case.a
+    f, a, bound = case.function, case.a, _row_bound(majorizer, case)
     require(np.array_equal(bound.at, a[None]), f"`at` is {show(bound.at)}, not p")
     value, claimed = f.at("value", a), np.ravel(bound.value)[0]
     require(
@@ -59,17 +62,15 @@ def _row_tangency(majorizer: QuadraticMajorizer, case: Segment) -> None:
     # On a kink the bound may take any of the slopes.
     spread = norms(f.each("gradient", np.concatenate(nearby)) - slope).max()
     require(
-        not norm(bound.gradient[0] - slope) > 1e-6 * (f.unit + norm(slope)) + 4 * spread,
+        not norm(bound.gradient[0] - slope) > AGREEMENT * (f.unit + norm(slope)) + 4 * spread,
         f"the bound's gradient is {show(bound.gradient[0])}, but the loss's is {show(slope)}",
     )
 
 
 def _row_majorization(majorizer: QuadraticMajorizer, case: Segment) -> None:
-    if (bound := _row_bound(majorizer, case)) is None:
-        return
-    f, a = case.function, case.a
+    f, a, bound = case.function, case.a, _row_bound(majorizer, case)
     weight, radius = float(np.ravel(bound.weight)[0]), float(np.ravel(bound.radius)[0])
-    require(weight >= 0 and radius > 0, f"the weight is {weight} and the radius {radius}")
+    require(weight >= 0 and radius > 0, f"the weight is {weight} and the radius {radius}", _NUMBERS)
     points = case.around(a)
     points = a + ((points - a).T / np.maximum(norms(points - a) / radius, 1)).T
     values, heights = f.each("value", points), bound(points)
@@ -78,7 +79,7 @@ def _row_majorization(majorizer: QuadraticMajorizer, case: Segment) -> None:
     require_below(f, points, values, heights, slack, ("the loss", "the bound"))
 
 
-def _calls(majorizer: QuadraticMajorizer, loss: Loss) -> st.SearchStrategy[_contract.Calls]:
+def _methods(majorizer: QuadraticMajorizer) -> list[_contract.Method]:
     def per_row(name: str) -> _contract.Method:
         def call(p: Array, y: Array, **data: Array) -> Array:
             found = getattr(_bound(majorizer, p, y, **data), name)
@@ -89,8 +90,7 @@ def _calls(majorizer: QuadraticMajorizer, loss: Loss) -> st.SearchStrategy[_cont
     slope = _contract.Method(
         "the bound's gradient", lambda p, y, **data: _bound(majorizer, p, y, **data).gradient
     )
-    methods = [slope, *map(per_row, ("value", "weight", "radius"))]
-    return _contract.loss_calls(loss, methods)
+    return [slope, *map(per_row, ("value", "weight", "radius"))]
 
 
 @dataclass(frozen=True)
@@ -102,15 +102,14 @@ class _Touching:
     slack: float
 
     @staticmethod
-    def of(run: Run, point: Point) -> "_Touching | None":
-        if not np.isfinite(point.objective):
-            return None
+    def of(run: Run, point: Point) -> "_Touching":
+        needs(np.isfinite(point.objective), "the objective is not finite at the point")
         try:
             surrogate = run.part.surrogate(run.problem, point)
         except TypeError as refusal:
             raise Refused(refusal) from None
         unit = np.abs(np.nan_to_num(run.problem.losses(point.prediction + 1), posinf=0)).mean()
-        return _Touching(surrogate, point, 1e-7 * (abs(point.objective) + unit))
+        return _Touching(surrogate, point, OBJECTIVE_ERROR * (abs(point.objective) + unit))
 
     def minimize(self) -> Point:
         try:
@@ -123,61 +122,76 @@ class _Touching:
 
 @rule("tangency", _TOUCH)
 def tangency(run: Run) -> None:
-    if at := _Touching.of(run, run.start):
-        height, objective = at.surrogate.value(at.point), at.point.objective
-        require(
-            abs(height - objective) <= at.slack,
-            f"the surrogate is {height:.10g} where the objective is {objective:.10g}",
-        )
+    at = _Touching.of(run, run.start)
+    height, objective = at.surrogate.value(at.point), at.point.objective
+    require(
+        abs(height - objective) <= at.slack,
+        f"the surrogate is {height:.10g} where the objective is {objective:.10g}",
+    )
 
 
 @rule("majorization", "the surrogate bends too little, or leaves out the weights or the penalty.")
 def majorization(run: Run) -> None:
-    if not (at := _Touching.of(run, run.start)):
-        return
-    theta = at.point.theta
+    at = _Touching.of(run, run.start)
+    theta, judged = at.point.theta, False
     ways = [at.minimize().theta - theta, at.point.gradient, np.ones_like(theta), theta]
     for way in ways:
         for length in np.outer([2, 1, 0.3, 0.03, 1e-3], [1, -1]).ravel():
             point = at.point.moved(way, length)
             height, objective = at.surrogate.value(point), point.objective
+            judged |= bool(np.isfinite(height - objective))
             require(
-                not height + at.slack + 1e-7 * abs(height) < objective < np.inf,
+                not height + at.slack + OBJECTIVE_ERROR * abs(height) < objective < np.inf,
                 f"at coef = {show(point.coef)}, intercept = {show(point.intercept)} the objective"
                 f" is {objective:.10g}, which is above the surrogate, {height:.10g}",
             )
+    needs(judged, "the surrogate is not finite near the point")
 
 
 @rule("descent", "`minimize` must return a point where the surrogate is no higher; check its sign.")
 def descent(run: Run) -> None:
-    if not (at := _Touching.of(run, run.start)):
-        return
-    best = at.minimize()
-    before, after = at.point.objective, Point(run.problem, best.theta).objective
+    at = _Touching.of(run, run.start)
+    best = Point(run.problem, at.minimize().theta)
+    before, after, height = at.point.objective, best.objective, at.surrogate.value(best)
     require(after <= before + at.slack, f"the objective rose from {before:.10g} to {after:.10g}")
+    require(
+        not before + at.slack < height < np.inf,
+        f"the surrogate rose from {before:.10g} to {height:.10g}",
+    )
 
 
 @rule("surrogate_inputs_untouched", "build new arrays; `point.moved` returns a new point.")
 def surrogate_inputs_untouched(run: Run) -> None:
     with untouched(start := run.start):
-        if at := _Touching.of(run, start):
-            at.surrogate.value(at.minimize())
+        at = _Touching.of(run, start)
+        at.surrogate.value(at.minimize())
 
 
-def majorizer_laws(majorizer: Majorizer, loss: Loss) -> Iterator[Law]:
-    """Yield the laws that make a majorizer's steps safe for a loss."""
-    penalties = None, registry.penalty("ridge", strength=0.25)
-    cases = [runs(majorizer, strategies.problems(loss, penalty)) for penalty in penalties]
-    if _bounds_rows(majorizer) and not loss.couples_rows:
+def majorizer_laws(
+    majorizer: Majorizer, loss: Loss | None, problems: Problems | None = None
+) -> Iterator[Law]:
+    """Yield the laws that make a majorizer's steps safe for a loss, or on some problems."""
+    loss = None if loss is None else settled(loss, problems)
+    if problems is not None:
+        cases = [runs(majorizer, problems.map(with_known_loss))]
+    elif loss is not None:
+        penalties = None, registry.penalty("ridge", strength=0.25)
+        cases = [runs(majorizer, strategies.problems(loss, penalty)) for penalty in penalties]
+    else:
+        raise TypeError(
+            f"{majorizer.label} needs its loss: give the pair (majorizer, loss), or `problems=`"
+        )
+    if _bounds_rows(majorizer) and loss is not None and not loss.couples_rows:
+        calls = _contract.loss_calls(majorizer, _methods, loss, problems)
         for law in (_contract.shapes, _contract.dtypes, _contract.inputs_untouched):
-            yield replace(law, name=f"bound_{law.name}").over(_calls(majorizer, loss), 15)
-        segments = loss_segments(loss)
+            yield replace(law, name=f"bound_{law.name}").over(calls, 15)
+        segments = loss_segments(loss, problems)
         yield Rule("tangency", _TOUCH, partial(_row_tangency, majorizer)).over(segments)
         yield Rule("majorization", _ABOVE, partial(_row_majorization, majorizer)).over(segments)
     else:
         for law in (surrogate_inputs_untouched, tangency, majorization):
-            yield law.over(cases, 20)
-    yield descent.over(cases, 10)
+            yield law.over(cases, 40 // len(cases))
+    yield descent.over(cases, 20 // len(cases))
 
 
 def _bounds_rows(majorizer: Majorizer) -> TypeGuard[QuadraticMajorizer]:

@@ -1,7 +1,8 @@
 """The laws of a penalty. Each term is tested through the outer function that step rules see."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,17 @@ from hypothesis import strategies as st
 
 from optframe.numerics.algebra import Array, inner, norm, per_row
 from optframe.numerics.curvature import GroupCurvature, SecondDerivative
-from optframe.parts.penalty import Penalty, split
+from optframe.parts.penalty import Penalty, Split, split
 from optframe.testing import strategies
-from optframe.testing._calculus import INEXACT, calculus_laws, require_below
+from optframe.testing._calculus import CALCULUS, Conditions, applicable, require_below
+from optframe.testing._conic_law import CONIC
 from optframe.testing._contract import Calls, Method, contract_laws
+from optframe.testing._duality import DUALITY
 from optframe.testing._function import PenaltyFunction, along, supplies
-from optframe.testing._law import Law, require, rule, show
+from optframe.testing._law import Cases, Law, needs, require, rule, show
+from optframe.testing._limits import AGREEMENT, INEXACT
+from optframe.testing._runs import Problems, Shape
 from optframe.testing._segment import Segment, segments
-
-Shape = tuple[int, ...]
 
 
 def _methods(penalty: Penalty) -> list[Method]:
@@ -75,7 +78,8 @@ def kinks(case: Segment) -> None:
     f, W = case.function, replace(case, seek_kink=False).a
     bend, here = f.curvature(W), f.at("value", W)
     require(isinstance(bend, GroupCurvature), f"the curvature is a {type(bend).__name__}")
-    for entry in range(min(W.size, 8) if np.isfinite(here) else 0):
+    needs(np.isfinite(here))
+    for entry in range(min(W.size, 8)):
         axis = (np.arange(W.size) == entry).reshape(W.shape)
         # The change of slope across a kink stays as the step shrinks; any other fades.
         wide, narrow = (
@@ -95,8 +99,7 @@ def majorization(case: Segment) -> None:
     f, W = case.function, case.a
     bound = f.part.majorizer(W.copy())
     require(isinstance(bound, Penalty) and bound.convex, f"{bound!r} is not a convex penalty")
-    if not np.isfinite(here := f.at("value", W)):
-        return
+    needs(np.isfinite(here := f.at("value", W)))
     g, points = PenaltyFunction(bound, f.centre), case.around(W)
     values, heights, touching = f.each("value", points), g.each("value", points), g.at("value", W)
     slack = INEXACT * f.rounding(points, np.abs(values) + np.abs(heights) + abs(touching))
@@ -128,7 +131,7 @@ def blocks(case: Segment) -> None:
         expected = np.where(mask, f.at("prox", W, case.step), f.at("prox", W, 0.1))
         found = f.at("prox", W, steps)
         require(
-            np.allclose(found, expected, 1e-6, 1e-6),
+            np.allclose(found, expected, AGREEMENT, AGREEMENT),
             f"with steps {show(steps)}, {show(W)} maps to {show(found)}, not {show(expected)}",
         )
 
@@ -136,13 +139,13 @@ def blocks(case: Segment) -> None:
 @rule("block strengths", "supply `block_strengths` only for a sum of multiples of blocks' norms.")
 def block_strengths(case: Segment) -> None:
     f, W = case.function, case.a
-    if W.ndim == 1:
-        norms = np.sqrt(np.bincount(f.part.blocks(len(W)), np.abs(W) ** 2))
-        strengths = np.asarray(f.part.block_strengths(len(W)))
-        require(strengths.shape == norms.shape, f"the strengths are {show(strengths)}")
-        value, claimed = f.at("value", W), strengths @ norms
-        complaint = f"at {show(W)} the value is {show(value)}, but the strengths give {claimed:g}"
-        require(bool(np.isclose(value, claimed, 1e-9, 1e-100)), complaint)
+    if W.ndim > 1:
+        return
+    norms = np.sqrt(np.bincount(f.part.blocks(len(W)), np.abs(W) ** 2))
+    strengths = np.asarray(f.part.block_strengths(len(W)))
+    require(strengths.shape == norms.shape, f"the strengths are {show(strengths)}")
+    complaint = f"at {show(W)} the value is not what the strengths give"
+    _require_equal(case, f.at("value", W), strengths @ norms, complaint)
 
 
 @rule("restrict", "every parameter that has an entry per feature or group must be cut to match.")
@@ -150,10 +153,15 @@ def restrict(case: Segment) -> None:
     f, chosen = case.function, _some_blocks(case)
     part = f.part.restrict(np.flatnonzero(chosen))
     whole = f.each("value", np.array([case.a, case.b]) * per_row(chosen, case.a))
-    if np.isfinite(whole).all():
-        cut = part.value(case.a[chosen]) - part.value(case.b[chosen])
-        complaint = f"on the features {show(np.flatnonzero(chosen))} the value changes differently"
-        _require_equal(case, whole.sum(), cut + 2 * whole[1], complaint)
+    if not np.isfinite(whole).all():
+        # The other features cannot be zero, so they are held where they are.
+        whole = f.each(
+            "value", np.array([case.a, np.where(per_row(chosen, case.a), case.b, case.a)])
+        )
+    needs(np.isfinite(whole).all())
+    cut = part.value(case.a[chosen]) - part.value(case.b[chosen])
+    complaint = f"on the features {show(np.flatnonzero(chosen))} the value changes differently"
+    _require_equal(case, whole.sum(), cut + 2 * whole[1], complaint)
 
 
 @rule("recession", "mark a feature only if it can go that way for ever at no cost.")
@@ -167,65 +175,78 @@ def recession(case: Segment) -> None:
     require_below(f, points, values, np.full(3, values[0]), f.rounding(points, values), names)
 
 
-@dataclass(frozen=True)
-class _Subjects:
-    """A penalty and its terms' outer functions, each with the shapes of its argument."""
-
-    penalty: Penalty
-    shapes: list[Shape]
-    outers: list[tuple[Penalty, list[Shape]]]
-
-    @staticmethod
-    def of(penalty: Penalty, shapes: list[Shape]) -> "_Subjects":
-        outers = [
-            (part.outer, [part.forward(np.zeros(shape)).shape for shape in shapes])
-            for part in map(split, penalty.terms())
-        ]
-        return _Subjects(penalty, shapes, outers)
-
-    def _zeros(self, parts: list[Any], bits: tuple[int, ...]) -> st.SearchStrategy[Any]:
-        known = [*self.outers, (self.penalty, self.shapes)]
-        shapes = {id(part): options for part, options in reversed(known)}
-        forms = [(part, shape) for part in parts for shape in shapes[id(part)]]
-        dtypes = strategies.dtypes(self.penalty.domain, bits=bits)
-        return st.builds(
-            lambda form, dtype: PenaltyFunction(form[0], np.zeros(form[1], dtype)),
-            st.sampled_from(forms),
-            dtypes,
-        )
-
-    def segments(self, parts: list[Any], extreme: bool = True) -> st.SearchStrategy[Segment]:
-        return self._zeros(parts, (64,)).flatmap(lambda f: segments(f, extreme))
-
-    def calls(self, bits: tuple[int, ...]) -> st.SearchStrategy[Calls]:
-        def of(f: PenaltyFunction) -> st.SearchStrategy[Calls]:
-            arrays = strategies.arrays(f.centre.shape, f.centre.dtype)
-            return arrays.map(lambda W: Calls(_methods(f.part), {"W": W}))
-
-        return self._zeros([outer for outer, _ in self.outers], bits).flatmap(of)
+@rule("with_strength", "return a copy that differs only in its strength, and leave this one alone.")
+def with_strength(case: Segment) -> None:
+    f, W = case.function, case.a
+    own, before = f.part.strength, f.at("value", W)
+    other = f.part.with_strength(2 * own + 1)
+    require(np.isclose(other.strength, 2 * own + 1), f"the copy's strength is {other.strength}")
+    _require_equal(case, before, f.at("value", W), "making a copy changed the value")
+    back = other.with_strength(own).value(W.copy())
+    _require_equal(case, before, back, "a copy with the same strength has another value")
 
 
-def penalty_laws(penalty: Penalty, shape: Shape | None = None) -> Iterator[Law]:
-    """Yield the laws that follow from what a penalty's terms declare and supply."""
+def _segments(zeros: st.SearchStrategy[Array], terms: list[Split], extreme: bool = True) -> Cases:
+    """Draw segments of some terms' outer functions."""
+    return _functions(zeros, terms).flatmap(lambda f: segments(f, extreme))
+
+
+def _functions(zeros: st.SearchStrategy[Array], terms: list[Split]) -> Cases:
+    def outer(W: Array, term: Split) -> PenaltyFunction:
+        return PenaltyFunction(term.outer, np.zeros(term.forward(W).shape, W.dtype))
+
+    return st.builds(outer, zeros, st.sampled_from(terms))
+
+
+def _zeros(
+    penalty: Penalty, shape: Shape | None, problems: Problems | None
+) -> list[st.SearchStrategy[Array]]:
+    """Draw a zero W in double precision. Each shape has its own strategy, so none is missed."""
+    if problems is not None:
+        return [problems.map(lambda problem: problem.point().coef)]
     if shape is not None:
         penalty.check(shape)
     shapes = strategies.coefficient_shapes(penalty) if shape is None else [shape]
-    subjects = _Subjects.of(penalty, shapes)
-    outers = [outer for outer, _ in subjects.outers]
-    yield from contract_laws(subjects.calls)
+    dtypes = strategies.dtypes(penalty.domain, bits=(64,))
+    return [dtypes.map(partial(np.zeros, shape)) for shape in shapes]
+
+
+_STRUCTURE: Conditions = [
+    (kinks, lambda part: supplies(part, "curvature") and not part.smooth),
+    (blocks, lambda part: supplies(part, "blocks")),
+    (block_strengths, lambda part: supplies(part, "block_strengths")),
+    (restrict, lambda part: supplies(part, "blocks") and supplies(part, "restrict")),
+    (recession, lambda part: supplies(part, "recession")),
+    (with_strength, lambda part: supplies(part, "with_strength") and hasattr(part, "strength")),
+]
+
+
+def penalty_laws(
+    penalty: Penalty, shape: Shape | None = None, problems: Problems | None = None
+) -> Iterator[Law]:
+    """Yield the laws that follow from what a penalty's terms declare and supply."""
+    forms = _zeros(penalty, shape, problems)
+    zeros, summands = st.one_of(forms), [split(term) for term in penalty.terms()]
+    outers = [term.outer for term in summands]
+
+    @st.composite
+    def calls(draw: st.DrawFn, bits: tuple[int, ...]) -> Calls:
+        f, size = draw(_functions(zeros, summands)), draw(st.sampled_from(bits))
+        dtype = f"complex{2 * size}" if f.centre.dtype.kind == "c" else f"float{size}"
+        return Calls(f.part, _methods, {"W": draw(strategies.arrays(f.centre.shape, dtype))})
+
+    def of(parts: list[Any], extreme: bool = True) -> list[Cases]:
+        chosen = [term for term in summands if any(term.outer is part for part in parts)]
+        return [_segments(form, chosen, extreme) for form in forms]
+
+    yield from contract_laws(calls, all(outer.portable for outer in outers))
+    whole = _segments(zeros, [Split(penalty, None)], extreme=False)
     if len(outers) != 1 or outers[0] is not penalty:
-        whole = subjects.segments([penalty], extreme=False)
         yield from (terms.over(whole, 20), adjoint.over(whole, 20))
-    for law in calculus_laws(outers, subjects.segments):
-        yield replace(law, examples=law.examples * 3 // 5)
-    needs = [
-        (kinks, [p for p in outers if supplies(p, "curvature") and not p.smooth]),
-        (majorization, [p for p in outers if supplies(p, "majorizer")]),
-        (blocks, [p for p in outers if supplies(p, "blocks")]),
-        (block_strengths, [p for p in outers if supplies(p, "block_strengths")]),
-        (restrict, [p for p in outers if supplies(p, "blocks") and supplies(p, "restrict")]),
-        (recession, [p for p in outers if supplies(p, "recession")]),
+    bounded = (majorization, lambda part: supplies(part, "majorizer"))
+    found = [
+        *applicable([*CALCULUS, *DUALITY, *CONIC, bounded], outers, of),
+        *applicable(_STRUCTURE, outers, partial(of, extreme=False)),
     ]
-    for needed, parts in needs:
-        if parts:
-            yield needed.over(subjects.segments(parts, needed is majorization), 30 * len(parts))
+    # A penalty is called once for each point, where a loss takes them all at once.
+    yield from (replace(law, examples=law.examples * 4 // 5) for law in found)

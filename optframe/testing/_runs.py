@@ -1,6 +1,6 @@
 """What the laws on whole problems share: a part, a problem and a point to start from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +8,27 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
+from optframe import registry
 from optframe.model.point import Point
 from optframe.model.problem import Problem
 from optframe.numerics.algebra import Array
+from optframe.parts.domain import Domain
+from optframe.parts.loss import Loss
 from optframe.testing import strategies
 from optframe.testing._law import require, show
+
+Problems = st.SearchStrategy[Problem]
+Shape = tuple[int, ...]
+
+
+def as_strategy(problems: Problem | Iterable[Problem] | Problems) -> Problems:
+    """Return a strategy that draws what a caller gave as `problems`."""
+    if isinstance(problems, st.SearchStrategy):
+        return problems
+    given = list(problems) if isinstance(problems, Iterable) else [problems]
+    if not given or not all(isinstance(problem, Problem) for problem in given):
+        raise TypeError("problems must be a Problem, a list of them or a strategy that draws them")
+    return st.sampled_from(given)
 
 
 @dataclass(frozen=True)
@@ -34,10 +50,44 @@ class Run:
 
 
 @st.composite
-def runs(draw: st.DrawFn, part: Any, problems: st.SearchStrategy[Problem]) -> Run:
+def runs(draw: st.DrawFn, part: Any, problems: Problems) -> Run:
     """Draw a problem and a starting point."""
     problem = draw(problems)
     return Run(part, problem, draw(strategies.points(problem)).theta)
+
+
+def standard(
+    pairs: list[tuple[Any, Any]], shape: Shape | None = None, dtype: Any = None
+) -> list[Problems]:
+    """Return a family of problems for each pair of a loss and a penalty that suits the shape."""
+    if shape is not None:
+        domains = [registry.loss(loss).domain for loss, _ in pairs]
+        rows = [
+            (domain.target != "classes", domain.vector and not domain.labelled)
+            for domain in domains
+        ]
+        pairs = [pair for pair, fits in zip(pairs, rows, strict=True) if fits[len(shape) - 1]]
+    return [strategies.problems(loss, penalty, dtype, shape=shape) for loss, penalty in pairs]
+
+
+@st.composite
+def loss_rows(
+    draw: st.DrawFn,
+    loss: Loss,
+    n: int,
+    bits: tuple[int, ...],
+    problems: Problems | None,
+    extreme: bool = False,
+) -> tuple[Any, Array, dict[str, Array]]:
+    """Draw a type for the predictions, n targets, and their further data."""
+    if problems is None:
+        dtype = draw(strategies.dtypes(loss.domain, bits=bits))
+        y = draw(strategies.targets(loss, n, dtype, extreme=extreme))
+        return dtype, y, draw(strategies.data(loss, n))
+    problem, real = draw(problems), draw(strategies.dtypes(Domain(), bits=bits))
+    rows = problem.rows[np.array([draw(st.integers(0, len(problem.rows) - 1)) for _ in range(n)])]
+    dtype = np.result_type(real, np.complex64) if problem.dtype.kind == "c" else real
+    return dtype, rows.y.astype(dtype if rows.y.dtype.kind == "c" else real), dict(rows.data)
 
 
 def require_point(point: Any, problem: Problem) -> None:

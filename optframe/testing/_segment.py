@@ -8,10 +8,13 @@ from hypothesis import strategies as st
 
 from optframe.numerics.algebra import Array
 from optframe.numerics.lazy import lazy
+from optframe.numerics.rounding import TINY_STEP
 from optframe.parts.loss import Loss
 from optframe.testing import strategies
 from optframe.testing._function import CoupledFunction, Function, LossFunction, along, norms
 from optframe.testing._law import show
+from optframe.testing._limits import AGREEMENT, ORDINARY, SATURATED
+from optframe.testing._runs import Problems, loss_rows
 
 # Uneven cells, so that no periodic function looks constant.
 GRID = (np.arange(17) + 0.3 * np.sin(np.arange(17) ** 2) * (np.arange(17) < 16)) / 16
@@ -20,7 +23,7 @@ ZOOMS = 14
 
 # Their square roots are exact, so that a point on a kink stays there in a `CoupledFunction`.
 _WEIGHTS = [np.ones(1), np.full(4, 1 / 4), np.array([4, 1, 1, 4, 1, 4, 1]) / 16]
-_ORDINARY = 20
+_SHARES = np.array([1, 0.1, 0.01])
 _DISTANCES = np.outer(3.0 ** -np.arange(-1, 10), [1, -1]).ravel()
 
 
@@ -53,7 +56,7 @@ class Segment:
     def _feasible(self, x: Array) -> Array:
         f = self.function
         if f.provides("prox") and f.at("value", x) == np.inf:
-            return np.asarray(f.at("prox", x, 1e-300), x.dtype)
+            return np.asarray(f.at("prox", x, TINY_STEP), x.dtype)
         return x
 
     @property
@@ -64,14 +67,17 @@ class Segment:
     @property
     def extreme(self) -> bool:
         """Whether a formula may overflow here without being wrong."""
-        return self.size > _ORDINARY
+        return self.size > ORDINARY
 
     def saturated(self) -> bool:
         """Say whether the values nearby are infinite, or large enough to have been capped."""
-        return not np.abs(self.function.each("value", self.around(self.a))).max() < 1e10
+        return not np.abs(self.function.each("value", self.around(self.a))).max() < SATURATED
 
     def __str__(self) -> str:
-        a, b = vars(self).get("a", self.start), vars(self).get("b", self.end)
+        try:
+            a, b = self.a, self.b
+        except Exception:  # the part fails while they are sought, which is then the complaint
+            a, b = self.start, self.end
         return f"{self.function.describe(a)}, towards {show(b)}, in {a.dtype}"
 
     def kink(self) -> Array | None:
@@ -83,7 +89,7 @@ class Segment:
             gradients = f.each("gradient", points)
             changes = norms(np.diff(gradients, axis=0))
             cell = int(changes.argmax())
-            if not 1e-6 * (f.unit + norms(gradients)[cell]) < changes[cell] < np.inf:
+            if not AGREEMENT * (f.unit + norms(gradients)[cell]) < changes[cell] < np.inf:
                 return None
             ends = points[cell : cell + 2]
             jumps.append(changes[cell])
@@ -104,9 +110,20 @@ class Segment:
     def around(self, x: Array) -> Array:
         """Return points near to x and far from it, on both sides in several directions."""
         points = np.concatenate([along(x, way, _DISTANCES) for way in self.directions(x)])
-        reach = np.inf if self.extreme else max(_ORDINARY, np.abs(x).max() + 1)
+        reach = np.inf if self.extreme else max(ORDINARY, np.abs(x).max() + 1)
         near: Array = points[~(np.abs(points).reshape(len(points), -1).max(axis=1) > reach)]
         return near
+
+    def within_domain(self, x: Array) -> Array:
+        """Return points on the way from x to several proximal points.
+
+        On the edge of a thin constraint, such as a simplex, no point `around` x is inside it.
+        """
+        f, away = self.function, self.start - x
+        probes = [x + share * way for way in (away, *self.directions(x)) for share in _SHARES[:2]]
+        probes += [x - way for way in self.directions(x)]
+        ends = f.each("prox", np.array(probes, x.dtype), self.step)
+        return np.concatenate([along(x, end - x, _SHARES) for end in ends])
 
 
 @st.composite
@@ -123,12 +140,17 @@ def segments(draw: st.DrawFn, function: Function, extreme: bool = True) -> Segme
 
 
 @st.composite
-def loss_segments(draw: st.DrawFn, loss: Loss, extreme: bool = True) -> Segment:
+def loss_segments(
+    draw: st.DrawFn,
+    loss: Loss,
+    problems: Problems | None,
+    extreme: bool = True,
+    scalar: bool = False,
+) -> Segment:
     """Draw a target and a segment of one row's predictions, or of all if the loss couples rows."""
-    dtype = draw(strategies.dtypes(loss.domain, bits=(64,)))
     weights = draw(st.sampled_from(_WEIGHTS)) if loss.couples_rows else _WEIGHTS[0]
-    y = draw(strategies.targets(loss, len(weights), dtype, extreme=extreme))
-    data = draw(strategies.data(loss, len(weights)))
+    dtype, y, data = draw(loss_rows(loss, len(weights), (64,), problems, extreme))
+    y = y[:, 0] if scalar and y.ndim > 1 else y
     if loss.couples_rows:
         centre = (y.T * np.sqrt(weights)).T.astype(dtype)
         return draw(

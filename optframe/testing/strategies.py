@@ -28,9 +28,10 @@ __all__ = [
 
 # Round numbers land on kinks; the others are in general position.
 _SIZES = (1.0, 2.0, 0.5, 3.0, 0.25, 1.5, 0.13, 0.37, 0.71, 0.93, 1.19, 1.83, 2.57, 3.41)
-_ENTRIES = st.sampled_from([0.0] * 4 + [sign * size for size in _SIZES for sign in (1, -1)])
+_ENTRIES = np.resize([0.0, *(sign * size for size in _SIZES for sign in (1, -1)), 0, 0, 0], 256)
 _SCALES = st.sampled_from([1.0] * 6 + [3.0, 0.1, 1e-3, 1e-8, 1e2, 1e3, 1e3, 1e6])
-_MOST_DRAWS = 23
+_MOST_ENTRIES = 47  # a longer array repeats them, out of step with its rows
+_MOST_FEATURES = 1024
 
 _EVERYTHING = Domain(complex=True, vector=True)
 
@@ -51,7 +52,9 @@ def arrays(
     """Draw an array with entries of size up to 4, or if `extreme` from 1e-9 to 1e6 as well."""
     dtype = draw(dtypes()) if dtype is None else np.dtype(dtype)
     count = int(np.prod(shape)) * (2 if dtype.kind == "c" else 1)
-    entries = np.resize([draw(_ENTRIES) for _ in range(min(count, _MOST_DRAWS))], count)
+    size = min(count, _MOST_ENTRIES)
+    picks = np.frombuffer(draw(st.binary(min_size=size, max_size=size)), np.uint8)
+    entries = np.resize(_ENTRIES[picks], count)
     entries = entries * (draw(_SCALES) if extreme else 1.0)
     return np.asarray(entries.view(complex) if dtype.kind == "c" else entries, dtype).reshape(shape)
 
@@ -63,7 +66,7 @@ def targets(
     """Draw n targets as the loss receives them, with class labels replaced by its real codes."""
     loss = registry.loss(loss)
     if loss.domain.labelled:
-        count = draw(st.sampled_from(_counts(loss)))
+        count = draw(st.sampled_from(class_counts(loss)))
         labels = [draw(st.integers(0, count - 1)) for _ in range(n)]
         return np.asarray(loss.codes(count), np.finfo(dtype).dtype)[labels]
     columns = draw(st.sampled_from(_column_shapes(loss.domain.vector)))
@@ -100,13 +103,13 @@ def coefficient_shapes(penalty: str | Penalty) -> list[tuple[int, ...]]:
     """Return some small shapes of W that the penalty's `check` and `value` accept."""
     penalty = registry.penalty(penalty)
     columns = _column_shapes(penalty.domain.vector)
-    for d in (4, 3, 2, *range(5, 1025), 1):
+    for d in (4, 3, 2, *range(5, _MOST_FEATURES + 1), 1):
         if shapes := [(d, *k) for k in columns if not _objection(penalty, (d, *k))]:
             checked = penalty.provides(Penalty.check)
             # Unless the penalty can say which it takes, every declared form is expected of it.
             return shapes if checked else [(d, *k) for k in columns]
     raise ValueError(
-        f"{penalty.label} takes no coefficients of up to 1024 features; give `shape=`"
+        f"{penalty.label} takes no coefficients of up to {_MOST_FEATURES} features; give `shape=`"
     ) from _objection(penalty, (4,))
 
 
@@ -126,11 +129,13 @@ def problems(
     loss: str | Loss = "squared",
     penalty: str | Penalty | None = None,
     dtype: Any = None,
+    *,
+    shape: tuple[int, ...] | None = None,
 ) -> Problem:
     """Draw a small, well-conditioned problem whose classes, if it has any, are not separable.
 
-    The type, the number of targets, the intercept, the weights and the offset all vary, within the
-    domains of the parts.
+    The type, the `shape` of W, the intercept, the weights and the offset all vary, within the
+    domains of the parts. X is positive for a loss that is finite only at positive predictions.
     """
     loss = registry.loss(loss)
     penalty = None if penalty is None else registry.penalty(penalty)
@@ -138,7 +143,9 @@ def problems(
     if dtype is None:
         dtype = draw(dtypes(Domain(complex=loss.domain.complex and shared.complex)))
     forms = _forms(loss)
-    if penalty is None:
+    if shape is not None:
+        shapes = [shape]
+    elif penalty is None:
         shapes = [(d, *k) for d in (1, 2, 3) for k in forms]
     else:
         shapes = [shape for shape in coefficient_shapes(penalty) if shape[1:] in forms]
@@ -157,6 +164,8 @@ def problems(
     # Orthogonal columns, moved off centre, keep the curvature near 1 in every direction.
     basis = np.linalg.qr(np.c_[np.ones(n), normal(n, shape[0])])[0][:, 1:]
     X = (0.7 * math.sqrt(n) * basis + 0.25 / math.sqrt(shape[0])).round(2).astype(dtype)
+    positive = _wants_positive(loss)
+    X = np.abs(X).astype(dtype) if positive else X
     if loss.domain.labelled:
         count = forms[shape[1:]]
         y = np.r_[np.repeat(np.arange(count), n), rng.integers(count, size=n)]
@@ -166,7 +175,11 @@ def problems(
         y = _of_kind(y, loss.domain.target)
     intercept, weighted, shifted = (draw(st.booleans()) for _ in range(3))
     weights = rng.integers(1, 4, len(X)) if weighted else None
-    offset = rng.uniform(-0.5, 0.5, (len(X), *shape[1:])).round(2) if shifted else None
+    offset = (
+        rng.uniform(0 if positive else -0.5, 0.5, (len(X), *shape[1:])).round(2)
+        if shifted
+        else None
+    )
     kinds = draw(_kinds(loss.domain)).items()
     extra = {name: _of_kind(rng.normal(size=len(X)).round(2), kind) for name, kind in kinds}
     return Problem(
@@ -176,25 +189,43 @@ def problems(
 
 @st.composite
 def points(draw: st.DrawFn, problem: Problem) -> Point:
-    """Draw a point of a problem, with small coefficients that meet its constraints."""
-    zeros, d = problem.zeros(), problem.design.d
+    """Draw a point that meets a problem's constraints, and if possible has a finite objective."""
+    zeros, design = problem.zeros(), problem.design
     theta = draw(arrays(zeros.shape, zeros.dtype)) / 4
-    intercept = theta[d] if problem.design.intercept else None
-    return problem.feasible(problem.point(theta[:d], intercept))
+    if _wants_positive(problem.loss):
+        theta = np.abs(theta) + 1 / 8
+    W = (theta[: design.d].T / np.maximum(design.scale[: design.d].round(), 1)).T
+    return problem.feasible(problem.point(W, theta[-1] if design.intercept else None))
+
+
+def _wants_positive(loss: Loss) -> bool:
+    """Say whether a loss of one real number is finite at a prediction of 1, but not at -1."""
+    if loss.domain.labelled or loss.couples_rows or loss.unknown:
+        return False
+    ones = np.ones(2)
+    extra = {name: _of_kind(ones, kind) for name, kind in loss.domain.data.items()}
+    with np.errstate(all="ignore"):
+        finite = np.isfinite(loss.value(np.array([1.0, -1.0]), ones, **extra))
+    return bool(finite.tolist() == [True, False])
 
 
 def _column_shapes(vector: bool) -> Sequence[tuple[int, ...]]:
     return [(), (2,), (1,), (3,)] if vector else [()]
 
 
-def _counts(loss: Loss) -> Sequence[int]:
+def class_counts(loss: Loss) -> Sequence[int]:
+    """Return the numbers of classes to try. Given thresholds between ordered ones fix it."""
+    if loss.domain.target == "ordered":
+        for field, kind in loss.fitted.items():
+            if kind == "increasing" and field not in loss.unknown:
+                return [len(getattr(loss, field)) + 1]
     return [2] if loss.domain.target == "binary" else [2, 3, 4]
 
 
 def _forms(loss: Loss) -> dict[tuple[int, ...], int]:
     """Return the shapes of one row's prediction, each with its number of classes."""
     if loss.domain.labelled:
-        return {np.shape(loss.codes(count))[1:]: count for count in _counts(loss)}
+        return {np.shape(loss.codes(count))[1:]: count for count in class_counts(loss)}
     return dict.fromkeys(_column_shapes(loss.domain.vector), 0)
 
 

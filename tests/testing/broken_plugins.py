@@ -6,6 +6,8 @@ import numpy as np
 from scipy import sparse
 
 import optframe as of
+from optframe.parts.conic import Ramp
+from optframe.parts.likelihood import Likelihood
 from optframe.storage.dense import Dense
 from optframe_plugins.losses.margin import Hinge, Logistic, SquaredHinge
 from optframe_plugins.losses.quantile import Quantile
@@ -16,13 +18,21 @@ from optframe_plugins.penalties.mcp import MCP
 from optframe_plugins.penalties.norms import L1, Group
 from optframe_plugins.penalties.ridge import Ridge
 from tests.testing.test_harness_correct import (
+    PHOTONS,
+    SGD,
     Censored,
     CrossEntropy,
     FixedRate,
     Jensen,
     JensenSurrogate,
+    Normal,
+    Nuclear,
+    Patient,
+    RichardsonLucy,
+    Simplex,
     Target,
     Variance,
+    of_residual,
 )
 from tests.testing.test_harness_correct import Logistic as LogisticBound
 
@@ -137,6 +147,79 @@ class CouplesWithoutWeights(Variance):
 class InfimumTooHigh(CrossEntropy):
     def infimum(self, y):
         return 1.01 * super().infimum(y)
+
+
+@breaks("ignores_shift")
+class ClaimsToIgnoreShifts(Huber):
+    ignores_shift = True
+
+
+@breaks("guess")
+class GuessesZero(Normal):
+    def guess(self, problem):
+        return {"spread": 0.0, "centre": 0.0}
+
+
+@breaks("sensitivities")
+class ScoresInTheLogarithm(Normal):
+    def guess(self, problem):
+        return {"spread": 2.0, "centre": 0.0}
+
+    def sensitivities(self, p, y, fields, weights):
+        found = super().sensitivities(p, y, fields=fields, weights=weights)
+        return found._replace(scores=found.scores * [[self.spread], [1]])
+
+
+@breaks("absorb")
+class AbsorbsBackwards(Normal):
+    def absorb(self, intercept):
+        return super().absorb(-intercept)
+
+
+@breaks("calibrate")
+class ScaleWithAFloor(Huber):
+    def calibrate(self, problem):
+        fit = super().calibrate(problem)
+        return fit.on(problem.replace(loss=Huber(max(fit.problem.loss.delta, 0.01))))
+
+
+@breaks("deviance")
+class DevianceOfAnotherModel(CrossEntropy, Likelihood):
+    def deviance(self, p, y):
+        return (p - y) ** 2
+
+
+@breaks("conic", 0.2)
+class RampsSwapped(Quantile):
+    def conic(self, y):
+        return (Ramp(y, self.tau - 1, self.tau),)
+
+
+@breaks("mean")
+class CentredMean(Squared):
+    def mean(self, p):
+        return p - p.mean(axis=0)
+
+
+@breaks("portable")
+class HoldsAFunction(Squared):
+    portable = True
+
+    def __init__(self):
+        object.__setattr__(self, "hook", lambda: None)
+
+
+@breaks("conjugate")
+class DomainTooWide(Absolute):
+    def conjugate(self, u, y):
+        return np.where(of.row_norm(u) <= 1.02, of.row_dot(u, y), np.inf)
+
+
+@breaks("conjugate")
+class SmoothDomainTooWide(Huber):
+    def conjugate(self, u, y):
+        inside = super().conjugate(u / 1.02, y) < np.inf
+        return np.where(inside, Squared().conjugate(u, y) + of.row_dot(u, u) / 4, np.inf)
 
 
 @breaks("convexity")
@@ -276,7 +359,62 @@ class MovesThePoint(Jensen):
         return super().surrogate(problem, point)
 
 
+@breaks("descent", loss=PHOTONS)
+class UnnormalisedRichardsonLucy(RichardsonLucy):
+    normalised = False
+
+
+@breaks("tangency", loss=of_residual("far away", lambda r: np.where(r > 1e7, r, np.inf), np.sign))
+class NeverBuilt(Jensen):
+    """Nothing is wrong that a law could see, and that is no pass."""
+
+
+@breaks("majorization", loss="absolute")
+class WeightIsNaN(of.QuadraticMajorizer):
+    def majorize(self, p, y):
+        size = of.row_norm(p - y)
+        return of.Quadratic(p, size, Absolute().gradient(p, y), size / (2 * size**2))
+
+
 # Penalties
+
+
+@breaks("prox")
+class ClipsAndRenormalises(Simplex):
+    def prox(self, W, step):
+        return W.clip(0) / W.clip(0).sum() if W.max() > 0 else np.full_like(W, 1 / W.size)
+
+
+@breaks("prox")
+class RescalesIntoTheBall(of.Penalty):
+    def value(self, W):
+        return 0.0 if abs(W).sum() <= 1 + 1e-9 else np.inf
+
+    def prox(self, W, step):
+        return W / max(1, abs(W).sum())
+
+
+@breaks("conjugate", np.linalg.norm)
+@breaks("conjugate", lambda Z: np.linalg.norm(Z, axis=0).max())
+@breaks("conjugate", lambda Z: np.linalg.norm(Z, 2) / 1.02)
+@dataclass
+class WrongDualNorm(Nuclear):
+    dual_norm: object
+
+    def conjugate(self, Z):
+        return 0.0 if self.dual_norm(Z.reshape(len(Z), -1)) <= 1 + 1e-9 else np.inf
+
+
+@breaks("conjugate")
+class BoxTooWide(L1):
+    def conjugate(self, Z):
+        return super().conjugate(Z / 1.02)
+
+
+@breaks("with_strength", factors=[1, 2, 3, 4])
+class StrengthLosesTheFactors(L1):
+    def with_strength(self, strength):
+        return type(self)(strength)
 
 
 @breaks("prox")
@@ -431,6 +569,20 @@ class MovesOnlyRealParts(FixedRate):
         return -point.gradient.real
 
 
+@breaks("optimum", 0.05)
+@breaks("optimum", 1e-3, textbook=False, seed=0)
+class SampledWithoutPenalty(SGD):
+    def direction(self, point, rows):
+        return super().direction(point, rows) + point.penalty_gradient
+
+
+@breaks("optimum", 0.05)
+@breaks("optimum", 1e-3, textbook=False, seed=0)
+class SampledWithoutConjugate(SGD):
+    def adjoint(self, A):
+        return A.T
+
+
 @breaks("optimum")
 class GivesUp(of.StepRule):
     def steps(self, problem, start):
@@ -461,10 +613,16 @@ class RemembersTheBest(Target):
         return None if improved else "no improvement"
 
 
+@breaks("stateless")
+class SharesItsMemory(Patient):
+    def for_run(self, problem):
+        return self
+
+
 @breaks("inputs_untouched")
 class ScalesTheGradient(Target):
     def check(self, state):
-        state.point.gradient *= 2
+        state.point.gradient[...] *= 2
 
 
 @breaks("combination")

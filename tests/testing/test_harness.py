@@ -15,7 +15,14 @@ from optframe import testing
 from optframe.testing import strategies
 from tests.plugins.test_builtins import DIFFERENCES, PARTS
 from tests.testing import broken_plugins as broken
-from tests.testing.test_harness_correct import FixedRate, Prior
+from tests.testing.test_harness_correct import (
+    PHOTONS,
+    SGD,
+    FixedRate,
+    Prior,
+    RichardsonLucy,
+    Validated,
+)
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=30)
 
@@ -26,13 +33,14 @@ def failure(check, *args, **options):
     return str(caught.value)
 
 
+@pytest.mark.parametrize("seeds", [[0], pytest.param(range(1, 10), marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("name", "part"),
     broken.BROKEN,
     ids=[f"{testing.laws(part)[0].part}-{name}" for name, part in broken.BROKEN],
 )
-def test_a_bug_is_caught_by_its_law_on_ten_seeds(name, part):
-    for seed in range(10):
+def test_a_bug_is_caught_by_its_law(name, part, seeds):
+    for seed in seeds:
         laws = testing.laws(copy.deepcopy(part), seed=seed, shrink=False)
         (law,) = (law for law in laws if law.name == name)
         assert f"breaks the law {name!r}" in failure(law)
@@ -87,9 +95,9 @@ def test_a_rule_that_refuses_everything_does_not_pass():
             if problem.loss.label != "Gamma":
                 raise of.MissingCapability("gamma only")
 
-    assert "refused every problem, the last with: gamma only" in failure(
-        testing.check_step, Picky()
-    )
+    message = failure(testing.check_step, Picky())
+    assert "refused every problem, the last with: gamma only" in message
+    assert "pass `problems=`" in message
     testing.check_step(Picky(), problems=strategies.problems("gamma"))
 
 
@@ -135,7 +143,7 @@ def test_what_is_not_a_part_is_refused(part, error, message):
 
 def test_laws_follow_from_capabilities():
     smooth, kinked = ({law.name for law in testing.laws(name)} for name in ("huber", "absolute"))
-    assert smooth - kinked == {"smoothness", "curvature"}
+    assert smooth - kinked == {"smoothness", "curvature", "calibrate"}
     assert kinked - smooth == {"prox", "envelope"}
     assert "monotone" in {law.name for law in testing.laws("mm")}
 
@@ -146,12 +154,55 @@ def test_a_penalty_is_tested_at_a_shape_that_it_takes():
         testing.check_penalty(of.penalty("l1", factors=[1, 2]), shape=(9,))
 
 
-def test_the_checks_need_no_pytest(tmp_path):
+def test_a_report_counts_the_cases_that_each_law_judged():
+    report = testing.check_loss(PHOTONS)
+    assert report["shapes"] == 30
+    assert 5 <= report["subgradient"] <= 50
+    assert re.search(rf"gradient +{report['gradient']} cases", str(report))
+
+
+def test_a_law_with_too_few_cases_fails():
+    (part,) = (part for _, part in broken.BROKEN if "NeverBuilt" in repr(part))
+    assert "only 0 cases could be judged" in failure(testing.check_majorizer, *part)
+
+
+def test_a_weight_that_is_nan_is_not_said_to_bend_too_little():
+    message = failure(testing.check_majorizer, broken.WeightIsNaN(), "absolute")
+    assert "0 / 0" in message
+    assert "bends" not in message
+
+
+def test_every_check_takes_problems():
+    rng = np.random.default_rng(0)
+    X, seen = rng.uniform(size=(12, 5)), []
+    photons = of.Problem(X, 1 + rng.poisson(X.sum(axis=1)), PHOTONS, intercept=False)
+    plain = of.Problem(X, photons.y, "squared")
+
+    class Watched(type(of.penalty("ridge"))):
+        def gradient(self, W):
+            seen.append(W.shape)
+            return super().gradient(W)
+
+    next(law for law in testing.laws(Watched(), problems=[plain]) if law.name == "finite")()
+    assert set(seen) == {(5,)}
+    assert testing.check_loss(PHOTONS, problems=photons)["gradient"] > 50
+    assert testing.check_majorizer(RichardsonLucy(), problems=photons)["descent"] == 20
+    assert testing.check_step(SGD(0.01), problems=plain)["optimum"] == 20
+    assert testing.check_criterion(Validated(X, plain.y), problems=plain)["reasons"] == 10
+    assert testing.check_inner_product(problems=plain)["norm"] == 50
+    wrong = broken.UnnormalisedRichardsonLucy()
+    assert "'descent'" in failure(testing.check_majorizer, wrong, problems=photons)
+    with pytest.raises(TypeError, match="problems must be"):
+        testing.check_step("gd", problems=X)
+
+
+def test_the_checks_need_no_pytest_and_leave_no_files(tmp_path):
     code = (
         "import sys; sys.modules['pytest'] = None\n"
         "from optframe.testing import check_criterion; check_criterion('optimal')"
     )
     subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)
+    assert list(tmp_path.iterdir()) == []
 
 
 @SEEDED

@@ -2,9 +2,12 @@
 
 import math
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count
+from types import MappingProxyType, SimpleNamespace
 
 import numpy as np
+import pytest
 from scipy.special import entr
 
 import optframe as of
@@ -160,6 +163,43 @@ class JensenSurrogate:
         return self.point.moved(self.sign * np.log(self.up / self.down) / (2 * self.reach))
 
 
+PHOTONS = next(loss for loss in LOSSES if loss.label == "identity link")
+
+
+class RichardsonLucy(of.Majorizer):
+    """Jensen's bound on photon counts, for positive X and W."""
+
+    normalised = True
+
+    def surrogate(self, problem, point):
+        if problem.terms or problem.design.intercept:
+            raise of.MissingCapability("no penalty and no intercept")
+        X, w, W = (
+            problem.design.block(np.arange(problem.design.n)),
+            problem.design.weights,
+            point.coef,
+        )
+        seen, counts = w @ X, W * ((w * problem.y / point.prediction) @ X)
+        return SimpleNamespace(
+            value=lambda at: point.objective + seen @ (at.coef - W) - counts @ np.log(at.coef / W),
+            minimize=lambda: point.with_coef(counts / (seen if self.normalised else seen / 8)),
+        )
+
+
+class Simplex(of.Penalty):
+    domain = of.Domain()
+
+    def value(self, W):
+        return 0.0 if W.min() >= 0 and abs(W.sum() - 1) <= 1e-6 else np.inf
+
+    def prox(self, W, step):
+        levels = (np.sort(W)[::-1].cumsum() - 1) / np.arange(1, len(W) + 1, dtype=W.dtype)
+        return (W - levels.max()).clip(0)
+
+    def conjugate(self, Z):
+        return Z.max()
+
+
 class Ball(of.Penalty):
     """A constraint that is not separable, and has no gradient."""
 
@@ -243,6 +283,29 @@ class RandomCoordinate(FixedRate):
         return -point.gradient * np.random.default_rng().integers(2, size=point.theta.shape)
 
 
+@dataclass(frozen=True)
+class SGD(FixedRate):
+    seed: int | None = None
+    batch: int = 1
+    decay: float = 0
+    epochs: bool = False
+
+    def steps(self, problem, start):
+        rng, point, design = np.random.default_rng(self.seed), start, problem.design
+        for k in count():
+            for _ in range(design.n // self.batch if self.epochs else 1):
+                rows = np.sort(rng.choice(design.n, self.batch, p=design.weights))
+                point = point.moved(self.direction(point, rows), self.rate / (1 + self.decay * k))
+            yield point
+
+    def direction(self, point, rows):
+        A = point.problem.design.block(rows)
+        return -self.adjoint(A) @ point.derivative_of(rows) / len(rows) - point.penalty_gradient
+
+    def adjoint(self, A):
+        return A.conj().T
+
+
 class Backtracking(of.StepRule):
     monotone = True
 
@@ -288,6 +351,28 @@ class Target(of.StoppingCriterion):
         return state.objective < 0.5 and f"the objective is {state.objective}"
 
 
+@dataclass
+class Patient(of.StoppingCriterion):
+    lowest: float = math.inf
+
+    def for_run(self, problem):
+        return Patient()
+
+    def check(self, state):
+        improved, self.lowest = state.objective < self.lowest, min(self.lowest, state.objective)
+        return None if improved else "no improvement"
+
+
+@dataclass(frozen=True, eq=False)
+class Validated(of.StoppingCriterion):
+    X: np.ndarray
+    y: np.ndarray
+
+    def check(self, state):
+        error = of.norm(self.X @ state.coef + state.intercept - self.y)
+        return f"the error is {error:.3g}" if error < 1 else None
+
+
 class Cancelled(of.StoppingCriterion):
     def __init__(self):
         self.event = threading.Event()
@@ -321,6 +406,25 @@ class CrossEntropy(of.Loss):
         return entr(y) + entr(1 - y)
 
 
+@dataclass(frozen=True)
+class Normal(of.Loss):
+    """A likelihood with a fitted spread and centre."""
+
+    spread: float | None = None
+    centre: float | None = None
+
+    fitted = MappingProxyType({"spread": "positive", "centre": "number"})
+
+    def value(self, p, y):
+        return ((p + self.centre - y) / self.spread) ** 2 / 2 + np.log(self.spread)
+
+    def gradient(self, p, y):
+        return (p + self.centre - y) / self.spread**2
+
+    def absorb(self, intercept):
+        return replace(self, centre=self.centre + intercept)
+
+
 class Variance(of.Loss):
     """The squared distance of each residual from their mean."""
 
@@ -344,8 +448,11 @@ CORRECT = [
     Censored(),
     CrossEntropy(),
     Variance(),
+    Normal(),
     (Logistic(), "logistic"),
     (Jensen(), "exponential"),
+    (RichardsonLucy(), PHOTONS),
+    Simplex(),
     Ball(),
     Nuclear(),
     Count(),
@@ -355,14 +462,37 @@ CORRECT = [
     FixedRate(50.0),
     FixedRate(0.05, textbook=False),
     RandomCoordinate(),
+    SGD(0.05),
+    SGD(0.3, textbook=False, seed=0, batch=2, decay=0.1),
     Backtracking(),
     Restarted(of.step("mm", accelerate=False)),
     Target(),
+    Patient(),
+    Validated(np.ones((5, 7)), np.ones(5)),
+    Validated(np.ones((5, 6)), np.ones((5, 3))),
     Cancelled(),
     of.stop.Optimal() & of.stop.MaxIterations(2),
 ]
 
 
-@parametrize_laws(*CORRECT)
+# One of each kind runs always.
+QUICK = [
+    LOSSES[1],
+    Variance(),
+    Normal(),
+    (RichardsonLucy(), PHOTONS),
+    Simplex(),
+    SGD(0.05),
+    Patient(),
+]
+
+
+@parametrize_laws(*QUICK)
 def test_a_correct_part_is_accepted(law):
+    law()
+
+
+@pytest.mark.slow
+@parametrize_laws(*CORRECT, seed=1)
+def test_no_correct_part_is_rejected(law):
     law()
