@@ -82,7 +82,9 @@ class Design:
         far = design.rough_scale[: design.d] * precision.FAR_OFF_CENTRE < np.abs(design.centre)
         if far.any():
             # Subtracting an actual row is exact, and leaves a constant column exactly zero.
-            shift = np.where(far, design._kept(matrix.block(np.array([weights.argmax()]))[0]), 0)
+            shift = np.where(
+                far, design._real_if_needed(matrix.block(np.array([weights.argmax()]))[0]), 0
+            )
             matrix = matrix.shifted(shift)
             design = cls(matrix, weights, True, matrix.column_sums(weights), shift)
             design._adopt(design._measure())
@@ -178,13 +180,15 @@ class Design:
         """Return `A^H @ U`."""
         if self.explicit:
             return self.explicit.adjoint(U)
-        G = self.matrix.adjoint(U) if self.d else self._kept(U[:0])
+        G = self.matrix.adjoint(U) if self.d else self._real_if_needed(U[:0])
         if not self.intercept:
             return np.ascontiguousarray(G)
-        total = self._kept(U.sum(keepdims=True) if U.ndim == 1 else np.ones((1, self.n)) @ U)
+        total = self._real_if_needed(
+            U.sum(keepdims=True) if U.ndim == 1 else np.ones((1, self.n)) @ U
+        )
         return np.concatenate([G - per_row(self.centre.conj(), G) * total, total])
 
-    def _kept(self, values: Array) -> Array:
+    def _real_if_needed(self, values: Array) -> Array:
         """Return the part of complex values that theta can answer to."""
         return values.real if self.real_linear else values
 
@@ -299,7 +303,9 @@ class Design:
         gram = np.zeros((size, size), self.centre.dtype)
         if largest := weights.max(initial=0):
             kernel = GramKernels(self.centre, self.intercept, basis, single).weighted
-            gram += self._kept(self.matrix.reduce(kernel, np.sqrt(weights / largest), rows=rows))
+            gram += self._real_if_needed(
+                self.matrix.reduce(kernel, np.sqrt(weights / largest), rows=rows)
+            )
             gram *= largest
         return gram
 
