@@ -21,8 +21,8 @@ class Domain:
     ordered categorical, and are otherwise sorted like the rest.
 
     `data` names the further per-row arrays that a loss gets by keyword, each with its kind: a
-    `"flag"`, a `"label"`, `"numbers"`, `"nonnegative"`, `"positive"` or `"proportions"`. A problem
-    must have them all, except those that are `optional`.
+    `"flag"`, a `"label"`, `"numbers"`, `"nonnegative"`, `"positive"`, `"proportions"`, or times
+    `"earlier"` than y. A problem must have them all, except those that are `optional`.
     """
 
     complex: bool = False

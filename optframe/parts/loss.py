@@ -88,6 +88,13 @@ class Loss(Part, ABC):
         """
         self._lacks("conic")
 
+    def arrange(self, y: Array, *_: Any, **data: Any) -> Any:
+        """For a loss that couples rows, work out what depends on neither p nor the weights.
+
+        A problem calls it once, and passes the answer to the other methods as `arranged=`.
+        """
+        self._lacks("arrange")
+
     def majorizer(self) -> Majorizer:
         """Return the majorizer that `mm` uses by default."""
         self._lacks("majorizer")

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ class BoundedLoss(PortableIfBuiltIn, of.Loss):
     """How far from the point of contact the bound holds."""
 
     @abstractmethod
-    def bound_weight(self, p: Array, y: Array) -> Array | float:
+    def bound_weight(self, p: Array, y: Array, *_: Any, **data: Any) -> Array | float:
         """Return the weight of `|q - p|^2` that lifts the tangent at p above the loss."""
 
     def majorizer(self) -> of.Majorizer:
@@ -30,7 +31,8 @@ class TangentBound(of.QuadraticMajorizer):
 
     loss: BoundedLoss
 
-    def majorize(self, p: Array, y: Array) -> of.Quadratic:
+    def majorize(self, p: Array, y: Array, **data: Any) -> of.Quadratic:
         loss = self.loss
-        weight = np.zeros(len(p), p.real.dtype) + loss.bound_weight(p, y)
-        return of.Quadratic(p, loss.value(p, y), loss.gradient(p, y), weight, loss.radius)
+        weight = np.zeros(len(p), p.real.dtype) + loss.bound_weight(p, y, **data)
+        value, gradient = loss.value(p, y, **data), loss.gradient(p, y, **data)
+        return of.Quadratic(p, value, gradient, weight, loss.radius)

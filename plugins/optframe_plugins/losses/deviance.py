@@ -99,9 +99,9 @@ class Tweedie(BoundedLoss, of.Likelihood):
         with np.errstate(all="ignore"):
             if self.power == 1:
                 change = u / filled
-                inside, kernel = change >= -1, filled * _entropy_gain(change)
+                inside, kernel = change >= -1, filled * entropy_gain(change)
             elif self.power == 2:
-                inside, kernel = u <= 1, _entropy_gain(-u)
+                inside, kernel = u <= 1, entropy_gain(-u)
             else:
                 inside, kernel = np.isfinite(u), self._conjugate_kernel(u, filled)
             value = u * np.log(filled) + kernel
@@ -134,7 +134,7 @@ class Tweedie(BoundedLoss, of.Likelihood):
         return sparse.vstack([-identity, identity[y > 0]], format="csr")
 
 
-def _entropy_gain(x: Array) -> Array:
+def entropy_gain(x: Array) -> Array:
     """Return `(1 + x) log(1 + x) - x`."""
     return np.asarray((1 + x) * np.log1p(np.maximum(x, np.finfo(x.dtype).epsneg - 1)) - x)
 

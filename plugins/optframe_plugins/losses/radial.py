@@ -134,7 +134,7 @@ class TubeLoss(RadialLoss):
         size = of.row_norm(u)
         return where_allowed(size <= 1, of.row_dot(u, y) + self.tube(y) * size)
 
-    def conic(self, y: Array) -> "of.Conic":
+    def conic(self, y: Array) -> of.Conic:
         return (of.Cone(y, radius=self.tube(y)),)
 
     def bound_weight(self, p: Array, y: Array) -> Array:
@@ -207,79 +207,3 @@ class SquaredEpsilonInsensitive(SmoothRadialLoss):
 
     def bound_weight(self, p: Array, y: Array) -> float:
         return 1.0
-
-
-@dataclass(frozen=True)
-class Huber(SmoothRadialLoss):
-    """`|r|^2 / 2` up to `delta`, then `delta (|r| - delta / 2)`."""
-
-    delta: float = 1.0
-
-    def __post_init__(self) -> None:
-        of.check_number("delta", self.delta, strict=True)
-
-    def profile(self, s: Array) -> Array:
-        slope = self.slope(s)
-        return slope * (s - slope / 2)
-
-    def slope(self, s: Array) -> Array:
-        return np.minimum(s, float(self.delta))
-
-    def bend(self, s: Array) -> Array:
-        return (s <= self.delta).astype(s.dtype)
-
-    def conjugate(self, u: Array, y: Array) -> Array:
-        return where_allowed(of.row_norm(u) <= self.delta, of.row_dot(u, y + u / 2))
-
-    def conic(self, y: Array) -> "of.Conic":
-        return (of.Cone(y, slope=self.delta, softness=1.0),)
-
-
-@dataclass(frozen=True)
-class _Redescending(SmoothRadialLoss):
-    """A loss that gives up on residuals much larger than `scale`. It starts from a Huber fit."""
-
-    scale: float = 1.0
-
-    convex = False
-
-    def __post_init__(self) -> None:
-        of.check_number("scale", self.scale, strict=True)
-
-    def _squared(self, s: Array) -> Array:
-        return (s / float(self.scale)) ** 2
-
-    def start(self) -> of.Loss:
-        return Huber(self.scale / 3)
-
-
-class Cauchy(_Redescending):
-    """`c^2 log(1 + |r|^2 / c^2) / 2`, with `c = scale`. Not convex."""
-
-    def profile(self, s: Array) -> Array:
-        return float(self.scale) ** 2 / 2 * np.log1p(self._squared(s))
-
-    def slope(self, s: Array) -> Array:
-        return np.asarray(s / (1 + self._squared(s)))
-
-    def bend(self, s: Array) -> Array:
-        share = 1 / (1 + self._squared(s))
-        return np.asarray(share * (2 * share - 1))
-
-
-class Tukey(_Redescending):
-    """`c^2 (1 - max(1 - |r|^2 / c^2, 0)^3) / 6`, with `c = scale`. Not convex."""
-
-    def _squared(self, s: Array) -> Array:
-        return super()._squared(np.minimum(s, float(self.scale)))
-
-    def profile(self, s: Array) -> Array:
-        q = self._squared(s)
-        return np.asarray(float(self.scale) ** 2 / 6 * q * (3 - q * (3 - q)))
-
-    def slope(self, s: Array) -> Array:
-        return np.asarray(s * (1 - self._squared(s)) ** 2)
-
-    def bend(self, s: Array) -> Array:
-        q = self._squared(s)
-        return np.asarray((1 - q) * (1 - 5 * q))

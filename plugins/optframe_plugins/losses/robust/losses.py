@@ -48,7 +48,7 @@ class Huber(SmoothRadialLoss):
     def conjugate(self, u: Array, y: Array) -> Array:
         return where_allowed(of.row_norm(u) <= self._delta, of.row_dot(u, y + u / 2))
 
-    def conic(self, y: Array) -> "of.Conic":
+    def conic(self, y: Array) -> of.Conic:
         return (of.Cone(y, slope=self._delta, softness=1.0),)
 
     def calibrate(self, problem: of.Problem) -> of.Point:
