@@ -9,7 +9,7 @@ import numpy as np
 from optframe.inputs.arrays import as_finite, as_label_numbers, as_numbers, check_rows
 from optframe.numerics.algebra import Array
 
-Kind = Literal["flag", "label", "numbers", "nonnegative", "positive", "proportions"]
+Kind = Literal["flag", "label", "numbers", "nonnegative", "positive", "proportions", "earlier"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from optframe.inputs.frames import Frame, References, check_index, in_declared_o
 from optframe.inputs.layout import Layout
 from optframe.inputs.matrices import as_matrix, check_shape, dask_columns
 from optframe.inputs.rows import Rows, as_row_data
-from optframe.model.validation import check_classes, check_targets
+from optframe.model.validation import check_classes, check_earlier, check_targets
 from optframe.numerics.algebra import Array
 from optframe.parts.loss import Loss
 from optframe.parts.penalty import Penalty
@@ -74,6 +74,7 @@ def read(
         targets, offset = targets[:, 0], None if offset is None else offset[:, 0]
     targets.flags.writeable = False
     rows = Rows(targets, weights, offset, labels, _loss_data(loss, data, X, n, kept))
+    check_earlier(loss, rows, kept)
     names = columns.feature_names or None
     layout = Layout(
         dtype, outputs, names, classes, codes, n, kept, standardize, None, columns, total_weight

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from optframe.inputs.arrays import describe, name_column
-from optframe.inputs.rows import outside
+from optframe.inputs.rows import Rows, outside
 from optframe.linalg import Matrix
 from optframe.numerics.algebra import Array
 from optframe.parts.loss import Loss
@@ -32,6 +32,17 @@ def check_targets(loss: Loss, y: Array, rows: Array | None) -> None:
         )
     if fault := outside(y, loss.domain.target, rows):
         raise ValueError(f"{loss.label} needs {fault[0]} targets, but y is {fault[1]}")
+
+
+def check_earlier(loss: Loss, rows: Rows, kept: Array | None) -> None:
+    """Refuse data that should come before y and do not."""
+    for name, values in rows.data.items():
+        if loss.domain.data[name] == "earlier" and (late := values >= rows.y).any():
+            row = late.argmax()
+            raise ValueError(
+                f"data[{name!r}] must be less than y, but is {values[row]} where y is"
+                f" {rows.y[row]}, at row {row if kept is None else kept[row]}"
+            )
 
 
 def check_flag(name: str, value: Any) -> bool:
