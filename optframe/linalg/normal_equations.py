@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from optframe.linalg import precision, tuning
+from optframe.linalg.coupled import relief_gram
 from optframe.linalg.design import Design
 from optframe.linalg.gram import real_form
 from optframe.linalg.pullback import Pullback
 from optframe.numerics.algebra import Array, flat_real, from_real, is_constant, per_row
+from optframe.numerics.coupled import CoupledCurvature
 from optframe.numerics.curvature import Curvature, SecondDerivative
 from optframe.numerics.lazy import lazy
 
@@ -56,9 +58,10 @@ class NormalEquations:
             scale = design.scale if self.direct or self.penalised else design.exact_scale
             self.damping = damping * scale**2
         level = curvature.level(like)
-        self.constant = level[0] if rows is None and is_constant(level) else None
+        self._by_row = not isinstance(curvature, CoupledCurvature)
+        self.constant = level[0] if rows is None and self._by_row and is_constant(level) else None
         """The curvature, if every row has the same."""
-        sifted = rows is None and self.direct and not design.explicit
+        sifted = rows is None and self._by_row and self.direct and not design.explicit
         if sifted and np.count_nonzero(bent := level != 0) < tuning.BENT_SHARE * len(level):
             rows = np.flatnonzero(bent)
             curvature, level = curvature[rows], level[rows]
@@ -68,7 +71,7 @@ class NormalEquations:
         if rough and rows is not None and design.matrix.in_memory:
             self._source = design.rows(rows), None  # `respond` will want these rows again
         # Only `solve` notices that H's weak directions are lost, and a kinked model skips it.
-        self.single = rough and not kinked and self._suits_single_precision()
+        self.single = rough and self._by_row and not kinked and self._suits_single_precision()
         """Whether H is formed in single precision."""
 
     def _has_weak_directions(self) -> bool:
@@ -106,7 +109,14 @@ class NormalEquations:
         """Return `basis^H shared basis`, computed afresh from the rows of X and of operators."""
         level, d = self.penalty_level(self.operators), self.design.d
         gram = self.design.gram(self.level, self.rows, basis) + (basis.conj().T * level) @ basis
+        gram = self._relieved(gram, basis)
         return np.asarray(sum((p.in_basis(basis[:d]).shared(self.W) for p in self.operators), gram))
+
+    def _relieved(self, gram: Array, basis: Array | None = None) -> Array:
+        """Complete the matrix of a curvature that couples rows, given that of its diagonal."""
+        if isinstance(self.curvature, CoupledCurvature):
+            gram -= relief_gram(self.design, self.curvature, basis)
+        return gram
 
     def _with_penalties(self, matrix: Array) -> Array:
         """Add the penalties and the damping to a matrix, in place where its type allows."""
@@ -123,7 +133,7 @@ class NormalEquations:
         """H if it is isotropic; otherwise the same with each row's mean curvature."""
         if not self.constant:
             design, rows = self._source
-            gram = design.gram(self.level, rows, single=self.single)
+            gram = self._relieved(design.gram(self.level, rows, single=self.single))
         else:
             gram = self.constant * self.design.full_gram
         return self._with_penalties(gram)
@@ -146,7 +156,7 @@ class NormalEquations:
         single = self.single and basis is None
         design, rows = self._source
         extra += design.real_gram(self._weighted, rows, like, basis, single)
-        return extra
+        return self._relieved(extra, basis)
 
     @lazy
     def coupled(self) -> Array:
@@ -180,7 +190,7 @@ class NormalEquations:
         design = self.design
         wide = design.size > tuning.WIDE_GRAM and 2 * design.size > design.n
         spared = wide and self.isotropic and self.rows is None and design.matrix.in_memory
-        return self.direct and not spared
+        return self.direct and not (spared and self._by_row)
 
     @property
     def matrix(self) -> Array:
@@ -191,7 +201,7 @@ class NormalEquations:
     def has_columns(self) -> bool:
         """Whether H is isotropic, and is at hand as `matrix` or else as `columns`."""
         at_hand = not self.operators and self.rows is None and self.design.matrix.in_memory
-        return self.isotropic and (self.by_matrix or at_hand)
+        return self.isotropic and (self.by_matrix or (at_hand and self._by_row))
 
     def columns(self) -> tuple[Any, float, Array, Array, Array]:
         """For real X, return Z, c, a, b and e such that `H = c Z' Z - a a' + b b' + diag(e)`.

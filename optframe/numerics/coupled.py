@@ -1,7 +1,7 @@
 """The second derivative of a loss that couples rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from optframe.numerics.algebra import Array, per_row
 from optframe.numerics.curvature import Curvature
@@ -16,15 +16,19 @@ class CoupledCurvature(Curvature):
     """
 
     relief: Callable[[Array], Array] = field(kw_only=True)
+    ignores_intercept: bool = field(default=False, kw_only=True)
+    """Whether it is that of a loss which a shift of all rows does not change."""
 
     def apply(self, v: Array) -> Array:
         change: Array = per_row(self.diagonal, v) * v - self.relief(v)
         return change
 
     def scaled(self, factor: Array | float) -> Curvature:
-        return CoupledCurvature(
-            self.diagonal * factor, relief=lambda v: per_row(factor, v) * self.relief(v)
+        return replace(
+            self,
+            diagonal=self.diagonal * factor,
+            relief=lambda v: per_row(factor, v) * self.relief(v),
         )
 
     def lifted(self, amount: Array | float) -> Curvature:
-        return CoupledCurvature(self.diagonal + amount, relief=self.relief)
+        return replace(self, diagonal=self.diagonal + amount)
