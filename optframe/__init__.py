@@ -32,6 +32,7 @@ from optframe.numerics.algebra import (
     typical,
 )
 from optframe.numerics.checks import check_number, import_extra
+from optframe.numerics.coupled import CoupledCurvature
 from optframe.numerics.curvature import Curvature, GroupCurvature, SecondDerivative
 from optframe.numerics.rounding import EPS, ROUNDING, no_higher
 from optframe.parts.conic import Cone, Conic, Peak, Ramp
@@ -61,6 +62,7 @@ __all__ = [
     "Cone",
     "Conic",
     "ConvergenceWarning",
+    "CoupledCurvature",
     "CrossValidation",
     "Curvature",
     "Domain",

@@ -66,6 +66,8 @@ class Problem:
     """The coefficients and intercept of the fit that calibrated a loss that is not convex."""
     unsettled: tuple[str, str] | None = None
     """If the loss's fitted parameters did not converge, the status and message that say so."""
+    _arranged: tuple[Array | None, Any] = None, None
+    """Some targets, and what the loss's `arrange` made of their rows."""
 
     def __init__(
         self,
@@ -142,6 +144,9 @@ class Problem:
         self.matrix, self.design, self.rows, self.layout = matrix, design, rows, layout
         self.y, self.offset, self.dtype = rows.y, rows.offset, layout.dtype
         self._theta_shape, self._theta_dtype = (design.size, *rows.y.shape[1:]), double(self.dtype)
+        loss = self.loss
+        if loss.couples_rows and loss.provides(Loss.arrange) and self._arranged[0] is not rows.y:
+            self._arranged = rows.y, loss.arrange(rows.y, **rows.data)
 
     def _set_penalty(self, penalty: Penalty | None) -> None:
         d = self.design.d
@@ -300,7 +305,11 @@ class Problem:
         data, loss = self.rows.data, self.loss
         if data:
             data = {name: data[name] for name in loss.domain.data if name in data}
-        return {**data, "weights": self.rows.weights} if loss.couples_rows else data
+        if not loss.couples_rows:
+            return data
+        if self._arranged[0] is self.y and loss.provides(Loss.arrange):
+            data = {**data, "arranged": self._arranged[1]}
+        return {**data, "weights": self.rows.weights}
 
     def targets(self, rows: Array | slice | None) -> tuple[Array, Mapping[str, Array]]:
         """Return y and `loss_data`, for some rows or for all."""

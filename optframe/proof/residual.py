@@ -13,6 +13,7 @@ import numpy as np
 from optframe.model.bisection import with_bisected_prox
 from optframe.model.point import Point
 from optframe.numerics.algebra import Array, row_dot, row_norm
+from optframe.numerics.coupled import CoupledCurvature
 from optframe.numerics.curvature import Curvature
 from optframe.numerics.differences import differenced_curvature
 from optframe.numerics.rounding import EPS, ROUNDING, SUM_ROUNDING
@@ -155,6 +156,9 @@ def _trusted_curvature(point: Point, p: Array, rows: Array | None) -> Curvature:
 def _fading(point: Point, p: Array, change: Array, rows: Array | None, here: Curvature) -> Array:
     """Return the rows whose curvature does not last through a change of the predictions."""
     ahead, level = point.problem.curvature(p + change, rows), here.level(p)
+    if isinstance(here, CoupledCurvature):
+        now, then = (point.problem.design.mean_dot(change, c.apply(change)) for c in (here, ahead))
+        return np.full(len(p), then < thresholds.LASTING * now)
     fading: Array = ahead.level(p) < thresholds.LASTING * level
     if p.ndim == 1:
         return fading
