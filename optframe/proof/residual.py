@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from optframe.linalg.compensated import compensated_weighted_adjoint
 from optframe.model.bisection import with_bisected_prox
 from optframe.model.point import Point
 from optframe.numerics.algebra import Array, row_dot, row_norm
@@ -83,7 +84,10 @@ def _with_penalty(
 
 
 def _smooth(point: Point, yardstick: Yardstick, enough: float, final: bool) -> Residual:
-    found = multipliers(point)
+    design, image = point.problem.design, None
+    if yardstick.compensated:
+        image = compensated_weighted_adjoint(design, point.derivative)
+    found = multipliers(point, image)
     free = FreeResidual(point, found)
     # A point that promises more than is asked can afford a smaller sample.
     hope = (
