@@ -251,12 +251,17 @@ class Design:
         if self.n > tuning.SCALED_BY_SAMPLE and matrix.has_entries and not matrix.is_sparse:
             rows = spread_rows(self.n, tuning.SCALE_ROWS)
             weights = self.weights[rows] / self.weights[rows].sum()
-            kernel = GramKernels(self.centre, self.intercept).moments
-            mean, square = matrix.reduce(kernel, weights, rows=rows)
-            variance = square.real - np.abs(mean) ** 2
-            if (variance * precision.MILD_CONDITION > square.real)[: self.d].all():
-                return Scales.of(np.sqrt(square.real), exact=False)
+            kernel = GramKernels(self.centre, self.intercept).spread
+            squares, varied = matrix.reduce(kernel, weights, rows=rows)
+            varied = np.minimum(varied, len(rows) - varied) if self.intercept else varied
+            if (varied[: self.d] >= tuning.VARIED_ROWS).all():
+                return Scales.of(np.sqrt(squares), exact=False)
         return Scales.of(np.sqrt(self.squares(self.weights)), exact=True)
+
+    @property
+    def may_have_rare_columns(self) -> bool:
+        """Whether a sample of rows has not been seen to vary in every column."""
+        return self.scales.exact
 
     def measure_scales(self) -> None:
         """Replace an operator's estimated column scales, which define the least norm."""

@@ -46,10 +46,14 @@ class GramKernels:
         Z[:, d:] = 1
         return Z if self.basis is None else Z @ self.basis
 
-    def moments(self, block: Array, weights: Array) -> Array:
-        """Return the weighted sums of each column and of its squared modulus."""
+    def spread(self, block: Array, weights: Array) -> Array:
+        """Return each column's weighted sum of squares, and its count of rows on one side.
+
+        That is above the mean, or without an intercept, away from zero.
+        """
         Z = self.rows(block)
-        return np.array([weights @ Z, weights @ np.abs(Z) ** 2])
+        side = Z.real + Z.imag > 0 if self.intercept else Z != 0
+        return np.array([weights @ np.abs(Z) ** 2, side.sum(axis=0)])
 
     def weighted(self, block: Array, roots: Array) -> Array:
         """Return the Gram matrix for the row weights `roots^2`."""

@@ -5,6 +5,8 @@ EXPLICIT_ENTRIES = 2**16
 
 SCALE_ROWS, SCALED_BY_SAMPLE = 256, 4096
 """Column scales are estimated from so many rows, once X has more than the second number."""
+VARIED_ROWS = 3
+"""A column that varies in fewer of them is rare, and all scales are then measured exactly."""
 MEASURED_OPERATOR = 4096
 """An operator with at most so many rows or columns can have its column scales measured."""
 

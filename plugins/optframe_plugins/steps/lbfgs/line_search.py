@@ -62,6 +62,9 @@ def line_search(
     enough = max(tuning.FLATNESS * -first, EPS * point.force * stride)
     for _ in range(tuning.TRIALS):
         trial = line.at(length)
+        if target is not None and not trial.objective < math.inf:
+            # Where a bound keeps predictions in the loss's domain, an update may round them out.
+            trial = of.Point(problem, trial.theta)
         slope = slope_at(trial)
         if trusted:
             return (trial, length) if abs(slope) < _TARGET_ROUNDING * height else None

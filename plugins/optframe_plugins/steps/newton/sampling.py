@@ -48,7 +48,13 @@ class Sampler:
         self._problem, self._design = problem, problem.design
         self._budgets: dict[bool, _Budget] = {}
         self._growth, self._draws, self._poor_steps = 1, 0, 0
-        self._pool_suffices = not problem.loss.quadratic
+        # A rare feature lives in a few rows, which a pool or an even sample would miss.
+        rare, loss = problem.design.may_have_rare_columns, problem.loss
+        self._by_leverage = rare and problem.design.matrix.in_memory
+        # Missing them slows a convex fit, but can throw another into a worse basin.
+        blind = rare and not self._by_leverage and not loss.convex
+        self._allowed = not (loss.couples_rows or blind)
+        self._pool_suffices = self._allowed and not (loss.quadratic or self._by_leverage)
 
     def learn(self, poor: bool) -> bool:
         """Take more rows from now on if the last steps were `poor`, and say whether it does."""
@@ -75,17 +81,15 @@ class Sampler:
             curvature, level, even = self._look(point, None)
         budget = self._budget(point.theta, isotropic_penalties and curvature.isotropic)
         count, active = self._growth * budget.count, int(np.count_nonzero(level != 0))
-        count = count if tuning.LEAST_SAVING * count < active and not even else active
+        pays = self._allowed and not even and tuning.LEAST_SAVING * count < active
+        count = count if pays else active
         sampled = count < active or pool is not None
         dearness = count * budget.per_row + budget.fixed
         return Survey(curvature, level, pool, count, sampled, even, dearness)
 
     def _look(self, point: of.Point, rows: Array | None) -> tuple[of.Curvature, Array, bool]:
         p = point.prediction if rows is None else point.prediction_of(rows)
-        if rows is None or not self._problem.loss.couples_rows:
-            curvature = self._problem.curvature(p, rows)
-        else:
-            curvature = point.curvature_of(rows)
+        curvature = self._problem.curvature(p, rows)
         level = curvature.level(p)
         narrow = self._design.size <= tuning.EVEN_COLUMNS and p.ndim == 1
         cheap = narrow and not self._design.matrix.is_sparse
@@ -101,10 +105,8 @@ class Sampler:
         """Draw one row from each of `count` strata, favouring rows of high curvature."""
         design, level, pool, count = self._design, survey.level, survey.pool, survey.count
         mass = np.where(level > 0, level + tuning.LEAST_CHANCE * level.mean(), 0)
-        if design.matrix.is_sparse:
-            # A rare feature lives in a few rows, which an even sample would miss.
-            leverage = design.leverage if pool is None else design.leverage[pool]
-            mass *= leverage + tuning.LEAST_CHANCE * leverage.mean()
+        if self._by_leverage:
+            mass *= design.leverage + tuning.LEAST_CHANCE * design.leverage.mean()
         if not design.uniform:
             mass *= design.weights if pool is None else design.weights[pool]
         cumulative = np.cumsum(mass)

@@ -59,6 +59,8 @@ def _ridge(point: of.Point) -> Array | None:
     small = design.n * design.size**2 <= tuning.SMALL_COST and design.matrix.in_memory
     if not (small and theta.ndim == 1 and theta.dtype == design.centre.dtype == np.float64):
         return None
+    if problem.loss.couples_rows:
+        return None
     ridge = np.zeros((design.size, design.size))
     for term in problem.terms:
         if not (term.quadratic and type(bend := term.curvature(point.coef)) is of.Curvature):
