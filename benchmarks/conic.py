@@ -44,6 +44,8 @@ def _losses(loss: Spec, p: cp.Expression, y: np.ndarray) -> cp.Expression:
         return forms[MARGIN_LOSSES.index(name)]
     if name == "multinomial":
         return cp.log_sum_exp(p, axis=1) - cp.sum(cp.multiply(p, y), axis=1)
+    if given.get("link") == "identity":
+        return cp.kl_div(y, p)[:, 0]
     if name in ("poisson", "gamma", "tweedie"):
         return _deviance({"poisson": 1, "gamma": 2}.get(name) or given["power"], p[:, 0], y[:, 0])
     if name == "quantile":
@@ -67,15 +69,43 @@ def _deviance(power: float, p: cp.Expression, y: np.ndarray) -> cp.Expression:
     return y**a / (a * b) + cp.multiply(-y / b, cp.exp(b * p)) + cp.exp(a * p) / a
 
 
+def _constraints(name: str, given: dict, V: cp.Expression) -> list:
+    def column(values: object) -> np.ndarray:
+        return (np.zeros(V.shape[::-1]) + np.transpose(values)).T
+
+    if name == "equal":
+        return [column(given["value"]) == V]
+    if name == "ball":
+        outward = cp.reshape(V - column(given.get("centre", 0)), (1, -1), order="C")
+        return [_row_norms(outward) <= given["radius"]]
+    found = []
+    for sign, bound in ((-1, given.get("lower")), (1, given.get("upper"))):
+        bound = np.zeros(V.shape[0]) + (sign * np.inf if bound is None else bound)
+        if (finite := np.isfinite(bound)).any():
+            found.append(sign * V[finite] <= sign * bound[finite, None])
+    return found
+
+
+def _variation(given: dict, W: cp.Variable) -> cp.Expression:
+    places = np.arange(W.shape[0]).reshape(given["shape"])
+    steps = []
+    for axis, size in enumerate(places.shape):
+        ahead = places.take(np.minimum(np.arange(1, size + 1), size - 1), axis)
+        steps.append(W[ahead.ravel()] - W)
+    steps = cp.hstack(steps)
+    if not given.get("isotropic", True):
+        steps = cp.reshape(steps, (-1, 1), order="C")
+    return given["strength"] * cp.sum(_row_norms(steps))
+
+
 def _penalty(penalty: Spec, W: cp.Variable, constraints: list) -> cp.Expression | float:
     name, given = penalty
-    if name == "box":
-        for sign, bound in ((-1, given.get("lower")), (1, given.get("upper"))):
-            bound = np.zeros(W.shape[0]) + (sign * np.inf if bound is None else bound)
-            if (finite := np.isfinite(bound)).any():
-                constraints.append(sign * W[finite] <= sign * bound[finite, None])
-        return 0.0
     V = W if given.get("operator") is None else given["operator"] @ W
+    if name in ("ball", "box", "equal"):
+        constraints += _constraints(name, given, V)
+        return 0.0
+    if name == "tv":
+        return _variation(given, W)
     if name == "group" and given.get("groups") is not None:
         groups = np.asarray(given["groups"])
         parts = (cp.reshape(V[groups == g], (1, -1), order="C") for g in np.unique(groups))
@@ -99,6 +129,7 @@ def solve(
     intercept: bool = True,
     weights: np.ndarray | None = None,
     offset: np.ndarray | None = None,
+    real: bool = False,
     solver: str = "CLARABEL",
     tol: float = 1e-10,
     **options: object,
@@ -106,12 +137,15 @@ def solve(
     """Return the objective at the solver's answer, with its coefficients (d, k) and intercept."""
     X, y = X if sparse.issparse(X) else np.asarray(X), _targets(loss[0], np.asarray(y))
     (n, d), k = X.shape, y.shape[1]
-    is_complex = X.dtype.kind == "c" or y.dtype.kind == "c"
+    is_complex = not real and (X.dtype.kind == "c" or y.dtype.kind == "c")
     W, b = cp.Variable((d, k), complex=is_complex), cp.Variable((1, k), complex=is_complex)
     p = X @ W + np.ones((n, 1)) @ b if intercept else X @ W
     p = p if offset is None else p + offset.reshape(n, k)
     weights, constraints = np.ones(n) if weights is None else np.asarray(weights, float), []
-    objective = weights / weights.sum() @ _losses(loss, p, y)
+    if loss[0] == "chebyshev":
+        objective = cp.max(cp.multiply(weights / weights.max(), _row_norms(p - y)))
+    else:
+        objective = weights / weights.sum() @ _losses(loss, p, y)
     objective += sum(_penalty(penalty, W, constraints) for penalty in penalties)
     if solver == "CLARABEL":
         options |= {"tol_gap_abs": tol * 1e-3, "tol_gap_rel": tol, "tol_feas": tol}
@@ -119,11 +153,13 @@ def solve(
         options |= {"eps_abs": tol, "eps_rel": tol}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
-        cp.Problem(cp.Minimize(objective), constraints).solve(solver=solver, **options)
+        value = cp.Problem(cp.Minimize(objective), constraints).solve(solver=solver, **options)
     if W.value is None:
         raise cp.SolverError(f"{solver} returned no point")
     for name, given in penalties:
-        if name == "box":
+        if name == "box" and given.get("operator") is None:
             lower, upper = given.get("lower"), given.get("upper")
             W.value = W.value.T.clip(-np.inf if lower is None else lower, upper).T
-    return float(objective.value), W.value, b.value[0] if intercept else np.zeros(k)
+    # A point just outside the identity link's domain has no objective of its own.
+    value = objective.value if np.isfinite(objective.value) else value
+    return float(value), W.value, b.value[0] if intercept else np.zeros(k)
