@@ -1,5 +1,7 @@
 """The incumbent: the point that a run would report if it ended now."""
 
+import math
+
 from optframe.model.point import Point
 from optframe.numerics.rounding import ROUNDING
 from optframe.proof.tolerance import Yardstick
@@ -14,6 +16,8 @@ class Incumbent:
         self.first = start.objective
         self.objective = start.objective
         """That of `point`, but for a last digit that would make it rise."""
+        self.change = math.inf
+        """How far the latest proposal's objective is from that of the one before."""
 
     @property
     def point(self) -> Point:
@@ -21,7 +25,8 @@ class Incumbent:
 
     def offer(self, proposal: Yardstick) -> bool:
         """Take a proposal if it is no worse, and say whether it is clearly better."""
-        self.latest, objective = proposal, proposal.point.objective
+        objective = proposal.point.objective
+        self.latest, self.change = proposal, abs(objective - self.latest.point.objective)
         excess, rounding = objective - self.objective, ROUNDING * abs(objective)
         # Objectives within rounding of each other cannot be ranked; the later point knows more.
         if excess <= rounding or self._textbook:
@@ -36,4 +41,6 @@ class Incumbent:
         same, latest = self.best is self.latest, self.latest.sharpened()
         self.best = latest if same else self.best.sharpened()
         self.objective = self.point.objective
+        change = self.change
         self.offer(latest)
+        self.change = change

@@ -49,13 +49,10 @@ class Judge:
             reason = f"{self.rule.label} proposed a point with objective {objective}"
             self.diagnosis.end(reason, incumbent, proposal)
             return None
-        iteration, decrease = (
-            before.iteration + 1,
-            abs(incumbent.latest.point.objective - objective),
-        )
+        iteration = before.iteration + 1
         if incumbent.offer(Yardstick(proposal)):
             self.diagnosis.note_progress(iteration)
-        due = self.prover.is_due(incumbent, decrease, iteration)
+        due = self.prover.is_due(incumbent, iteration)
         found = self.prover.examine(incumbent, iteration, due, final=False)
         self._publish(iteration, found, (before.point.theta, before.objective))
         self.diagnosis.watch(incumbent, iteration)

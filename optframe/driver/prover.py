@@ -7,9 +7,9 @@ from optframe.driver import tuning
 from optframe.driver.diagnosis import Diagnosis
 from optframe.driver.incumbent import Incumbent
 from optframe.model.problem import Problem
-from optframe.numerics.rounding import ROUNDING
+from optframe.numerics.rounding import EPS, ROUNDING
 from optframe.proof.free import Freedom
-from optframe.proof.gap import Certificate
+from optframe.proof.gap import Certificate, Effort
 from optframe.proof.kernel import NO_GAP, Gap
 from optframe.proof.residual import Residual, optimality_residual
 from optframe.proof.tolerance import Yardstick
@@ -49,21 +49,23 @@ class Prover:
 
     def known(self, incumbent: Incumbent) -> Evidence:
         """Return what earlier proofs show of the incumbent."""
-        available = self.certificate.available
-        return Evidence(max(incumbent.objective - self.bound, 0.0) if available else None)
+        return Evidence(self._gap(incumbent.objective) if self.certificate.available else None)
+
+    def _gap(self, objective: float) -> float:
+        return max(objective - self.bound, EPS * abs(objective))  # it has a last digit of its own
 
     def fall_back(self) -> None:
         """Make sure of the bound that needs no point."""
         if self.certificate.available:
             self.bound = max(self.bound, self.certificate.baseline)
 
-    def is_due(self, incumbent: Incumbent, decrease: float, iteration: int) -> bool:
-        """Say whether the latest proposal, which gained `decrease`, may be within the tolerance."""
+    def is_due(self, incumbent: Incumbent, iteration: int) -> bool:
+        """Say whether the latest proposal may be within the tolerance."""
         wanted, promise = self._tolerance * abs(incumbent.objective), incumbent.latest.point.promise
         if promise is not None:
             return promise <= wanted
-        slow = decrease <= tuning.SLOW_DECREASE * wanted and iteration >= self._next_residual
-        return self.certificate.available or slow
+        slow = incumbent.change <= tuning.SLOW_DECREASE * wanted
+        return self.certificate.available or (slow and iteration >= self._next_residual)
 
     def examine(self, incumbent: Incumbent, iteration: int, due: bool, final: bool) -> Evidence:
         """Seek a proof if one is `due`, and in every way if this is the `final` chance."""
@@ -79,9 +81,9 @@ class Prover:
                 self._by_residual(incumbent, suspects, iteration, final) if due else Evidence(None)
             )
 
-        thorough = final or (due and self._misses >= self._next_thorough)
-        found = min([self._tighten(each, enough, thorough, iteration) for each in suspects])
-        gap = max(incumbent.objective - self.bound, 0.0)
+        effort = self._effort(incumbent, enough, due, final)
+        found = min([self._tighten(each, enough, effort, iteration) for each in suspects])
+        gap = self._gap(incumbent.objective)
         if due and min(gap, found.unexplained) <= enough:
             if self._diagnosis.may_separate:
                 self._diagnosis.search_for_separation(best.point)
@@ -89,16 +91,23 @@ class Prover:
             gap = gap if gap <= enough else max(gap, found.value)
             return Evidence(gap, None, 0.0 if gap <= enough else gap - found.unexplained)
         self._misses += due
-        if thorough:
-            self._next_thorough = int(tuning.THOROUGH_SPACING * self._misses) + 1
         if due and gap <= self._tolerance * abs(incumbent.objective):
             # The gap proves the objective's digits, but a wild outlier owns them all.
             return self._by_residual(incumbent, suspects, iteration, final)._replace(gap=gap)
         return Evidence(gap)
 
-    def _tighten(self, suspect: Yardstick, enough: float, thorough: bool, iteration: int) -> Gap:
+    def _effort(self, incumbent: Incumbent, enough: float, due: bool, final: bool) -> Effort:
+        """Choose the dear ways ever more rarely, and the dearest only once steps hardly gain."""
+        if final:
+            return Effort.UTMOST
+        if not due or self._misses < self._next_thorough:
+            return Effort.QUICK
+        self._next_thorough = int(tuning.THOROUGH_SPACING * self._misses) + 1
+        return Effort.UTMOST if incumbent.change <= tuning.SPENT * enough else Effort.THOROUGH
+
+    def _tighten(self, suspect: Yardstick, enough: float, effort: Effort, iteration: int) -> Gap:
         """Raise the bound with a point's gap. It holds for the incumbent, which is no higher."""
-        gap = self.certificate.gap(suspect, enough, thorough)
+        gap = self.certificate.gap(suspect, enough, effort)
         bound = suspect.point.objective - gap.value
         if bound > self.bound + ROUNDING * abs(bound):
             self._diagnosis.note_progress(iteration)
@@ -125,7 +134,7 @@ class Prover:
             found = min(found, Residual(*self._above_baseline(suspect, enough), found.settled))
         if found.unexplained > enough and final and self.certificate.possible:
             # A gap is dearer, but it repairs a dual point that rounding has left unbalanced.
-            gap = self.certificate.gap(suspect, enough, thorough=True)
+            gap = self.certificate.gap(suspect, enough, Effort.UTMOST)
             found = min(found, Residual(*gap, found.settled))
         if not found.settled or (self._problem.terms and found.unexplained <= enough):
             self._diagnosis.search_for_separation(suspect.point)

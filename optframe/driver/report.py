@@ -24,6 +24,8 @@ def report(judge: Judge, trace: list[tuple[float, float]], ending: Ending) -> Re
     objectives, times = np.array(trace).T
     objectives[-1], times[-1] = objective, state.time
     gaps = np.maximum(objectives - (np.nan if state.gap is None else judge.prover.bound), 0)
+    if state.gap is not None:
+        gaps[-1] = max(state.gap + (objective - state.objective), 0)
     return Result(
         formula=problem.layout.formula,
         coef=coef.copy(),

@@ -22,7 +22,7 @@ times the point's own size they are computed afresh, which keeps that error a fe
 
 
 class Point:
-    """A value of the parameters of a problem. It is immutable; treat its arrays as such too.
+    """A value of the parameters of a problem. It is immutable; write to none of its arrays.
 
     `theta` is W, with one more row if there is an intercept: the prediction at the mean of X.
     Gradients are with respect to theta. A `prediction` that is passed in spares a product, but the
@@ -40,6 +40,11 @@ class Point:
         promise: float | None = None,
         _known: Evaluation | None = None,
     ) -> None:
+        if _known is None:
+            theta = (
+                theta.copy()
+            )  # the caller may write to its own, and what is known would be stale
+        theta.flags.writeable = False
         self.problem: Final = problem
         self.theta: Final = theta
         self.coef: Final = theta[: problem.design.d]
@@ -223,7 +228,7 @@ class Point:
 
     def line_to(self, theta: Array) -> "Line":
         """Return the line from here whose point at length 1 is exactly theta."""
-        return Line(self, theta - self.theta, theta)
+        return Line(self, theta - self.theta, theta.copy())
 
     def moved(self, direction: Array, length: float = 1.0, change: Array | None = None) -> "Point":
         """Return the point at `theta + length * direction`.
@@ -269,15 +274,8 @@ class Point:
         )
 
     def vouched(self) -> "Point":
-        """Return this point with a theta of its own, and without anything that a rule claimed."""
-        return Point(
-            self.problem,
-            self.theta.copy(),
-            dual=self.dual,
-            multipliers=self.multipliers,
-            promise=self.promise,
-            _known=None if self._known.claimed else self._known,
-        )
+        """Return this point without anything that rests on a rule's word."""
+        return self.with_prediction(None) if self._known.claimed else self
 
     def restricted(self, features: Array) -> "Point":
         """Return this point in `problem.restrict(features)`. Its other features must be zero."""

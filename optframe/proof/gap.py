@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from enum import IntEnum
 
 import numpy as np
 
@@ -20,6 +21,16 @@ from optframe.proof.repair import repaired, translated
 from optframe.proof.row_dual import RowDual
 from optframe.proof.subspace import Subspace
 from optframe.proof.tolerance import Yardstick
+
+
+class Effort(IntEnum):
+    """How hard to look for a gap."""
+
+    QUICK = 0
+    THOROUGH = 1
+    """Also balance many free features by conjugate gradients."""
+    UTMOST = 2
+    """Also release weakly penalised features, in compensated arithmetic."""
 
 
 class Certificate:
@@ -86,19 +97,19 @@ class Certificate:
 
     # Any other
 
-    def gap(self, yardstick: Yardstick, enough: float, thorough: bool) -> Gap:
-        """Return the least gap found at a point. Only a `thorough` search tries the dear ways."""
+    def gap(self, yardstick: Yardstick, enough: float, effort: Effort) -> Gap:
+        """Return the least gap found at a point."""
         best, rough = NO_GAP, tuning.ROUGH_GAP * abs(yardstick.point.objective)
-        for dual, free in self._candidates(yardstick, enough, thorough):
+        for dual, free in self._candidates(yardstick, enough, effort):
             best = min(best, duality_gap(dual, free, yardstick, enough))
             if best.unexplained <= enough:
                 return best
-            if best.value < rough and not thorough and len(self._freedom.cones) <= 1:
+            if best.value < rough and effort is Effort.QUICK and len(self._freedom.cones) <= 1:
                 return best
         return min(best, self.above_baseline(yardstick, enough))
 
     def _candidates(
-        self, yardstick: Yardstick, enough: float, thorough: bool
+        self, yardstick: Yardstick, enough: float, effort: Effort
     ) -> Iterator[tuple[DualPoint, Subspace]]:
         freedom, guesses = self._freedom, []
         for guess, held in self._guesses(yardstick.point):
@@ -109,9 +120,9 @@ class Certificate:
             if not cheap:
                 nowhere = freedom.subspace(np.zeros_like(freedom.loose))
                 yield from ((dual, nowhere) for dual in translated(guess, freedom))
-            if (cheap or (thorough and self._nearly_balanced(guess))) and not free.ambiguous:
+            if (cheap or (effort and self._nearly_balanced(guess))) and not free.ambiguous:
                 yield from ((dual, free) for dual in repaired(guess, freedom, free))
-        for guess, held in guesses if thorough else ():
+        for guess, held in guesses if effort is Effort.UTMOST else ():
             if self._nearly_balanced(guess):
                 yield from self._released(guess, held, yardstick, enough)
 

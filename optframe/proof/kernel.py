@@ -102,7 +102,7 @@ def _price_of_residual(
     """Return a bound on `Re inner(r, theta - optimal theta)`, and that of a well-rounded r.
 
     The optimum is taken to be no further off than the fit's own size plus the distance in which
-    its slope would use up the objective. As that is an estimate, r must be tiny.
+    one row could use up the whole objective. As that is an estimate, r must be tiny.
     """
     point, rows, design = yardstick.point, dual.rows, yardstick.point.problem.design
     r, sizes = dual.residual(), row_norm(point.theta)
@@ -113,12 +113,14 @@ def _price_of_residual(
     )
     left, hidden_price = row_norm(r), float(hidden @ sizes[: design.d])
     left[: design.d] += hidden
+    left += rows.image_error * design.scale
     usual = (
         rows.size * design.scale + rows.push + abs(penalty) / (sizes[: design.d].sum() or math.inf)
     )
     if not (left <= thresholds.FEASIBILITY * usual).all():
         return math.inf, 0.0
-    reach = yardstick.size + yardstick.scale / (max(point.force, rows.size) or math.inf)
+    slope = max(point.force, rows.size) or math.inf
+    reach = yardstick.size + math.sqrt(design.n) * abs(point.objective) / slope
     # Along free directions r is as large as the change of u that would cancel it.
     change = free.dual_norm(r) + rows.image_error * free.amplification
     if free.size:

@@ -13,7 +13,7 @@ import numpy as np
 from optframe.linalg.compensated import compensated_weighted_adjoint
 from optframe.model.bisection import with_bisected_prox
 from optframe.model.point import Point
-from optframe.numerics.algebra import Array, row_dot, row_norm
+from optframe.numerics.algebra import Array, row_dot, row_norm, typical
 from optframe.numerics.coupled import CoupledCurvature
 from optframe.numerics.curvature import Curvature
 from optframe.numerics.differences import differenced_curvature
@@ -69,12 +69,10 @@ def _with_penalty(
     residual: Residual, found: Multipliers, yardstick: Yardstick, enough: float
 ) -> Residual:
     """Add the slack of the penalty's subgradients, and take off the floor that no row has."""
-    design = yardstick.point.problem.design
-    distance = yardstick.size + yardstick.scale / (yardstick.point.force or math.inf)
     # Multipliers so large that they hide the loss's gradient between them prove nothing.
-    hidden = found.hidden > thresholds.FEASIBILITY * yardstick.steepest(found.image)
-    slack = found.slack + (design.dual_norm(found.image) * distance if hidden else 0)
-    unexplained, value, settled = residual.plus(slack, slack)
+    if found.hidden and found.hidden > thresholds.FEASIBILITY * yardstick.steepest(found.image):
+        return NO_RESIDUAL
+    unexplained, value, settled = residual.plus(found.slack, found.slack)
     if unexplained > enough and yardstick.within_reach(unexplained - enough, yardstick.point.force):
         unexplained = max(unexplained - yardstick.rest_floor, 0.0)
     return Residual(unexplained, value, settled)
@@ -182,12 +180,16 @@ def _beyond_rounding(
 ) -> Residual:
     """Take from a decrement each row's share of it, as far as that row's rounding explains it."""
     value = newton.decrement + newton.unbent
-    if value <= enough or not yardstick.within_reach(value - enough, yardstick.point.force):
+    if value <= enough or not yardstick.within_reach(
+        newton.decrement - enough, yardstick.point.force
+    ):
         return Residual(value, value)
-    change = free.design.apply(newton.step)
-    shares = row_dot(change, curvature.apply(change))
-    explained = np.minimum(shares, curvature.level(change) * yardstick.row_errors**2)
-    return Residual(max(value - free.design.mean(explained), 0.0), value)
+    change, errors = free.design.apply(newton.step), yardstick.row_errors
+    shares, level = row_dot(change, curvature.apply(change)), curvature.level(change)
+    beyond = newton.decrement - free.design.mean(np.minimum(shares, level * errors**2))
+    # Rounded predictions give every row a slope, which may point where nothing bends.
+    unbent = newton.unbent - typical(level * errors) * yardstick.point.size
+    return Residual(max(beyond, 0.0) + max(unbent, 0.0), value)
 
 
 # A loss with kinks

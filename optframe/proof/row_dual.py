@@ -1,5 +1,6 @@
 """The rows' half of a dual point, with its image under X always measured from X."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -29,7 +30,9 @@ class RowDual:
     image: Array
     """`A^H (s u)`, over all rows."""
     size: float
-    """The root mean square of u, or of any larger u whose image went into this one."""
+    """The root mean square of u, over all rows."""
+    image_error: float
+    """The rounding error of an entry of the image, relative to its column's size."""
     tangent: Array | None = None
     """For a loss without a conjugate, the predictions at which u is its gradient."""
     compensated: bool = False
@@ -39,13 +42,23 @@ class RowDual:
         """Return the loss's own gradient."""
         tangent = None if point.problem.loss.provides(Loss.conjugate) else point.prediction
         design = point.problem.design
-        return cls(point, design, None, point.derivative, point.loss_gradient, point.force, tangent)
+        return cls(
+            point,
+            design,
+            None,
+            point.derivative,
+            point.loss_gradient,
+            point.force,
+            EPS * point.force,
+            tangent,
+        )
 
     @classmethod
     def of(cls, point: Point, u: Array) -> "RowDual":
         """Return any values for all rows."""
         design = point.problem.design
-        return cls(point, design, None, u, design.weighted_adjoint(u), design.rms(u))
+        size = design.rms(u)
+        return cls(point, design, None, u, design.weighted_adjoint(u), size, EPS * size)
 
     def on(self, some: Array) -> "RowDual":
         """Return the loss's own gradient, with only `some` rows free to move."""
@@ -64,13 +77,19 @@ class RowDual:
         return whole.moved_to(whole.u, whole.tangent)
 
     def moved_to(self, u: Array, tangent: Array | None = None) -> "RowDual":
+        design = self.design
+        others = (
+            0.0 if self.some is None else max(self.size**2 - design.mean_dot(self.u, self.u), 0)
+        )
+        size = math.sqrt(others + design.mean_dot(u, u))
         if self.compensated:
-            image = compensated_weighted_adjoint(self.design, u)
+            image, error = compensated_weighted_adjoint(design, u), EPS**2 * size
         else:
-            image = self.image + self.design.weighted_adjoint(u - self.u)
-        size = max(self.size, self.design.rms(u))
+            # An update keeps the errors of every u that it has been through.
+            image = self.image + design.weighted_adjoint(u - self.u)
+            error = max(self.image_error, EPS * size)
         return RowDual(
-            self.point, self.design, self.some, u, image, size, tangent, self.compensated
+            self.point, design, self.some, u, image, size, error, tangent, self.compensated
         )
 
     def corrected(self, change: Array, metric: Curvature) -> "RowDual":
@@ -99,11 +118,6 @@ class RowDual:
     def push(self) -> float:
         """The largest entry of the image, which the penalty has to cancel."""
         return float(np.abs(self.image).max())
-
-    @property
-    def image_error(self) -> float:
-        """The rounding error of an entry of the image, relative to its column's size."""
-        return EPS * (EPS if self.compensated else 1) * self.size
 
     def conjugates(self, factor: float) -> Array:
         """Return each row's conjugate at `factor * u`, or a bound that is no lower."""

@@ -52,7 +52,8 @@ class Yardstick:
         p = p if some.offset is None else p + some.offset
         median = np.sort(some.y - p, axis=0)[(len(p) - 1) // 2]
         guesses = (p,) if problem.classifies else (p, p + median)
-        return min(filter(None, (typical(problem.losses(q, rows)) for q in guesses)), default=0)
+        found = (typical(problem.losses(q, rows)) for q in guesses)
+        return min((loss for loss in found if 0 < loss < np.inf), default=0)
 
     # How far the computed objective may be from the true one
 
@@ -60,6 +61,11 @@ class Yardstick:
     def size(self) -> float:
         """The root mean square of the predictions."""
         return self.point.problem.design.rms(self.point.prediction)
+
+    @property
+    def offset_size(self) -> float:
+        problem = self.point.problem
+        return 0.0 if problem.offset is None else problem.design.rms(problem.offset)
 
     @lazy
     def summands(self) -> float:
@@ -75,10 +81,10 @@ class Yardstick:
 
     def blurred(self, enough: float) -> bool:
         """Say whether the objective's error matters beside `enough`, and can be made smaller."""
-        error = self.point.force * self.prediction_error
-        if self.compensated or not error > tuning.BLUR_SHARE * enough:
+        cancelled = self.summands + self.point.travelled
+        if self.compensated or not self.point.force * EPS * cancelled > tuning.BLUR_SHARE * enough:
             return False
-        return self.prediction_error > tuning.CANCELLATION * EPS * self.size
+        return cancelled > tuning.CANCELLATION * self.size
 
     def sharpened(self) -> "Yardstick":
         """Return that of the same point, predicted as the user would but without cancellation."""
@@ -104,8 +110,9 @@ class Yardstick:
 
     def within_reach(self, error: float, force: float) -> bool:
         """Say whether rounding might explain so large an error, under a dual of this size."""
-        rough = force * EPS * (self.summands + self.size) + EPS * abs(self.point.objective)
-        return error <= tuning.FLOOR_REACH * rough + self.rest_floor
+        rough = force * EPS * (self.summands + self.offset_size) + EPS * abs(self.point.objective)
+        rough = tuning.FLOOR_REACH * rough + self.penalty_jitter
+        return error <= rough + thresholds.NEGLIGIBLE * self.blank_loss
 
     @lazy
     def row_errors(self) -> Array:
@@ -133,10 +140,18 @@ class Yardstick:
     @lazy
     def rest_floor(self) -> float:
         """What rounding can do that belongs to no row: to the penalty, and to the sum."""
+        problem, unit = self.point.problem, self.blank_loss
+        if not problem.classifies:
+            # Under a log link, a constant prediction can be off by hundreds of digits.
+            unit = min(unit, typical(problem.losses(self.point.prediction + 1)))
+        return SUM_ROUNDING * self.scale + thresholds.NEGLIGIBLE * unit + self.penalty_jitter
+
+    @lazy
+    def penalty_jitter(self) -> float:
+        """What a few roundings of each coefficient do to the penalty."""
         problem, W = self.point.problem, self.point.coef
         jitter = abs(problem.penalty_value(shaken(W)) - problem.penalty_value(W))
-        floor = SUM_ROUNDING * self.scale + thresholds.NEGLIGIBLE * self.blank_loss
-        return floor + jitter if jitter < np.inf else floor
+        return jitter if jitter < np.inf else 0.0
 
     def beyond_floors(self, errors: Array, floors: Array | float = 0.0) -> float:
         """Return the mean of the rows' errors, each less its own floor. None excuses another's."""
