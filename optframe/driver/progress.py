@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from optframe.driver.result import Result
 from optframe.driver.state import State
 from optframe.numerics.checks import import_extra
 
@@ -15,7 +16,7 @@ class Bar:
 
     display: Any = None
 
-    def advance(self, state: State) -> None:
+    def advance(self, state: State | Result) -> None:
         """Count one step or one fit, and show how it stands."""
         if self.display is not None:
             gap = "none" if state.gap is None else f"{state.gap:.1e}"

@@ -44,7 +44,7 @@ def test_cross_validate_counts_every_fold_and_the_refit(capsys):
 def test_the_bar_is_closed_after_an_error(capsys):
     with pytest.raises(ZeroDivisionError):
         of.cross_validate(PROBLEM, [0.1], score=lambda y, p: 1 / 0, progress=True)
-    assert " 0/6 " in last_line(capsys)
+    assert " 1/6 " in last_line(capsys)
 
 
 def test_nothing_is_printed_unless_asked(capsys):
