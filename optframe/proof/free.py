@@ -66,6 +66,12 @@ class Freedom:
         return [~np.logical_and(*outer.recession(D.shape[0])) for outer, D in operators if D]
 
     @lazy
+    def one_sided(self) -> bool:
+        """Whether some row of an operator is bounded on one side alone."""
+        operators = [(self.parts[j].outer, self.parts[j].operator) for j in self.operators]
+        return any(np.not_equal(*outer.recession(D.shape[0])).any() for outer, D in operators if D)
+
+    @lazy
     def _factored(self) -> tuple[Array, Factored] | None:
         """The loose features that the operators touch, and their stack's factors on those."""
         features, stack = np.flatnonzero(self.loose & ~self._released), []

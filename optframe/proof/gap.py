@@ -15,6 +15,7 @@ from optframe.parts.loss import Loss
 from optframe.parts.penalty import Penalty
 from optframe.proof import tuning
 from optframe.proof.free import Freedom
+from optframe.proof.joint_repair import jointly_repaired
 from optframe.proof.kernel import NO_GAP, DualPoint, Gap, duality_gap
 from optframe.proof.multipliers import guessed_multipliers, multipliers
 from optframe.proof.repair import repaired, translated
@@ -49,7 +50,10 @@ class Certificate:
         problem = self._problem
         if not (problem.convex and self._bounded and (self._conjugate or problem.loss.smooth)):
             return False
-        return not self._freedom.any_loose or not (self.free is None or self.free.ambiguous)
+        if not self._freedom.any_loose:
+            return True
+        # Without the null space a repair is iterative, which is worth it only beside kinks.
+        return bool(problem.kinked_terms) if self.free is None else not self.free.ambiguous
 
     @lazy
     def available(self) -> bool:
@@ -114,17 +118,32 @@ class Certificate:
         freedom, guesses = self._freedom, []
         for guess, held in self._guesses(yardstick.point):
             guesses.append((guess, held))
-            free = freedom.unheld(guess.values)
-            assert free is not None
+            if (free := freedom.unheld(guess.values)) is None:
+                continue
             cheap = free.size <= tuning.FEW_FREE or free.design.affords_gram
             if not cheap:
                 nowhere = freedom.subspace(np.zeros_like(freedom.loose))
                 yield from ((dual, nowhere) for dual in translated(guess, freedom))
             if (cheap or (effort and self._nearly_balanced(guess))) and not free.ambiguous:
                 yield from ((dual, free) for dual in repaired(guess, freedom, free))
-        for guess, held in guesses if effort is Effort.UTMOST else ():
+        if freedom.operators:
+            yield from self._jointly([guess for guess, _ in guesses], effort)
+        # Releasing features means factorising the operators again.
+        affordable = not freedom.operators or self._problem.design.affords_gram
+        for guess, held in guesses if effort is Effort.UTMOST and affordable else ():
             if self._nearly_balanced(guess):
                 yield from self._released(guess, held, yardstick, enough)
+
+    def _jointly(
+        self, guesses: list[DualPoint], effort: Effort
+    ) -> Iterator[tuple[DualPoint, Subspace]]:
+        """Yield repairs for operators with one-sided constraints, or with an unknown null space."""
+        freedom, direct = self._freedom, self._problem.design.affords_gram
+        free = self.free or freedom.subspace(np.zeros_like(freedom.loose))
+        yield guesses[0], free
+        if direct or (effort and (self.free is None or freedom.one_sided)):
+            for guess in filter(self._nearly_balanced, guesses if direct else guesses[:1]):
+                yield from ((dual, free) for dual in jointly_repaired(guess))
 
     def _guesses(self, point: Point) -> Iterator[tuple[DualPoint, Array]]:
         """Yield dual points that nearly balance, each with the features that a kink holds."""
@@ -184,9 +203,13 @@ class Certificate:
         )
         noise *= abs(yardstick.point.objective) / (enough or math.inf) / tuning.BLUR_SHARE
         # The rows can answer only for fewer features than there are of them.
-        limit = min(noise, np.sort(np.append(strengths[~held], math.inf))[: design.n // 2 + 1][-1])
-        for weak in (strengths < limit, strengths < tuning.NEARLY_BALANCED * limit):
-            freedom = Freedom(problem, weak & ~held)
+        ranked = np.sort(np.append(strengths[~held], math.inf))
+        limit = min(noise, ranked[: design.n // 2 + 1][-1])
+        # Last come all that can move, for a free direction that a penalty does not declare.
+        limits = limit, tuning.NEARLY_BALANCED * limit, ranked[: design.n][-1]
+        masks = [(strengths < each) & ~held for each in limits]
+        for weak in {mask.tobytes(): mask for mask in masks}.values():
+            freedom = Freedom(problem, weak)
             free = freedom.unheld(guess.values)
             if free is None or not free.size or not free.design.affords_gram or free.ambiguous:
                 continue

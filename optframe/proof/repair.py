@@ -19,7 +19,7 @@ from optframe.proof.subspace import Subspace
 
 def repaired(guess: DualPoint, freedom: Freedom, free: Subspace) -> Iterator[DualPoint]:
     """Yield versions of a guess in which the rows balance along `free`, and the terms elsewhere."""
-    for metric in _metrics(guess.rows):
+    for metric in metrics(guess.rows):
         dual, solve = guess, None
         for turn in range(tuning.REPAIR_ROUNDS):
             r = dual.residual()
@@ -55,7 +55,7 @@ def _is_balanced(rows: RowDual, free: Subspace, r: Array, turn: int) -> bool:
     return bool((left <= ROUNDING * rows.size * (free.design.scale if free.size else 1)).all())
 
 
-def _metrics(rows: RowDual) -> Iterator[Callable[[], Curvature]]:
+def metrics(rows: RowDual) -> Iterator[Callable[[], Curvature]]:
     """Yield ways to spread a correction over the rows that tend to keep u in its domain."""
     u, problem = rows.u, rows.point.problem
     if problem.loss.smooth:
@@ -106,7 +106,7 @@ def translated(guess: DualPoint, freedom: Freedom) -> Iterator[DualPoint]:
     sides = per_row(1.0 * freedom.up - freedom.down, rows.image)
     if design.intercept or freedom.operators or (freedom.up & freedom.down).any():
         return
-    metric = next(_metrics(rows))()
+    metric = next(metrics(rows))()
     change = rows.design.apply(sides / per_row(design.scale, rows.image) + 0 * rows.image)
     pressure = sides * rows.design.weighted_adjoint(metric.apply(change)).real
     others = guess.residual() - sum(guess.values[j] for j, c in freedom.cones.items() if np.any(c))

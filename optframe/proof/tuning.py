@@ -9,6 +9,8 @@ REPAIR_ROUNDS = 4
 """How often the rows and the operators take turns at balancing a dual point."""
 REPAIR_TOLERANCE = 1e-14
 """Of an iterative solve in such a round."""
+JOINT_TOLERANCE = 1e-6
+"""Of one that lets the rows and all terms move, from a point that is already nearly balanced."""
 FEW_FREE = 32
 """So many free directions take conjugate gradients no more products than a few steps do."""
 NEARLY_BALANCED = 1e-3
