@@ -45,7 +45,8 @@ class Block(ABC):
     """In each Newton step, the dual becomes `aim(...) + stiffness.apply(change in v)`.
 
     One iteration calls `linearise`; `aim` and `follow` for the predictor, and again for the
-    corrector; and `advance`.
+    corrector; and `advance`. A row's products aim at mu times its weight over the mean weight, its
+    `share`, so that a weight of two takes the same steps as a repeated row.
     """
 
     dual: Array

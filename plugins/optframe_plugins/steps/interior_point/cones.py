@@ -4,6 +4,7 @@ The algebra is that of Vandenberghe, "The CVXOPT linear and quadratic cone progr
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -55,9 +56,9 @@ class _SecondOrderCones(Block):
     _slack: _Vector
     _dual: _Vector
 
-    def __init__(self, centre: Array, groups: Array, softness: Array) -> None:
+    def __init__(self, centre: Array, groups: Array, softness: Array, shares: Any) -> None:
         self._centre, self._groups, self._softness = centre, groups, softness
-        self.degree, self.linear = len(softness), not softness.any()
+        self.degree, self._shares, self.linear = len(softness), shares, not softness.any()
         self.dual = np.zeros_like(centre)
 
     def _norms(self, a: Array) -> Array:
@@ -91,7 +92,7 @@ class _SecondOrderCones(Block):
         if mu is None:
             return self._slack.times(np.zeros(len(self._size)))
         a, b, scaled, groups = self._scaled_slack, self._scaled_dual, self._scaled, self._groups
-        head = mu - trust * (a.head * b.head + a.tail_dot(b.tail))
+        head = mu * self._shares - trust * (a.head * b.head + a.tail_dot(b.tail))
         tail = -trust * (a.head[groups] * b.tail + b.head[groups] * a.tail)
         head = scaled.head * head - scaled.tail_dot(tail)
         tail = (tail - head[groups] * scaled.tail) / scaled.head[groups]
@@ -162,21 +163,23 @@ class Cones(_SecondOrderCones):
         radius: Array,
         softness: Array,
         natural: Array | None,
+        shares: Any,
     ) -> None:
-        super().__init__(centre, groups, softness)
+        super().__init__(centre, groups, softness, shares)
+        self.degree *= 2
         self._radius, self._idle, self._open = radius, slope == 0, np.isinf(slope)
         self._pointed = (radius == 0) & (softness == 0) & ~self._idle
-        self.degree *= 2
         slope = slope + FAINT
         z = slope / 2
         if natural is not None:
-            slope = np.where(self._open, tuning.REACH * natural, slope)
+            reach = natural * np.where(radius > 0, tuning.REACH, tuning.EQUALITY_REACH)
+            slope = np.where(self._open, reach, slope)
             z = np.where(self._open & (radius > 0), natural, slope / 2)
         self._dual, self._room = _Vector(z, self.dual, groups), slope - z
 
     def start(self, v: Array, mu: float) -> None:
         tail = (v - self._centre) * ~self._open[self._groups]
-        self._t = mu / self._room + np.maximum(self._norms(tail) - self._radius, 0)
+        self._t = mu * self._shares / self._room + np.maximum(self._norms(tail) - self._radius, 0)
         self._slack = _Vector(self._radius + self._t, tail, self._groups)
 
     def linearise(self, v: Array) -> None:
@@ -192,7 +195,9 @@ class Cones(_SecondOrderCones):
     def aim(self, mu: float | None, trust: float = 1.0) -> Array:
         self._base = -self._t
         if mu is not None:
-            self._base += (mu + trust * self._t_step * self._dual_step.head) / self._room
+            self._base += (
+                mu * self._shares + trust * self._t_step * self._dual_step.head
+            ) / self._room
         height = self._radius + (self._t + self._base)
         return np.asarray(self.dual + self._force(self._wanted(mu, trust), height))
 
@@ -232,21 +237,21 @@ class SharedCones(_SecondOrderCones):
     """The least t for which each group's height is `t / slope`. The `z / slope` sum to one."""
 
     def __init__(self, centre: Array, groups: Array, slope: Array) -> None:
-        super().__init__(centre, groups, np.zeros(len(slope)))
-        self._shares = 1 / slope
+        super().__init__(centre, groups, np.zeros(len(slope)), 1.0)
+        self._heights = 1 / slope
         self._dual = _Vector(slope / len(slope), self.dual, groups)
 
     def start(self, v: Array, mu: float) -> None:
         tail = v - self._centre
-        t = (self._norms(tail) / self._shares).max() + mu * self.degree
-        self._slack = _Vector(t * self._shares, tail, self._groups)
+        t = (self._norms(tail) / self._heights).max() + mu * self.degree
+        self._slack = _Vector(t * self._heights, tail, self._groups)
 
     def linearise(self, v: Array) -> None:
         self._scale(v, 0.0)
         # Eliminating t takes one axis, through all the groups, from the stiffness.
-        coupling = self._coupling * self._shares[self._groups]
+        coupling = self._coupling * self._heights[self._groups]
         self._border = self.stiffness.apply(coupling)
-        self._corner = self._shares**2 @ (1 / self._pivot) + coupling @ self._border
+        self._corner = self._heights**2 @ (1 / self._pivot) + coupling @ self._border
         shared = Axes(np.array([-1 / self._corner]), self._border, np.zeros_like(self._groups))
         self.stiffness = Stiffness(self.stiffness.diagonal, (*self.stiffness.axes, shared))
 
@@ -255,10 +260,10 @@ class SharedCones(_SecondOrderCones):
 
     def aim(self, mu: float | None, trust: float = 1.0) -> Array:
         force = self._force(self._wanted(mu, trust), self._slack.head)
-        self._surplus = self._shares @ (self._dual.head + self._lift(force)) - 1
+        self._surplus = self._heights @ (self._dual.head + self._lift(force)) - 1
         return np.asarray(self.dual + force - self._border * (self._surplus / self._corner))
 
     def follow(self, change: Array, dual: Array) -> tuple[float, float]:
-        rise = self._shares * ((self._surplus + self._border @ change) / self._corner)
+        rise = self._heights * ((self._surplus + self._border @ change) / self._corner)
         step = dual - self.dual
         return self._follow(change, step, rise, self._lift(step) - rise / self._pivot)

@@ -2,85 +2,76 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
 
 import numpy as np
 
 import optframe as of
-from optframe import EPS, Array
+from optframe import EPS
 from optframe_plugins.steps.interior_point import tuning
-from optframe_plugins.steps.interior_point.program import Program
+from optframe_plugins.steps.interior_point.program import Program, finite_objective
 from optframe_plugins.steps.interior_point.smooth import Smooth
 
 
 def interior_point(start: of.Point) -> Iterator[of.Point]:
-    """Yield points with their duals, until the gap is lost in rounding or no step can be taken."""
-    objective, near = _finite_objective(start) or 1.0, False
-    try:
-        iterate = _Iterate(Program(start, objective), objective)
-        for count in range(1, tuning.MOST_ITERATIONS + 1):
-            if not iterate.predict():
+    """Yield points with their duals, until the gap is lost in rounding or has stopped falling."""
+    with suppress(np.linalg.LinAlgError):
+        iterate = _Iterate(Program(start))
+        objective = first = iterate.objective
+        near, milestone, deadline = False, math.inf, tuning.STALL
+        for iteration in count(1):
+            if iteration > deadline or not iterate.predict():
                 return
-            near |= iterate.promise <= tuning.PROPOSE_BELOW * iterate.objective
-            if near or count % tuning.PROPOSE_EVERY == 0:
+            if iterate.error <= milestone:
+                milestone, deadline = iterate.error / 2, iteration + tuning.STALL
+            near |= iterate.promise <= tuning.PROPOSE_BELOW * objective
+            if near or iteration % tuning.PROPOSE_EVERY == 0:
                 yield (point := iterate.proposal())
-                iterate.objective = min(iterate.objective, _finite_objective(point))
-                if iterate.error <= EPS * max(iterate.objective, EPS * objective):
+                objective = min(objective, finite_objective(point))
+                if iterate.error <= EPS * max(objective, EPS * first):
                     return
             iterate.correct()
-    except np.linalg.LinAlgError:
-        return
-
-
-def _finite_objective(point: of.Point) -> float:
-    """Return the size of the objective, leaving out any constraint that the point breaks."""
-    values = (term.value(point.coef) for term in point.problem.terms)
-    return abs(point.mean_loss) + sum(map(abs, filter(math.isfinite, values)))
 
 
 class _Iterate:
-    """The unknowns x. The blocks hold the slacks and duals."""
+    """The unknowns x, and each block's v. The blocks hold the slacks and duals."""
 
-    def __init__(self, program: Program, objective: float) -> None:
+    error: float
+    """An estimate of how far x is above the optimum."""
+    promise: float
+    """The same for the `proposal`."""
+
+    def __init__(self, program: Program) -> None:
         self._program, self._blocks, self._system = program, program.blocks, program.system
         self._smooth = [block for block in self._blocks if isinstance(block, Smooth)]
+        self._curved = not all(block.quadratic for block in self._smooth)
         self._degree = sum(block.degree for block in self._blocks)
         self._linear = all(block.linear for block in self._blocks)
-        problem = program.problem
-        self._curved = not (
-            problem.loss.quadratic or problem.loss.provides(of.Loss.conic)
-        ) or not all(term.quadratic for term in problem.smooth_terms)
-        self._x, self.objective = program.start, objective
+        self._x, self.objective, gap = program.start, program.objective, program.first_gap
+        self._images, self._farthest = program.images(self._x), 0.0
         if not self._curved:
-            self._fit_least_squares()
-        self._centre(program.images(self._x))
+            self._fit_least_squares(gap)
+            reached = finite_objective(program.point(self._x))
+            self.objective = max(reached, tuning.LEAST_FIRST_GAP * self.objective)
+            gap = gap if program.constrained else self.objective
+        for block, v in zip(self._blocks, self._images, strict=True):
+            block.start(v, gap / self._degree)
 
-    def _centre(self, images: list[Array]) -> None:
-        mu = tuning.FIRST_GAP * self.objective / self._degree
-        for block, v in zip(self._blocks, images, strict=True):
-            block.start(v, mu)
-
-    def _factorise(self, images: list[Array]) -> None:
-        for block, v in zip(self._blocks, images, strict=True):
-            block.linearise(v)
-        self._system.factorise(self._blocks)
-
-    def _fit_least_squares(self) -> None:
+    def _fit_least_squares(self, gap: float) -> None:
         """Start from the fit that replaces each kink by a parabola."""
-        images = self._program.images(self._x)
-        kinks = [block.kinks(v) for block, v in zip(self._blocks, images, strict=True)]
-        self._centre(kinks)
-        self._factorise(kinks)
-        aims = [
-            block.dual if v is kink else block.stiffness.apply(v - kink)
-            for block, v, kink in zip(self._blocks, images, kinks, strict=True)
-        ]
+        aims = []
+        for block, v in zip(self._blocks, self._images, strict=True):
+            block.start(kinks := block.kinks(v), gap / self._degree)
+            block.linearise(kinks)
+            aims.append(block.dual if kinks is v else block.stiffness.apply(v - kinks))
+        self._system.factorise(self._blocks)
         self._x = self._x + self._system.solve(aims).x
-        reached = _finite_objective(self._program.point(self._x))
-        self.objective = max(reached, tuning.LEAST_FIRST_GAP * self.objective)
+        self._images = self._program.images(self._x)
 
-    def _step(self, mu: float | None, trust: float, share: float) -> tuple[float, float]:
+    def _find_step(self, mu: float | None, trust: float, share: float) -> tuple[float, float]:
         """Find a step, and return the lengths that go this share of the way to the boundary."""
-        self._found = step = self._system.solve([block.aim(mu, trust) for block in self._blocks])
+        self._step = step = self._system.solve([block.aim(mu, trust) for block in self._blocks])
         primal = dual = share
         for block, change, next_dual in zip(self._blocks, step.changes, step.duals, strict=True):
             limits = block.follow(change, next_dual)
@@ -91,33 +82,38 @@ class _Iterate:
 
     def predict(self) -> bool:
         """Find the affine-scaling step, and say whether it is sound."""
-        self._factorise(self._program.images(self._x))
-        self._gap = sum(block.gap() for block in self._blocks)
-        self._lengths = self._step(None, 0.0, 1.0)
-        self._left = sum(block.gap(*self._lengths) for block in self._blocks)
-        self._bent = sum(block.decrement() for block in self._smooth) if self._curved else 0.0
+        self._gap = self._left = self._bent = 0.0
+        for block, v in zip(self._blocks, self._images, strict=True):
+            block.linearise(v)
+            self._gap += block.gap()
+        self._system.factorise(self._blocks)
+        self._lengths = self._find_step(None, 0.0, 1.0)
+        for block in self._blocks:
+            self._left += block.gap(*self._lengths)
+        if self._curved:
+            self._bent = sum(block.decrement() for block in self._smooth)
         self.error, self.promise = self._gap + self._bent, abs(self._left) + self._bent
-        return math.isfinite(self.promise)
+        return math.isfinite(self.promise) and self._gap > 0
 
     def proposal(self) -> of.Point:
         """Return the end of the predictor step, which near the optimum converges quadratically."""
         primal, dual = self._lengths
-        return self._program.proposal(self._x + primal * self._found.x, dual, self.promise)
+        return self._program.proposal(self._x + primal * self._step.x, dual, self.promise)
 
     def correct(self) -> None:
         """Take the step that aims at the central path."""
         # The gap must not close faster than the smooth parts converge, or the steps would jam.
-        target = min(max(self._gap * (self._left / self._gap) ** 3, self._bent), self._gap)
+        target = min(max(self._gap * min(self._left / self._gap, 1) ** 3, self._bent), self._gap)
         trust = 1.0 if min(self._lengths) > tuning.TRUSTED else min(self._lengths)
-        primal, dual = self._step(target / self._degree, trust, tuning.TO_BOUNDARY)
+        primal, dual = self._find_step(target / self._degree, trust, tuning.TO_BOUNDARY)
         if self._curved:
             primal = dual = self._backtrack(primal)
-        self._x = self._x + primal * self._found.x
         for block in self._blocks:
             block.advance(primal, dual)
+        self._move(primal)
 
     def _backtrack(self, length: float) -> float:
-        changes = zip(self._blocks, self._found.changes, strict=True)
+        changes = zip(self._blocks, self._step.changes, strict=True)
         gain = sum(change @ block.stiffness.apply(change) for block, change in changes)
         for _ in range(tuning.MOST_HALVINGS):
             remainder = sum(block.remainder(length) for block in self._smooth)
@@ -125,3 +121,14 @@ class _Iterate:
                 break
             length /= 2
         return length
+
+    def _move(self, length: float) -> None:
+        self._x = self._x + length * self._step.x
+        self._images = [
+            v + length * c for v, c in zip(self._images, self._step.changes, strict=True)
+        ]
+        # Fresh images would bring new rounding errors to each step. Updated ones keep a detour's.
+        size = float(self._images[0] @ self._images[0])
+        self._farthest = max(self._farthest, size)
+        if self._farthest > tuning.DETOUR**2 * size:
+            self._images, self._farthest = self._program.images(self._x), size

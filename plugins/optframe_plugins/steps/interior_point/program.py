@@ -1,5 +1,6 @@
 """A problem as blocks on real vectors, and the way back to its points."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -49,6 +50,12 @@ def is_sparse(problem: of.Problem) -> bool:
     return problem.zeros().size > tuning.DENSE_UNKNOWNS and all(M.is_sparse for M in matrices)
 
 
+def finite_objective(point: of.Point) -> float:
+    """Return the size of the objective, leaving out any constraint that the point breaks."""
+    values = (term.value(point.coef) for term in point.problem.terms)
+    return abs(point.mean_loss) + sum(map(abs, filter(math.isfinite, values)))
+
+
 @dataclass(frozen=True, eq=False)
 class _Summand:
     """The loss or a penalty term: the blocks of a function of arrays shaped as `like`."""
@@ -63,11 +70,11 @@ class _Summand:
 class Program:
     """The unknown x is the real form of theta; in a sparse system, with b as its last row."""
 
-    def __init__(self, point: of.Point, objective: float) -> None:
+    def __init__(self, point: of.Point) -> None:
         self.problem = problem = point.problem
         self._theta, design = point.theta, problem.design
         self._sparse, self._parts = is_sparse(problem), [of.split(t) for t in problem.terms]
-        self._objective = objective
+        self.objective, self.constrained = finite_objective(point) or 1.0, False
         self._spread = abs(point.mean_loss) / (point.force or 1) or 1.0
         self._loss = _Summand(point.prediction, list(self._loss_blocks(point.prediction)))
         self._terms = []
@@ -114,11 +121,13 @@ class Program:
         if not problem.loss.provides(of.Loss.conic):
             yield Smooth(
                 p,
+                problem.loss.quadratic,
                 lambda p: problem.design.mean(problem.losses(p)),
                 lambda p: of.per_row(weights, p) * problem.derivative(p),
                 lambda p: problem.curvature(p).scaled(weights),
             )
             return
+        weights = weights[0] if problem.design.uniform else weights
         for piece in problem.loss.conic(problem.y, **problem.loss_data):
             yield from self._blocks(
                 piece, p, 1.0 if problem.loss.couples_rows else weights, self._spread
@@ -127,7 +136,7 @@ class Program:
     def _term_blocks(self, part: Any, inside: Array) -> Iterator[Block]:
         outer, design = part.outer, self.problem.design
         if not outer.provides(of.Penalty.conic):
-            yield Smooth(inside, outer.value, outer.gradient, outer.curvature)
+            yield Smooth(inside, outer.quadratic, outer.value, outer.gradient, outer.curvature)
             return
         squares = design.scale[: design.d] ** -2.0
         squares = squares if part.operator is None else part.operator.row_squares(squares)
@@ -162,11 +171,22 @@ class Program:
         groups, natural = repeated(groups, v), None
         if np.isinf(slope).any():
             reach = np.sqrt(np.bincount(groups, repeated(sizes, v) ** 2 + (flat(v) - centre) ** 2))
-            natural = self._objective / count / (reach + radius)
-        yield Cones(centre, groups, slope * weights, radius, softness / weights, natural)
+            natural = self._constrain() / count / (reach + radius)
+        yield Cones(
+            centre,
+            groups,
+            slope * weights,
+            radius,
+            softness / weights,
+            natural,
+            weights / np.mean(weights),
+        )
 
     def _ramps(self, ramp: of.Ramp, v: Array, weights: Any, sizes: Any) -> Ramps:
-        centre, weights = filled(ramp.centre, v), repeated(weights, v)
+        centre, shares = filled(ramp.centre, v), 1.0
+        if np.ndim(weights):
+            weights = repeated(weights, v)
+            shares = weights / weights.mean()
         bounds = np.array([filled(ramp.low, v), filled(ramp.high, v)]) * weights
         if (absent := np.isinf(centre)).any():
             centre, bounds = np.where(absent, 0, centre), np.where(absent, 0, bounds)
@@ -174,9 +194,19 @@ class Program:
         natural = None
         if np.isinf(bounds).any():
             natural = (
-                self._objective / len(centre) / (repeated(sizes, v) + np.abs(flat(v) - centre))
+                self._constrain() / len(centre) / (repeated(sizes, v) + np.abs(flat(v) - centre))
             )
-        return Ramps(centre, bounds, softness, natural)
+        return Ramps(centre, bounds, softness, natural, shares)
+
+    def _constrain(self) -> float:
+        """Note that there is a constraint, and return `first_gap`."""
+        self.constrained = True
+        return self.first_gap
+
+    @property
+    def first_gap(self) -> float:
+        """The sum of the complementarity products at the start."""
+        return self.objective * (tuning.CAUTION if self.constrained else 1)
 
     # And back
 

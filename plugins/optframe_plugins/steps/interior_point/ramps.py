@@ -1,5 +1,7 @@
 """Piecewise linear-quadratic functions (Aravkin, Burke and Pillonetto, 2013)."""
 
+from typing import Any
+
 import numpy as np
 
 from optframe import Array
@@ -17,16 +19,21 @@ class Ramps(Block):
     """
 
     def __init__(
-        self, centre: Array, bounds: Array, softness: Array | None, natural: Array | None
+        self,
+        centre: Array,
+        bounds: Array,
+        softness: Array | None,
+        natural: Array | None,
+        shares: Any,
     ) -> None:
         self._centre, self._bounds, self._softness = centre, bounds, softness
         self._idle, self._open = bounds[0] == bounds[1], np.isinf(bounds)
-        self.degree, self.linear = bounds.size, softness is None
+        self.degree, self._shares, self.linear = bounds.size, shares, softness is None
         low, high = bounds - FAINT * _INWARD
         margin = (high - low) / 2
         if natural is not None:
-            low = np.where(self._open[0], -tuning.REACH * natural, low)
-            high = np.where(self._open[1], tuning.REACH * natural, high)
+            reach = natural * np.where(self._open.all(axis=0), tuning.EQUALITY_REACH, tuning.REACH)
+            low, high = np.where(self._open, -_INWARD * reach, [low, high])
             margin = np.where(np.isinf(margin), natural, margin)
         inside = (bounds[0] < 0) & (bounds[1] > 0)
         self.dual = np.where(inside, 0, np.minimum(np.maximum(low + margin, 0), high - margin))
@@ -38,7 +45,7 @@ class Ramps(Block):
 
     def start(self, v: Array, mu: float) -> None:
         parts = np.maximum(-_INWARD * self._residual_at(v), 0)
-        self._slack = mu / self._room + parts * ~self._open
+        self._slack = mu * self._shares / self._room + parts * ~self._open
 
     def linearise(self, v: Array) -> None:
         self._v, self._residual = v, self._residual_at(v)
@@ -57,7 +64,7 @@ class Ramps(Block):
     def aim(self, mu: float | None, trust: float = 1.0) -> Array:
         residual, self._base = self._residual, -self._slack
         if mu is not None:
-            wanted = (mu - trust * self._slack_step * self._room_step) / self._room
+            wanted = (mu * self._shares - trust * self._slack_step * self._room_step) / self._room
             residual = residual + (wanted[0] - wanted[1])
             self._base += wanted
         return np.asarray(self.dual + self.stiffness.diagonal * residual)

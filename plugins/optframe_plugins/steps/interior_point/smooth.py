@@ -16,6 +16,7 @@ class Smooth(Block):
     """A function of arrays shaped as `like`, whose curvature acts on each row alone."""
 
     like: Array
+    quadratic: bool
     value: Callable[[Array], float]
     gradient: Callable[[Array], Array]
     curvature: Callable[[Array], of.Curvature]

@@ -115,7 +115,7 @@ def _inverse(matrix: Any, unit: Array, order: Array, size: int) -> Callable[[Arr
     values = entries.data * unit[entries.row] * unit[entries.col]
     diagonal = matrix.diagonal() * unit**2
     lift = np.empty(len(unit))
-    lift[order] = 4 * EPS * diagonal + EPS**2 * np.where(np.arange(len(unit)) < size, 1, -1)
+    lift[order] = tuning.LIFT * diagonal + EPS**2 * np.where(np.arange(len(unit)) < size, 1, -1)
     width = int(np.abs(rows - columns).max(initial=0))
     if width <= tuning.WIDEST_BAND:
         band = np.zeros((3 * width + 1, len(unit)), order="F")

@@ -1,17 +1,20 @@
 """The numbers that steer the interior-point method. They change only its speed."""
 
-MOST_ITERATIONS = 150
-"""It usually needs 8 to 30. After this many, another method takes over."""
+STALL = 25
+"""The method gives up once so many iterations have not halved its gap."""
+DETOUR = 32
+"""Predictions are computed afresh once they have shrunk by this factor."""
 TO_BOUNDARY = 0.99
 """The share of the way to the nearest boundary that a step may go."""
 TRUSTED = 0.1
 """After a shorter predictor step than this, its second-order term is scaled down."""
-FIRST_GAP = 1.0
-"""The sum of the first complementarity products, as a share of the objective."""
+CAUTION = 1e6
+"""The first gap is the objective, or under constraints this many times that. A constraint's dual
+has no known size, and one that starts too small takes far longer to recover than one too large."""
 LEAST_FIRST_GAP = 1e-4
 """A least-squares start that fits exactly is taken to leave this share of the objective before."""
-REACH = 1e8
-"""An infinite slope becomes this many times a natural one. Such a penalty is exact."""
+REACH, EQUALITY_REACH = 1e8, 1e2
+"""An infinite slope becomes this many times a cautious dual. Such a penalty is exact."""
 
 PROPOSE_BELOW = 1e-6
 """Every iterate is proposed once its gap is below this share of the objective..."""
@@ -29,6 +32,8 @@ DENSE_UNKNOWNS = 150
 """Up to so many real unknowns, sparse matrices are made dense."""
 MOST_ENTRIES = 2**23
 """The most entries in any matrix."""
+LIFT = 1e-13
+"""The share by which a sparse system's diagonal is raised, since it may be singular."""
 WIDEST_BAND = 40
 """A sparse system that can be ordered into a narrower band is factorised as a band."""
 LEAST_LEVEL = 1e-20
