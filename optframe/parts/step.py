@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from optframe.parts.part import Part
 
 if TYPE_CHECKING:
+    from optframe.model.course import Course, Proposals
     from optframe.model.point import Point
     from optframe.model.problem import Problem
 
@@ -17,6 +18,13 @@ class StepRule(Part, ABC):
     @abstractmethod
     def steps(self, problem: "Problem", start: "Point") -> Iterator["Point"]:
         """Yield a point after each step, and return when no further step is possible."""
+
+    def follow(self, course: "Course") -> "Proposals":
+        """Yield fits for many strengths of a path at once, and receive the appraisal of each yield.
+
+        A fit may be proposed again. Those that are left unproven are solved by `steps`.
+        """
+        self._lacks("follow")
 
     def check(self, problem: "Problem") -> None:
         """Raise `MissingCapability` if this rule cannot work with the problem's parts."""

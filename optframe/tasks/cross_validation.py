@@ -1,24 +1,24 @@
 """`cross_validate`: choose a penalty's strength on held-out rows."""
 
-from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from optframe.driver.progress import progress_bar
 from optframe.driver.result import Result
-from optframe.model.point import Point
+from optframe.driver.settling import calibrated
 from optframe.model.problem import Problem
 from optframe.numerics.algebra import Array
 from optframe.parts.criterion import StoppingCriterion
 from optframe.parts.step import StepRule
-from optframe.tasks.folds import as_folds, subproblem
-from optframe.tasks.path import fits
+from optframe.tasks.folds import Fold, SharedGram, as_folds, subproblem
+from optframe.tasks.one_run import batch_size
+from optframe.tasks.path import Path, fit_path
+from optframe.tasks.scores import MeanLoss, Measure, Score, as_measure
 from optframe.tasks.strengths import at_strength, choose_strengths
 
-Score = Callable[..., float] | Literal["error"] | None
+Rule = Literal["best", "1se"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,26 +29,24 @@ class CrossValidation:
     scores: Array
     """One row per fold and one column per strength. Lower is better."""
     best_strength: float
-    """The strength with the lowest mean score; of several, the strongest."""
+    """The strength that the rule chose."""
     result: Result
     """The fit to all rows at `best_strength`."""
+    fold_weights: Array | None = None
+    """Each fold's share of the held-out weight. None stands for equal shares."""
 
     @property
     def mean_scores(self) -> Array:
-        """Each strength's mean score over the folds."""
-        means: Array = self.scores.mean(axis=0)
-        return means
+        """Each strength's weighted mean score over the folds."""
+        return _curve(self.scores, self.fold_weights)[0]
 
     @property
     def standard_errors(self) -> Array:
         """The standard error of each mean score; zero if there is one fold."""
-        count = len(self.scores)
-        with np.errstate(invalid="ignore", over="ignore"):
-            errors: Array = self.scores.std(axis=0) / np.sqrt(max(count - 1, 1))
-        return errors
+        return _curve(self.scores, self.fold_weights)[1]
 
     def __repr__(self) -> str:
-        best, (folds, count) = self.mean_scores.argmin(), self.scores.shape
+        best, (folds, count) = (self.strengths == self.best_strength).argmax(), self.scores.shape
         return (
             f"{'best strength':<14}{self.best_strength:.4g} (number {best + 1} of {count})\n"
             f"{'score':<14}{self.mean_scores[best]:.6g} +/- {self.standard_errors[best]:.2g}"
@@ -62,6 +60,7 @@ def cross_validate(
     folds: Any = 5,
     *,
     score: Score = None,
+    rule: Rule = "best",
     seed: int | np.random.Generator | None = 0,
     count: int | None = None,
     ratio: float | None = None,
@@ -73,73 +72,76 @@ def cross_validate(
 
     `folds` is a count (rows are shuffled by `seed`, and stratified for a classifier), a
     scikit-learn splitter, or pairs of training and held-out row numbers. `score` is the weighted
-    mean loss by default, `"error"` for the share misclassified, or a function
-    `score(y, predicted)` of what `Result.predict` gives, where lower is better; if the weights
-    differ it also gets `sample_weight=`. The other arguments are those of `path`.
+    mean loss by default, `"error"`, `"auc"`, a scikit-learn scorer, or a function
+    `score(y, predicted)` of what `Result.predict` gives, where lower is better. `rule` is `"best"`
+    for the lowest mean score, or `"1se"` for the strongest penalty within one standard error of
+    it. The other arguments are those of `path`.
     """
-    at_strength(problem, 1.0)
-    measure, splits = _measure(problem, score), as_folds(problem, folds, seed)
+    problem = at_strength(problem, 1.0)
+    if not (isinstance(rule, str) and rule in get_args(Rule)):
+        raise ValueError(f"rule must be 'best' or '1se', not {rule!r}")
+    measure, splits = as_measure(problem, score), as_folds(problem, folds, seed)
+    problem = calibrated(problem)
     strengths, empty = choose_strengths(problem, strengths, count, ratio)
-    scores = np.empty((len(splits), len(strengths)))
+    scores, shared = np.empty((len(splits), len(strengths))), SharedGram(problem)
     with progress_bar(progress, "cross_validate", scores.size + 1, "fit") as bar:
-        for row, (train, test) in zip(scores, splits, strict=True):
-            held_out = subproblem(problem, test)
-            for j, (_, state) in enumerate(fits(subproblem(problem, train), strengths, step, stop)):
-                row[j] = measure(_moved_to(held_out, state.point))
-                if np.isnan(row[j]):
-                    raise ValueError(f"the score is NaN at strength {strengths[j]:g}")
-                bar.advance(state)
-        best = int(scores.mean(axis=0).argmin())
+        for row, fold in zip(scores, splits, strict=True):
+            training = subproblem(problem, fold[0])
+            gram = shared.of_fold(training, fold[0])
+            fits = fit_path(training, strengths, step, stop, bar, gram=gram)
+            row[:] = _scores(problem, fold, fits, measure)
+        weights = np.array([problem.design.weights[test].sum() for _, test in splits])
+        weights /= weights.sum()
+        best = _chosen(*_curve(scores, weights), rule)
         # Which local minimum a non-convex fit finds depends on the way there.
         first = best if problem.convex else 0
-        refits = fits(problem, strengths[first : best + 1], step, stop, None if first else empty)
-        result, state = deque(refits, maxlen=1).pop()
-        bar.advance(state)
-    return CrossValidation(strengths, scores, float(strengths[best]), result)
+        way, empty = strengths[first : best + 1], None if first else empty
+        result = fit_path(problem, way, step, stop, bar, empty, shared.whole)[-1]
+    return CrossValidation(strengths, scores, float(strengths[best]), result, weights)
 
 
-def _moved_to(problem: Problem, point: Point) -> Point:
-    """Return the same model as a point of a problem on other rows."""
-    coef = problem.layout.model_coef(point.problem.layout.user_coef(point.coef))
-    return problem.point(coef, point.intercept)
+def _curve(scores: Array, weights: Array | None) -> tuple[Array, Array]:
+    """Return the mean scores and their standard errors."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        means = np.average(scores, axis=0, weights=weights)
+        variances = np.average((scores - means) ** 2, axis=0, weights=weights)
+        return means, np.sqrt(variances / max(len(scores) - 1, 1))
 
 
-def _measure(problem: Problem, score: Score) -> Callable[[Point], float]:
-    """Return the function that scores a point of a held-out problem."""
-    if score is None:
-        return _mean_loss
-    if isinstance(score, str):
-        if score != "error":
-            raise ValueError(f"score must be 'error' or a function, not {score!r}")
-        if not problem.classifies:
-            raise ValueError(f"score='error' needs a classifier, not {problem.loss.label}")
-        return _error_rate
-    if not callable(score):
-        raise TypeError(f"score must be 'error' or a function score(y, predicted), not {score!r}")
-
-    def measure(point: Point) -> float:
-        weights = point.problem.design.weights
-        extra = {} if problem.design.uniform else {"sample_weight": weights.copy()}
-        value = score(*_truth_and_prediction(point), **extra)
-        if np.ndim(value) or np.asarray(value).dtype.kind not in "biuf":
-            raise TypeError(f"score must return one real number, not {value!r}")
-        return float(value)
-
-    return measure
+def _chosen(means: Array, errors: Array, rule: Rule) -> int:
+    """Return the first strength that is good enough (Breiman et al., 1984, for `"1se"`)."""
+    best = int(means.argmin())
+    return best if rule == "best" else int((means <= means[best] + errors[best]).argmax())
 
 
-@np.errstate(over="ignore")
-def _mean_loss(point: Point) -> float:
-    return point.mean_loss
+def _scores(problem: Problem, fold: Fold, fits: Path, measure: Measure) -> Array:
+    """Return the score of each fit of a fold."""
+    train, test = fold
+    if problem.loss.couples_rows and isinstance(measure, MeanLoss):
+        # Rows such as a Cox model's mean little by themselves. Their loss is what they add to that
+        # of the training rows (Verweij and van Houwelingen, 1993).
+        parts = [np.concatenate(fold), train]
+        both, alone = (problem.design.weights[rows].sum() for rows in parts)
+        whole, own = (_measured(subproblem(problem, rows), fits, measure) for rows in parts)
+        scores: Array = (both * whole - alone * own) / (both - alone)
+    else:
+        scores = _measured(subproblem(problem, test), fits, measure)
+    if (lost := np.isnan(scores)).any():
+        raise ValueError(f"the score is NaN at strength {fits.strengths[lost.argmax()]:g}")
+    return scores
 
 
-def _error_rate(point: Point) -> float:
-    return point.problem.design.mean(np.not_equal(*_truth_and_prediction(point)))
-
-
-def _truth_and_prediction(point: Point) -> tuple[Array, Array]:
-    problem, p = point.problem, point.prediction
-    if (classes := problem.layout.classes) is not None:
-        return classes[problem.rows.labels], classes[problem.loss.classify(p, len(classes))]
-    shape = len(p), *problem.coef_shape[1:]
-    return problem.y.reshape(shape).copy(), problem.loss.mean(p).reshape(shape)
+def _measured(rows: Problem, path: Path, measure: Measure) -> Array:
+    """Score a path on some rows. Fits that share their loss share a product too."""
+    shared = all(fit.loss is rows.loss for fit in path.fits)
+    size, scores = batch_size(rows) if shared else 1, []
+    for first in range(0, len(path), size):
+        fits = path.fits[first : first + size]
+        coefs = np.array([fit.coef.T for fit in fits], rows.zeros().dtype)
+        p = rows.matrix.apply(coefs.reshape(-1, rows.design.d).T).T
+        p = p + np.reshape([fit.intercept for fit in fits], (-1, 1))
+        p = p.reshape(len(fits), -1, rows.design.n)
+        p = p if rows.offset is None else p + rows.offset.T
+        scores.append(measure.of_stack(rows.replace(loss=fits[0].loss), p))
+    measure.check(rows, found := np.concatenate(scores))
+    return found

@@ -8,8 +8,13 @@ import numpy as np
 
 from optframe.model.problem import Problem
 from optframe.numerics.algebra import Array
+from optframe.numerics.lazy import lazy
+from optframe.tasks import tuning
 
 Fold = tuple[Array, Array]
+
+# A sum of squares that shrinks to this share by a subtraction has lost too many digits.
+_CANCELLED = 1e-2
 
 
 def as_folds(problem: Problem, folds: Any, seed: Any) -> list[Fold]:
@@ -101,3 +106,40 @@ def _check_classes(problem: Problem, train: Array, name: str) -> None:
 def subproblem(problem: Problem, rows: Array) -> Problem:
     """Return the problem on rows in any order. A repeated row gets that many times its weight."""
     return problem.take(*np.unique(rows, return_counts=True))
+
+
+class SharedGram:
+    """For a quadratic loss on tall data: each fold's Gram matrix, from that of all rows."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+
+    @lazy
+    def whole(self) -> Array | None:
+        """The Gram matrix of all rows, or None if paths would not use it."""
+        problem, design = self._problem, self._problem.design
+        at_hand = design.matrix.in_memory and design.matrix.has_entries
+        tall = design.d <= min(design.n, tuning.SHARED_GRAM_FEATURES)
+        useful = problem.loss.quadratic and problem.kinked_terms and not design.matrix.is_sparse
+        if not (at_hand and tall and useful):
+            return None
+        return design.for_run().full_gram[: design.d, : design.d]
+
+    def of_fold(self, fold: Problem, train: Array) -> Array | None:
+        """Return the Gram matrix of `subproblem(problem, train)`, if that is cheaper than anew."""
+        problem, design, d = self._problem, self._problem.design, self._problem.design.d
+        if self.whole is None or len(train) != fold.design.n or 2 * len(train) < design.n:
+            return None
+        out = np.delete(np.arange(design.n), train)
+        weights = design.weights[out]
+        rows, left = design.block(out)[:, :d] * np.sqrt(weights)[:, None], 1 - weights.sum()
+        mean = np.sqrt(weights) @ rows / left * design.intercept
+        gram: Array = (self.whole - rows.conj().T @ rows) / left - np.outer(mean.conj(), mean)
+        lost = np.flatnonzero(gram.diagonal().real < _CANCELLED * self.whole.diagonal().real)
+        units = problem.layout.model_coef(fold.layout.user_coef(np.ones(d)))
+        gram *= np.outer(units, units)
+        if len(lost):
+            columns = fold.design.matrix.columns(lost).block(slice(None)) - fold.design.centre[lost]
+            gram[:, lost] = side = fold.design.weighted_adjoint(columns)[:d]
+            gram[lost] = side.conj().T
+        return gram

@@ -1,6 +1,6 @@
 """`path`: one problem solved at many strengths of its penalty."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
@@ -9,16 +9,19 @@ import numpy as np
 from optframe import registry
 from optframe.driver.criteria import MaxIterations
 from optframe.driver.loop import drive
-from optframe.driver.progress import progress_bar
+from optframe.driver.progress import Bar, progress_bar
 from optframe.driver.result import Result
+from optframe.driver.settling import calibrated
 from optframe.driver.start import starting_point
 from optframe.driver.state import State
 from optframe.model.point import Point
 from optframe.model.problem import Problem
+from optframe.model.separable import Separable
 from optframe.numerics.algebra import Array, row_norm
 from optframe.parts.criterion import StoppingCriterion
 from optframe.parts.loss import Loss
 from optframe.parts.step import StepRule
+from optframe.tasks.one_run import Fit, OneRun, batch_tolerance
 from optframe.tasks.solve import begin
 from optframe.tasks.strengths import at_strength, choose_strengths
 
@@ -28,10 +31,11 @@ class Path(Sequence[Result]):
     """A sequence of results, one for each of `strengths`, strongest first."""
 
     strengths: Array
-    results: tuple[Result, ...]
+    fits: tuple[Result | Fit, ...]
+    """Each is a result, or builds one when it is read."""
 
     def __len__(self) -> int:
-        return len(self.results)
+        return len(self.fits)
 
     @overload
     def __getitem__(self, index: int) -> Result: ...
@@ -41,18 +45,24 @@ class Path(Sequence[Result]):
 
     def __getitem__(self, index: int | slice) -> "Result | Path":
         if isinstance(index, slice):
-            return Path(self.strengths[index], self.results[index])
-        return self.results[index]
+            return Path(self.strengths[index], self.fits[index])
+        return _result(self.fits[index])
+
+    @property
+    def results(self) -> tuple[Result, ...]:
+        """Every result."""
+        return tuple(self)
 
     @property
     def coefs(self) -> Array:
         """Every result's `coef`, stacked along a new first axis."""
-        return np.array([result.coef for result in self])
+        return np.array([fit.coef for fit in self.fits])
 
     @property
     def intercepts(self) -> Array:
         """Every result's `intercept`, stacked along a new first axis."""
-        return np.array([result.intercept for result in self])
+        absorbed = any(fit.loss.provides(Loss.absorb) for fit in self.fits[:1])
+        return np.array([fit.intercept for fit in (self if absorbed else self.fits)])
 
     def __repr__(self) -> str:
         lines = [
@@ -80,35 +90,80 @@ def path(
     By default there are `count` (50) strengths, evenly spaced in the logarithm, from the one at
     which the model becomes empty down to `ratio` times that. `step` and `stop` apply to each fit.
     """
+    problem = calibrated(at_strength(problem, 1.0))
     strengths, empty = choose_strengths(problem, strengths, count, ratio)
-    results = []
     with progress_bar(progress, "path", len(strengths), "fit") as bar:
-        for result, state in fits(problem, strengths, step, stop, empty):
-            results.append(result)
-            bar.advance(state)
-    return Path(strengths, tuple(results))
+        return fit_path(problem, strengths, step, stop, bar, empty)
 
 
-def fits(
+def fit_path(
     problem: Problem,
     strengths: Array,
     step: str | StepRule,
     stop: str | StoppingCriterion | None,
+    bar: Bar,
     empty: Point | None = None,
-) -> Iterator[tuple[Result, State]]:
-    """Yield the fit at each strength. `empty` is a point thought to be optimal at the first."""
-    start: State | None = None
-    problem, rule = begin(at_strength(problem, strengths[0] or 1.0), step)
+    gram: Array | None = None,
+) -> Path:
+    """Return the path of a problem whose penalty has a strength of one.
+
+    `empty` is a point thought to be optimal at the first strength, and `gram` is as in `Course`.
+    """
+    problem, rule = begin(problem, step)
     criterion = None if stop is None else registry.criterion(stop)
-    for strength in strengths:
+    fits: list[Result | Fit] = []
+    start: State | Result | Point | None = None
+
+    def solve(strength: float, start: State | Result | Point | None) -> State:
         current = at_strength(problem, strength)
-        if empty is not None and start is None:
-            result, start = _on_the_brink(current, rule, criterion, empty.on(current))
+        if empty is not None and not fits:
+            result, state = _on_the_brink(current, rule, criterion, empty)
         else:
             # A loss that names its own start has local minima, in which a warm start would stay.
-            cold = problem.loss.provides(Loss.start)
-            result, start = drive(starting_point(current, None if cold else start), rule, criterion)
-        yield result, start
+            start = None if problem.loss.provides(Loss.start) else start
+            result, state = drive(starting_point(current, start, rule), rule, criterion)
+        fits.append(result)
+        bar.advance(state)
+        return state
+
+    run = _one_run(problem, strengths, rule, criterion, empty)
+    if run is not None and run.prover.has_free_features and not problem.loss.quadratic:
+        # A gap does not show that unpenalised features separate the rows, but one solve does.
+        start = solve(strengths[0], None)
+        run = run if _result(fits[0]).converged else None
+    if run is not None:
+        run.follow(rule, gram, bar)
+    for number in range(len(fits), len(strengths)):
+        if run is not None and number in run.proven:
+            fits.append(run.proven[number])
+            start = None
+        else:
+            start = (run and run.start(number)) or start or (_result(fits[-1]) if fits else None)
+            start = solve(strengths[number], start)
+    return Path(strengths, tuple(fits))
+
+
+def _one_run(
+    problem: Problem,
+    strengths: Array,
+    rule: StepRule,
+    stop: StoppingCriterion | None,
+    empty: Point | None,
+) -> OneRun | None:
+    """Return a run for the positive strengths, if the rule and the batch proofs can make one."""
+    loss, tolerance = problem.loss, batch_tolerance(problem, stop)
+    suited = rule.provides(StepRule.follow) and problem.convex and loss.smooth and not loss.unknown
+    if not (suited and tolerance and strengths[0] and (penalty := Separable.of(problem))):
+        return None
+    if not penalty.describes(at_strength(problem, 2.0), 2.0):
+        return None  # its strength is no multiplier
+    start = starting_point(problem, None) if empty is None else empty.on(problem)
+    run = OneRun(start, penalty, strengths[strengths > 0], tolerance)
+    return run if run.prover.available else None
+
+
+def _result(fit: Result | Fit) -> Result:
+    return fit.result if isinstance(fit, Fit) else fit
 
 
 def _on_the_brink(
@@ -119,7 +174,7 @@ def _on_the_brink(
     If its own multipliers are no proof, those of a run from it may be.
     """
     at_once = MaxIterations(0) if stop is None else MaxIterations(0) | stop
-    judged = drive(empty := starting_point(problem, empty), rule, at_once)
+    judged = drive(empty := starting_point(problem, empty, rule), rule, at_once)
     if judged[0].converged:
         return judged
     solved = drive(empty, rule, stop)

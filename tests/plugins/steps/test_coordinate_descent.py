@@ -9,6 +9,7 @@ from scipy import sparse
 
 import optframe as of
 from optframe_plugins import L1
+from optframe_plugins.steps.active_set import tuning as active_set
 from optframe_plugins.steps.proximal_newton import coordinates, model
 from tests.sweep import Case, normal
 
@@ -16,6 +17,7 @@ from tests.sweep import Case, normal
 @pytest.fixture
 def sweeps_alone(monkeypatch):
     """Use sweeps at any size, and never let another method make up for them."""
+    monkeypatch.setattr(active_set, "MOST_COORDINATES", -1)
     monkeypatch.setattr(coordinates, "_FEWEST_UNKNOWNS", 0)
     monkeypatch.setattr(coordinates, "_LEAST_COST", 0)
     monkeypatch.delattr(model.ProximalModel, "_accelerate")
@@ -93,12 +95,11 @@ def test_a_sparse_matrix_is_left_as_it_was():
     assert (before != X).nnz == 0
 
 
-@pytest.mark.parametrize(("shape", "loaded"), [((1000, 50), False), ((400, 1000), True)])
-def test_the_compiler_is_loaded_only_for_many_features(shape, loaded):
+@pytest.mark.parametrize(("penalty", "loaded"), [("ridge", False), ("l1", True)])
+def test_the_compiler_is_loaded_only_for_a_penalty_with_kinks(penalty, loaded):
     code = (
         "import sys, numpy as np, optframe as of;"
-        f"X = np.random.default_rng(0).normal(size={shape});"
-        "of.solve(of.Problem(X, X.sum(axis=1), 'squared', of.penalty('l1', strength=0.5)));"
+        f"of.solve(of.Problem(np.eye(3), [1, 2, 9], 'squared', {penalty!r}));"
         f"assert ('numba' in sys.modules) == {loaded}"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,0 +1,136 @@
+"""Single fits and whole paths: choose a working set, solve on it, and look at the full gradient."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+import optframe as of
+from optframe import Array
+from optframe_plugins.steps.active_set import tuning
+from optframe_plugins.steps.active_set.quadratic import QuadraticFitter
+from optframe_plugins.steps.active_set.smooth import SmoothFitter
+from optframe_plugins.steps.active_set.trail import Trail
+from optframe_plugins.steps.active_set.working_set import Screen, WorkingSet
+
+
+class _Run:
+    """A fitter, with the blocks that it works on and the fits that it has found."""
+
+    def __init__(
+        self,
+        fitter: QuadraticFitter | SmoothFitter,
+        start: of.Point,
+        penalty: of.Separable,
+        strengths: Array,
+    ) -> None:
+        self._fitter, self._penalty, self._d = fitter, penalty, start.problem.design.d
+        self._trail, self._chosen = Trail(start, strengths), np.zeros(0, bool)
+        self._targets = start.problem.y.size
+
+    def fit(self, chosen: Array, numbers: Array, aim: float, duals: bool) -> of.Proposal | None:
+        """Return fits on the chosen blocks, or None if another method would do better."""
+        if not np.array_equal(chosen, self._chosen):
+            working = WorkingSet.of(self._penalty, chosen, self._d)
+            if self._fitter.coordinates(working) > tuning.MOST_COORDINATES:
+                return None
+            self._fitter.use(working)
+            self._chosen = chosen
+        return self._fitter.fit(numbers, self._trail, aim, duals)
+
+
+def _fitter(
+    start: of.Point, penalty: of.Separable, gram: Array | None = None
+) -> QuadraticFitter | SmoothFitter | None:
+    problem, outputs = start.problem, math.prod(start.theta.shape[1:])
+    if problem.loss.quadratic and (outputs == 1 or penalty.groups is not None):
+        curvature = problem.curvature(start.prediction)
+        if curvature.isotropic and of.is_constant(curvature.diagonal) and curvature.diagonal[0] > 0:
+            return QuadraticFitter(problem, penalty, float(curvature.diagonal[0]), gram)
+    if start.theta.dtype.kind == "f" and outputs <= tuning.MOST_OUTPUTS:
+        return SmoothFitter(problem, penalty)
+    return None
+
+
+def _stacked(rows: Array) -> Array:
+    """Return an array that is shaped like W as a stack of one fit."""
+    return rows.T.reshape(1, -1, len(rows))
+
+
+def _first_pulls(
+    fitter: QuadraticFitter | SmoothFitter, start: of.Point, penalty: of.Separable
+) -> Array:
+    if isinstance(fitter, QuadraticFitter) and not start.coef.any():
+        return penalty.pulls(fitter.slope[None])[0]
+    return penalty.pulls(_stacked(start.loss_gradient[: len(start.coef)]))[0]
+
+
+def steps(point: of.Point, penalty: of.Separable) -> Iterator[of.Point]:
+    """Yield the fit on each of a sequence of working sets, and then more exact ones on the last."""
+    problem, design = point.problem, point.problem.design
+    if (fitter := _fitter(point, penalty)) is None:
+        return
+    run, screen = _Run(fitter, point, penalty, np.ones(1)), Screen(problem, penalty)
+    pulls, fine = _first_pulls(fitter, point, penalty), list(tuning.FINE)
+    support = screen.support(np.arange(design.d), _stacked(point.coef))
+    chosen, lowest = screen.widened(support, pulls, tuning.NEARLY), np.inf
+    exact = problem.loss.quadratic or chosen.all() or point.coef.any()
+    while fine:
+        aim = fine[0] if exact else tuning.ROUGH
+        if (fit := run.fit(chosen, np.zeros(1, np.intp), aim, duals=False)) is None:
+            return
+        theta = problem.zeros()
+        theta[design.parameters(fit.features)] = fit.thetas[0].T.reshape(-1, *theta.shape[1:])
+        point = of.Point(problem, theta)
+        if not chosen.all():
+            pulls = penalty.pulls(_stacked(point.loss_gradient[: design.d]))[0]
+        missing = np.count_nonzero((pulls > (1 + aim) * penalty.norms) & ~chosen)
+        yield point.with_estimates(promise=0.0 if exact and not missing else np.inf)
+        if missing:
+            # Blocks leave the set only while that gains something, which rules out cycles.
+            kept = screen.support(fit.features, fit.thetas) if point.objective < lowest else chosen
+            chosen, lowest = (
+                screen.widened(kept, pulls, tuning.NEARLY),
+                min(lowest, point.objective),
+            )
+        elif exact:
+            del fine[0]
+        exact = problem.loss.quadratic or missing < tuning.FEW_BLOCKS * tuning.MARGIN
+
+
+def follow(course: of.Course) -> of.Proposals:
+    """Propose batches of fits that share a working set, and mend those that are not proven."""
+    start, penalty, strengths = course.start, course.penalty, course.strengths
+    problem, design = start.problem, start.problem.design
+    if (fitter := _fitter(start, penalty, course.gram)) is None:
+        return
+    run, screen = _Run(fitter, start, penalty, strengths), Screen(problem, penalty)
+    duals = problem.loss.provides(of.Loss.conjugate)
+    chosen = screen.support(np.arange(design.d), _stacked(start.coef))
+    pulls, first, length = _first_pulls(fitter, start, penalty), 0, tuning.FIRST_BATCH
+    if isinstance(fitter, QuadraticFitter) and design.d <= min(design.n, tuning.WHOLE_GRAM):
+        chosen[:] = True
+    while first < len(strengths):
+        last = min(first + course.batch, len(strengths) if chosen.all() else first + length)
+        numbers = np.arange(first, first := min(last, len(strengths)))
+        chosen = screen.widened(chosen, pulls, tuning.NEARLY * strengths[first - 1])
+        aim, retries, rounds = tuning.MARGIN * course.tolerance, 0, 0
+        while len(numbers) and retries <= tuning.RETRIES:
+            if (fits := run.fit(chosen, numbers, aim, duals and not retries)) is None:
+                return
+            appraisal = yield fits
+            if numbers[-1] == first - 1:
+                pulls, support = (
+                    appraisal.pulls[-1],
+                    screen.support(fits.features, fits.thetas[-1:]),
+                )
+            if appraisal.proven.all():
+                break
+            numbers, rounds = numbers[~appraisal.proven], rounds + 1
+            urges = (appraisal.pulls[~appraisal.proven] / strengths[numbers, None]).max(axis=0)
+            if ((urges > penalty.norms) & ~chosen).any():
+                chosen = screen.widened(chosen, urges, 1 - (1 - tuning.NEARLY) / 4)
+            else:
+                aim, retries = tuning.MARGIN * aim, retries + 1
+        length = max(length // 2, 1) if rounds > 1 else length + (not rounds) * (length + 1) // 2
+        chosen = chosen if chosen.all() else support

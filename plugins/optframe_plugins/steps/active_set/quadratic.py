@@ -1,0 +1,96 @@
+"""Fits for a loss that is a multiple of the squared error: they need only the Gram matrix."""
+
+import numpy as np
+
+import optframe as of
+from optframe import Array
+from optframe_plugins.steps.active_set.columns import SparseColumns, centred_rows
+from optframe_plugins.steps.active_set.entries import EntrySolver
+from optframe_plugins.steps.active_set.groups import GroupSolver
+from optframe_plugins.steps.active_set.trail import Trail
+from optframe_plugins.steps.active_set.working_set import WorkingSet, on_coordinates
+
+
+class QuadraticFitter:
+    """Fits at many strengths with no pass over the rows, given the loss's constant curvature."""
+
+    def __init__(
+        self, problem: of.Problem, penalty: of.Separable, bend: float, gram: Array | None
+    ) -> None:
+        self._problem, self._penalty, self._bend, self._whole = problem, penalty, bend, gram
+        design, u = problem.design, problem.point().derivative
+        self._complex = u.dtype.kind == "c"
+        # The columns are centred, so the intercept is the same in every fit.
+        mean = design.weights @ u if design.intercept else 0 * u[0]
+        self._intercept = np.reshape(-mean / bend, -1)
+        self.slope = design.weighted_adjoint(u - mean)[: design.d].T.reshape(-1, design.d)
+        """The gradient at the empty model."""
+        self._features = np.zeros(0, np.intp)
+        self._rows, self._gram = np.zeros((0, design.n)), np.zeros((0, 0))
+
+    def coordinates(self, working: WorkingSet) -> int:
+        """Return the size of a working set's Hessian."""
+        return len(working.features) * (1 + self._complex)
+
+    def use(self, working: WorkingSet) -> None:
+        """Go over to another working set."""
+        self._working, owners = working, working.owners
+        gram, grouped = self._gram_of(working.features), self._penalty.groups is not None
+        if grouped:
+            gram = gram.take(working.columns, 0).take(working.columns, 1)
+        self._hessian = self._bend * gram
+        if self._complex:
+            self._hessian, owners, grouped = _real_form(self._hessian), owners.repeat(2), True
+        self._empty_slope = self._reals(self.slope[:, working.features])
+        penalty = on_coordinates(self._penalty, working.blocks, owners, grouped)
+        self._solver = (GroupSolver if grouped else EntrySolver)(self._hessian, penalty)
+
+    def _reals(self, theta: Array) -> Array:
+        reals: Array = np.ascontiguousarray(theta.take(self._working.columns, axis=1)).view(float)
+        return reals
+
+    def _gram_of(self, features: Array) -> Array:
+        """Return the Gram matrix of some features, computing only what the last set lacked."""
+        design, whole = self._problem.design, self._whole
+        if whole is not None:
+            return whole if len(features) == design.d else whole[np.ix_(features, features)]
+        if design.matrix.is_sparse and not self._complex:
+            return SparseColumns(design, features).gram(design.weights)[
+                : len(features), : len(features)
+            ]
+        if len(features) == design.d:
+            return design.full_gram[: design.d, : design.d]
+        places = self._features.searchsorted(features)
+        known = np.append(self._features, -1)[places] == features
+        fresh = centred_rows(design, features[~known]) * np.sqrt(design.weights)
+        if known.any():
+            places[~known] = 0
+            rows, gram = self._rows.take(places, 0), self._gram.take(places, 0).take(places, 1)
+            rows[~known] = fresh
+            gram[~known] = side = fresh.conj() @ rows.T
+            gram[:, ~known] = side.conj().T
+        else:
+            rows, gram = fresh, fresh.conj() @ fresh.T
+        self._features, self._rows, self._gram = features, rows, gram
+        return gram
+
+    def fit(self, numbers: Array, trail: Trail, aim: float, duals: bool) -> of.Proposal | None:
+        """Return the fits at some strengths, whose gradients are right to the share `aim`."""
+        working, intercept = self._working, self._problem.design.intercept
+        w = self._reals(trail.nearest(numbers[0], working.features))
+        slope = self._empty_slope + w @ self._hessian
+        fits = self._solver.minimize(trail.strengths[numbers], w, slope, aim)
+        thetas = np.empty((*fits.shape[:2], len(working.features) + intercept), self.slope.dtype)
+        thetas[..., working.columns] = fits.view(thetas.dtype)
+        if intercept:
+            thetas[..., -1] = self._intercept
+        trail.record(numbers, working.features, thetas)
+        return of.Proposal(numbers, working.features, thetas)
+
+
+def _real_form(hermitian: Array) -> Array:
+    """Return the matrix that acts on interleaved real and imaginary parts."""
+    real = np.empty((2 * len(hermitian),) * 2)
+    real[::2, ::2] = real[1::2, 1::2] = hermitian.real
+    real[1::2, ::2], real[::2, 1::2] = hermitian.imag, -hermitian.imag
+    return real

@@ -1,0 +1,55 @@
+"""Numbers that change only how fast the active-set method is."""
+
+MOST_COORDINATES = 2000
+"""Beyond this the Hessian no longer fits in any cache, and sweeps over the columns are faster."""
+
+MOST_OUTPUTS = 32
+"""A Hessian that couples outputs takes a product for each pair of them."""
+
+FEW_BLOCKS = 32
+"""The least by which a working set may grow, and so many are all taken at once."""
+
+GROWTH = 0.5
+"""Otherwise it grows by at most this share of the blocks in use."""
+
+NEARLY = 0.8
+"""A block is a candidate if its pull is this share of what would free it at a batch's end."""
+
+MOST_OF_ALL = 0.6
+"""A working set with this share of the blocks takes the rest as well, and never changes again."""
+
+WHOLE_GRAM = 500
+"""With at most so many features, and more rows, a path ends up needing the whole Gram matrix."""
+
+FIRST_BATCH = 12
+"""Strengths that share the first working set. Later batches grow while their sets prove right."""
+
+MARGIN = 0.1
+"""Fits aim at this share of the tolerance, and each retry at this share of the last aim."""
+
+RETRIES = 2
+"""Times that a fit is proposed again although its working set was right."""
+
+ROUGH, FINE = 1e-2, (1e-9, 1e-12)
+"""A single fit's accuracy while its working set is changing, and in its last steps."""
+
+STALE = 0.02
+"""The Hessian is rebuilt once a step's decrement is more than this share of the last one's."""
+
+OVERSHOOT = 1.5
+"""The line is searched if the loss bends this many times as much as the model along a step."""
+
+MOST_STEPS, MOST_HALVINGS = 50, 12
+"""Newton steps for one fit, and halvings of one step, before a more patient method takes over."""
+
+GRAM_ENTRIES = 2**16
+"""Entries of the columns that are weighted at a time, so that they stay in the cache."""
+
+USUAL_SWEEPS = 5
+"""Iterations that a model of groups needs even with a fresh Newton system."""
+
+SWEEPS_PER_FACTOR = 40
+"""Iterations on one output that cost as much as factorising that system."""
+
+MOST_FACTORS = 30
+"""Factorisations for one model of groups."""

@@ -1,0 +1,98 @@
+"""The blocks of coefficients that a model is solved for, and how they are chosen."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+import optframe as of
+from optframe import Array
+from optframe_plugins.steps.active_set import tuning
+
+
+@dataclass(frozen=True, eq=False)
+class WorkingSet:
+    """Some blocks of a penalty. Their thetas are (outputs, features and then any intercept)."""
+
+    blocks: Array
+    features: Array
+    """In increasing order."""
+    columns: Array
+    """Each entry's place among `features`, or for groups each member's, group by group."""
+    owners: Array
+    """The place among `blocks` of each of those."""
+
+    @staticmethod
+    def of(penalty: of.Separable, chosen: Array, d: int) -> "WorkingSet":
+        """Return the set of the blocks that a mask has chosen."""
+        blocks = np.flatnonzero(chosen)
+        if penalty.groups is not None:
+            members, edges = penalty.members(blocks)
+            features, owners = np.sort(members), np.repeat(np.arange(len(blocks)), np.diff(edges))
+            return WorkingSet(blocks, features, features.searchsorted(members), owners)
+        owners = np.arange(len(blocks))
+        if len(chosen) == d:
+            return WorkingSet(blocks, blocks, owners, owners)
+        return WorkingSet(blocks, *np.unique(blocks % d, return_inverse=True), owners)
+
+
+def on_coordinates(
+    penalty: of.Separable, blocks: Array, owners: Array, grouped: bool, free: int = 0
+) -> of.Separable:
+    """Return the penalty of some blocks, followed by so many `free` coordinates."""
+
+    def taken(values: Array, filler: float) -> Array:
+        return np.concatenate([values[blocks], [filler] * free])
+
+    norms, ridge = taken(penalty.norms, 0), taken(penalty.ridge, 0)
+    if grouped:
+        return of.Separable(norms, ridge, np.append(owners, len(blocks) + np.arange(free)))
+    if penalty.lower is None or penalty.upper is None:
+        return of.Separable(norms, ridge, None)
+    bounds = taken(penalty.lower, -np.inf), taken(penalty.upper, np.inf)
+    return of.Separable(norms, ridge, None, *bounds)
+
+
+class Screen:
+    """Chooses blocks by how hard they are pulled, as the strong rules do (Tibshirani et al., 2012).
+
+    A wrong choice costs only time, since the full gradient then shows what is missing.
+    """
+
+    def __init__(self, problem: of.Problem, penalty: of.Separable) -> None:
+        self._penalty, self._d = penalty, problem.design.d
+        self._outputs, kinked = math.prod(problem.y.shape[1:]), penalty.norms > 0
+        self._needed = ~kinked
+        """The blocks that have no kink at zero."""
+        if penalty.lower is not None:
+            self._needed &= (penalty.lower < 0) & (penalty.upper > 0)
+        self._scales = problem.design.scale[: self._d]
+
+    def support(self, features: Array, thetas: Array) -> Array:
+        """Return a mask of the blocks that are not zero in some fit, or never rest there."""
+        used = np.zeros((self._outputs, self._d), bool)
+        used[:, features] = thetas[..., : len(features)].any(axis=0)
+        support = self._needed.copy()
+        if (groups := self._penalty.groups) is None:
+            return support | used.ravel()
+        support[groups[used.any(axis=0)]] = True
+        return support
+
+    def widened(self, chosen: Array, pulls: Array, strength: float) -> Array:
+        """Return the chosen blocks, with the keenest of those that a strength would not hold."""
+        kinks = strength * self._penalty.norms
+        keen = np.flatnonzero((pulls > kinks) & ~chosen)
+        room = max(tuning.FEW_BLOCKS, int(tuning.GROWTH * np.count_nonzero(chosen)))
+        if len(keen) > room:
+            keen = keen[np.argpartition((kinks[keen] - pulls[keen]) / self._heights[keen], room)]
+        chosen = chosen.copy()
+        chosen[keen[:room]] = True
+        if np.count_nonzero(chosen) > min(tuning.MOST_OF_ALL * len(chosen), len(chosen) - room):
+            chosen[:] = True
+        return chosen
+
+    @cached_property
+    def _heights(self) -> Array:
+        """The size of each block's columns, by which its pull is compared with others'."""
+        return self._penalty.sizes(np.tile(self._scales, (1, self._outputs, 1)))[0]
