@@ -4,6 +4,7 @@ The profile is the objective with the coefficients at their optimum for the para
 is the Schur complement of the joint one (Richards, 1961), so the steps converge quadratically.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +49,8 @@ class _Step(NamedTuple):
     """What the step in theta would cost if the parameters stayed."""
     reach: float
     """The largest change in a logarithm."""
+    gradient: Array
+    """The profile's, where the step begins."""
 
 
 def maximum_likelihood(start: Point, fields: tuple[str, ...]) -> tuple[Point, Ending | None]:
@@ -56,10 +59,11 @@ def maximum_likelihood(start: Point, fields: tuple[str, ...]) -> tuple[Point, En
     Return the fit, on the problem with the fitted loss, and the reason if it did not converge.
     """
     point, idle = subsolve(start, _FIRST_ACCURACY * _size(start)), 0
+    trail: list[tuple[Array, Array]] = []
     names = " and ".join(fields)
     for _ in range(_MOST_STEPS):
         size, parameters = _size(point), Parameters(point.problem.loss, fields)
-        step = _newton_step(point, parameters)
+        step = _newton_step(point, parameters, trail)
         if not np.isfinite(step.gain):
             break
         idle = idle + 1 if step.gain < _IDLE_GAIN * size and step.move > _BUSY_MOVE * size else 0
@@ -77,7 +81,10 @@ def maximum_likelihood(start: Point, fields: tuple[str, ...]) -> tuple[Point, En
             if step.gain <= _CONVERGED_AT_WORST * size and not idle:
                 return point, None
             break
-        point = lower
+        point, length = lower
+        if point.problem.kinked_terms or not point.problem.loss.smooth:
+            near = length * step.reach <= _FAR
+            trail = [*trail[-len(step.free) :], (length * step.free, step.gradient)] if near else []
     return point, Ending(Status.STALLED, f"the estimate of {names} did not converge")
 
 
@@ -86,7 +93,8 @@ def _size(point: Point) -> float:
     return point.problem.design.mean(np.abs(point.problem.losses(point.prediction)))
 
 
-def _newton_step(point: Point, parameters: Parameters) -> _Step:
+def _newton_step(point: Point, parameters: Parameters, trail: list[tuple[Array, Array]]) -> _Step:
+    """Return the step, given the latest steps that were taken and the gradient before each."""
     problem, loss, weights = point.problem, parameters.loss, point.problem.design.weights
     data = {**problem.loss_data, "weights": weights}
     found = loss.sensitivities(point.prediction, problem.y, fields=parameters.fields, **data)
@@ -96,7 +104,7 @@ def _newton_step(point: Point, parameters: Parameters) -> _Step:
     pulls = np.array([problem.design.weighted_adjoint(mixed) for mixed in found.mixed])
     pulls = np.tensordot(jacobian.T, pulls, 1)
     if not (np.isfinite(hessian).all() and np.isfinite(pulls).all()):
-        return _Step(gradient, point.theta, np.inf, np.inf, np.inf)
+        return _Step(gradient, point.theta, np.inf, np.inf, np.inf, gradient)
 
     # What is left of the coefficients' own gradient is known only where the objective is smooth.
     left = 0 * point.theta if problem.kinked_terms or not loss.smooth else point.gradient
@@ -106,14 +114,20 @@ def _newton_step(point: Point, parameters: Parameters) -> _Step:
     gradient = gradient - (flat_pulls @ correction.ravel()).real
 
     units = ratio(1, np.sqrt(np.abs(hessian.diagonal())))
-    profile = (hessian - relief) * np.outer(units, units)
+    profile = hessian - relief
     if problem.design.intercept and loss.provides(Loss.absorb):
-        # The intercept undoes a shift of the parameters. No step is wanted along it.
+        # The intercept undoes a shift of the parameters, so ask for the step that leaves it be.
         shifted = Parameters(loss.absorb(1.0), parameters.fields).values
-        shift = ratio(np.linalg.solve(jacobian, shifted - parameters.values), units)
-        profile += ratio(np.outer(shift, shift), shift @ shift)
+        shift = np.linalg.lstsq(jacobian, shifted - parameters.values)[0]
+        profile += ratio(np.outer(relief @ shift, relief @ shift), shift @ relief @ shift)
+    # Kinks hold the coefficients in ways that `_responses` cannot know, which BFGS makes up for.
+    for (taken, before), (_, after) in pairwise([*trail, (gradient, gradient)]):
+        change, expected = after - before, profile @ taken
+        if change @ taken > 0 and expected @ taken:
+            profile += np.outer(change, change) / (change @ taken)
+            profile -= np.outer(expected, expected) / (expected @ taken)
     # Where the profile is not convex, the sizes of its eigenvalues still give a way down.
-    values, vectors = np.linalg.eigh(profile)
+    values, vectors = np.linalg.eigh(profile * np.outer(units, units))
     values = np.maximum(np.abs(values), SUM_ROUNDING)
     free = -units * (vectors @ (vectors.T @ (units * gradient) / values))
     return _Step(
@@ -122,6 +136,7 @@ def _newton_step(point: Point, parameters: Parameters) -> _Step:
         (dot(left, correction) - float(gradient @ free)) / 2,
         float(free @ relief @ free) / 2,
         float(np.abs(free * logarithms).max()),
+        gradient,
     )
 
 
@@ -152,8 +167,8 @@ def _responses(point: Point, pulls: list[Array]) -> list[Array]:
 
 def _search(
     point: Point, parameters: Parameters, step: _Step, accuracy: float, size: float
-) -> Point | None:
-    """Return a lower point of the profile along the step, if there is one."""
+) -> tuple[Point, float] | None:
+    """Return a lower point of the profile along the step, and its length, if there is one."""
     problem, line = point.problem, point.line(step.theta)
 
     def predicted(length: float) -> Point:
@@ -172,7 +187,7 @@ def _search(
         if np.isfinite(trial.objective):
             trial = subsolve(trial, accuracy)
             if trial.objective < point.objective:
-                return trial
+                return trial, length
         if length * step.gain <= SUM_ROUNDING * size:
             break
         trial = predicted(length := length / 2)

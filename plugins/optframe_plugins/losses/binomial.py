@@ -69,7 +69,7 @@ _FAR_TAIL = 1e3
 _LOGISTIC = Logistic()
 _LOGIT = _Outcome(
     _LOGISTIC.profile,
-    lambda p: -_LOGISTIC.pull(p),
+    lambda p: -_LOGISTIC.descent(p),
     _LOGISTIC.bend,
     lambda p: _LOGISTIC.bound_weight(p, p),
 )

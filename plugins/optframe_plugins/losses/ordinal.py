@@ -84,7 +84,7 @@ class Ordinal(BoundedLoss, of.Likelihood):
         return np.asarray(low + high + self._narrowness(y))
 
     def gradient(self, p: Array, y: Array) -> Array:
-        low, high = map(_LOGISTIC.pull, self._margins(p, y))
+        low, high = map(_LOGISTIC.descent, self._margins(p, y))
         return np.asarray(high - low)
 
     def curvature(self, p: Array, y: Array) -> of.Curvature:
@@ -113,8 +113,8 @@ class Ordinal(BoundedLoss, of.Likelihood):
         edges, rows, lower = len(self._edges), np.arange(len(p)), y.astype(np.intp)
         scores, mixed = np.zeros((2, edges, len(p)))
         (low, high), squeeze = self._margins(p, y), np.expm1(self._narrowness(y))
-        scores[lower, rows] = _LOGISTIC.pull(low) + squeeze
-        scores[lower + 1, rows] = -_LOGISTIC.pull(high) - squeeze
+        scores[lower, rows] = _LOGISTIC.descent(low) + squeeze
+        scores[lower + 1, rows] = -_LOGISTIC.descent(high) - squeeze
         mixed[lower, rows], mixed[lower + 1, rows] = -_LOGISTIC.bend(low), -_LOGISTIC.bend(high)
         stiffness = np.bincount(lower, weights * squeeze * (1 + squeeze), edges - 1)
         gaps = np.diff(np.eye(edges), axis=0)
