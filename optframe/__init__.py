@@ -12,10 +12,12 @@ from optframe.driver.stored.read import load
 from optframe.inputs.columns import Columns, has_names
 from optframe.inputs.matrices import as_operator
 from optframe.model.bisection import with_bisected_prox
+from optframe.model.course import Appraisal, Course, Proposal, Proposals
 from optframe.model.local_model import LocalModel
 from optframe.model.point import Line, Point
 from optframe.model.problem import Problem
 from optframe.model.quadratic_bound import Quadratic, QuadraticMajorizer
+from optframe.model.separable import Separable
 from optframe.model.subsolve import subsolve
 from optframe.numerics.algebra import (
     Array,
@@ -56,6 +58,7 @@ from optframe.version import __version__ as __version__
 __all__ = [
     "EPS",
     "ROUNDING",
+    "Appraisal",
     "Array",
     "Columns",
     "Composed",
@@ -63,6 +66,7 @@ __all__ = [
     "Conic",
     "ConvergenceWarning",
     "CoupledCurvature",
+    "Course",
     "CrossValidation",
     "Curvature",
     "Domain",
@@ -82,12 +86,15 @@ __all__ = [
     "Penalty",
     "Point",
     "Problem",
+    "Proposal",
+    "Proposals",
     "Quadratic",
     "QuadraticMajorizer",
     "Ramp",
     "Result",
     "SecondDerivative",
     "Sensitivities",
+    "Separable",
     "State",
     "Status",
     "StepRule",

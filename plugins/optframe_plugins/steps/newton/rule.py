@@ -6,6 +6,7 @@ from functools import partial
 from itertools import islice
 
 import optframe as of
+from optframe_plugins.steps.active_set import active_set, active_set_path
 from optframe_plugins.steps.augmented_lagrangian.hidden_kinks import minding_kinks
 from optframe_plugins.steps.augmented_lagrangian.method import (
     Schedule,
@@ -55,6 +56,10 @@ class Newton(RatedRule):
             return reweighted(problem, start, partial(minding_kinks, inner=_convex_penalty))
         return _textbook(start, self.rate)
 
+    def follow(self, course: of.Course) -> of.Proposals:
+        if self.rate is None:
+            yield from active_set_path(course)
+
 
 def _textbook(point: of.Point, rate: float) -> Iterator[of.Point]:
     while True:
@@ -72,7 +77,15 @@ def _textbook(point: of.Point, rate: float) -> Iterator[of.Point]:
             return
 
 
-def _convex_penalty(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
+def _convex_penalty(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
+    """Try the active-set method, and go on from the lowest point that it reaches."""
+    for point in active_set(problem, start):
+        yield point
+        start = point if point.objective < start.objective else start
+    yield from _any_penalty(problem, start)
+
+
+def _any_penalty(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
     if suits_primal_dual(problem):
         return primal_dual(problem, point)
     if suits_working_sets(problem):
