@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from optframe.linalg import Design
-from optframe.numerics.algebra import Array, flat_real, from_real, per_row, spread_rows
+from optframe.numerics.algebra import Array, flat_real, from_real, per_row, ratio, spread_rows
 
 
 class Cone:
@@ -30,7 +30,9 @@ class Cone:
         self._design = Design(design.matrix, design.weights, design.intercept, centre, design.shift)
         squares = self._unit[: design.d] ** 2
         sizes = np.sqrt(design.matrix.row_squares(squares) + squares @ np.abs(centre) ** 2 + 1)
-        self._normals = normals @ sparse.diags_array(np.repeat(1 / sizes, like.size // len(like)))
+        # A margin may span several rows, as Cox's do, so it is scaled as a whole.
+        spans = abs(normals) @ np.repeat(sizes, like.size // len(like))
+        self._normals = sparse.diags_array(ratio(1, spans)) @ normals
 
     def direction(self, allowed: Array) -> Array | None:
         """Return a direction with some positive margin, on few columns, or None if there is none.

@@ -137,6 +137,11 @@ def _decrement(
         if not (fading := _fading(point, p, change, rows, curvature)).any():
             # Rows whose curvature has all but vanished may hide a direction that is still falling.
             even = newton.complete or level.min() > thresholds.FAINT * level.max()
+            if isinstance(curvature, CoupledCurvature):
+                # Here it can also vanish by cancelling, as in Cox's monotone likelihood.
+                left = free.design.mean_dot(change, curvature.apply(change))
+                even = left >= math.sqrt(thresholds.FAINT) * free.design.mean(level * change**2)
+                even &= newton.complete or not free.design.affords_gram
             return found._replace(settled=settled and even)
         settled, curvature, level = False, curvature.scaled(~fading), level * ~fading
     return found._replace(settled=False)
@@ -158,10 +163,10 @@ def _trusted_curvature(point: Point, p: Array, rows: Array | None) -> Curvature:
 def _fading(point: Point, p: Array, change: Array, rows: Array | None, here: Curvature) -> Array:
     """Return the rows whose curvature does not last through a change of the predictions."""
     ahead, level = point.problem.curvature(p + change, rows), here.level(p)
+    fading: Array = ahead.level(p) < thresholds.LASTING * level
     if isinstance(here, CoupledCurvature):
         now, then = (point.problem.design.mean_dot(change, c.apply(change)) for c in (here, ahead))
-        return np.full(len(p), then < thresholds.LASTING * now)
-    fading: Array = ahead.level(p) < thresholds.LASTING * level
+        return np.full(len(p), fading.any() or then < thresholds.LASTING * now)
     if p.ndim == 1:
         return fading
     # One class of many can drift apart while the row as a whole keeps its curvature.
