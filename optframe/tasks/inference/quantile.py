@@ -14,7 +14,7 @@ from optframe.tasks.inference import thresholds
 from optframe.tasks.inference.fit import Fit
 from optframe.tasks.inference.observations import Observations
 from optframe.tasks.inference.results import point_of, refit
-from optframe.tasks.inference.sandwich import gradient_variance
+from optframe.tasks.inference.sandwich import clustered_variance
 
 # The bandwidth is the best for intervals at this level.
 _LEVEL = 0.95
@@ -24,13 +24,26 @@ def quantile_covariance(fit: Fit, result: Result, observations: Observations, al
     """Return the covariance in the coordinates. If errors are `alike`, rows share one density."""
     below, above = _slopes(fit)
     tau = below / (below + above)
-    density = _density(fit, result, tau, observations.counts.sum(), alike)
+    width = _hall_sheather(tau, observations.counts.sum())
+    while not width < tau < 1 - width:
+        width /= 2
+    sizes = np.abs(fit.problem.y - fit.point.prediction)
+    near = thresholds.SAME_PREDICTION * typical(sizes * (sizes > thresholds.SETTLED * sizes.mean()))
+    on_fit, rise = sizes <= near, _rise(fit, result, tau - width, tau + width)
+    rise = np.full(len(rise), fit.weights @ rise) if alike else rise
+    if on_fit.sum() - fit.size > width * len(sizes) or rise.max() <= near:
+        raise ValueError(
+            'y has so many ties at the fitted quantile that it has no density; use cov="bootstrap"'
+        )
+    # Where the two fits cross or meet, the data say nothing of the density.
+    density = 2 * width / np.where(rise > near, rise, np.inf)
     inverse = fit.inverse(fit.coordinates.gram(Curvature((below + above) * density * fit.weights)))
     if observations.clusters is None:
         shares = below * above * fit.weights**2 / observations.counts
         variance = fit.coordinates.gram(Curvature(shares))
     else:
-        variance = gradient_variance(fit, observations)
+        # Only rounding says on which side a row on the fit lies.
+        variance = clustered_variance(fit, fit.point.derivative * ~on_fit, observations.clusters)
     return np.asarray(inverse @ variance @ inverse)
 
 
@@ -51,25 +64,11 @@ def _slopes(fit: Fit) -> tuple[float, float]:
     )
 
 
-def _density(fit: Fit, result: Result, tau: float, count: float, alike: bool) -> Array:
-    width = _hall_sheather(tau, count)
-    while not width < tau < 1 - width:
-        width /= 2
-    problems = [
-        fit.problem.replace(loss=registry.loss("quantile", tau=tau + side))
-        for side in (-width, width)
-    ]
-    low, high = (point_of(problem, refit(problem, result)).prediction for problem in problems)
-    rise = np.full(len(low), fit.weights @ (high - low)) if alike else high - low
-    # Where the two fits cross or meet, the data say nothing of the density.
-    rounding = thresholds.SAME_PREDICTION * np.abs(fit.problem.y - fit.point.prediction)
-    apart = rise > typical(rounding)
-    if not apart.any():
-        raise ValueError(
-            f"the quantiles {tau - width:.3g} and {tau + width:.3g} have one fit, as when y has"
-            ' many ties, so y has no density there; use cov="bootstrap"'
-        )
-    return np.asarray(2 * width / np.where(apart, rise, np.inf))
+def _rise(fit: Fit, result: Result, low: float, high: float) -> Array:
+    """Return how far each row's fitted quantile rises between two probabilities."""
+    ends = [fit.problem.replace(loss=registry.loss("quantile", tau=tau)) for tau in (low, high)]
+    bottom, top = (point_of(problem, refit(problem, result)).prediction for problem in ends)
+    return np.asarray(top - bottom)
 
 
 def _hall_sheather(tau: float, count: float) -> float:

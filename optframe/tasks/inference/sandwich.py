@@ -22,13 +22,18 @@ _STEP = EPS ** (1 / 3)
 def gradient_variance(fit: Fit, observations: Observations) -> Array:
     """Estimate the variance of the mean loss's gradient, from the spread of its terms."""
     if observations.clusters is not None:
-        count = observations.cluster_count
-        squares = sum(S.T @ S for S in _cluster_scores(fit, observations.clusters, count))
-        return np.asarray(squares * count / (count - 1))
+        return clustered_variance(fit, fit.point.derivative, observations.clusters)
     if fit.loss.couples_rows:
         S = _coupled_scores(fit, np.arange(n := len(fit.weights)), n)
         return np.asarray(S.T / observations.counts @ S)
     return _independent_rows(fit, fit.weights**2 / observations.counts)
+
+
+def clustered_variance(fit: Fit, g: Array, clusters: Array) -> Array:
+    """Return `gradient_variance` for clusters of rows whose gradients are g."""
+    count = int(clusters.max()) + 1
+    squares = sum(S.T @ S for S in _cluster_scores(fit, g, clusters, count))
+    return np.asarray(squares * count / (count - 1))
 
 
 def _independent_rows(fit: Fit, shares: Array) -> Array:
@@ -40,22 +45,21 @@ def _independent_rows(fit: Fit, shares: Array) -> Array:
     sides = np.array([(g.T * score).T for score in scores])
     squares = fit.bordered(fit.coordinates.gram(outer), sides, shares, scores * shares @ scores.T)
     # Under a penalty the terms do not sum to zero, and their mean is no part of their spread.
-    mean, total = _sum(fit, fit.weights), _sum(fit, shares)
+    mean, total = _sum(fit, g, fit.weights), _sum(fit, g, shares)
     cross = np.outer(mean, total - shares.sum() * mean / 2)
     return np.asarray(squares - cross - cross.T)
 
 
-def _sum(fit: Fit, weights: Array) -> Array:
-    in_coordinates = fit.weighted_adjoint(fit.point.derivative, weights)
-    return np.concatenate([in_coordinates, fit.sensitivities.scores @ weights])
+def _sum(fit: Fit, g: Array, weights: Array) -> Array:
+    return np.concatenate([fit.weighted_adjoint(g, weights), fit.sensitivities.scores @ weights])
 
 
-def _cluster_scores(fit: Fit, clusters: Array, count: int) -> Iterator[Array]:
+def _cluster_scores(fit: Fit, g: Array, clusters: Array, count: int) -> Iterator[Array]:
     """Yield each cluster's term of the gradient, for as many at a time as memory allows."""
     if fit.loss.couples_rows:
         yield _coupled_scores(fit, clusters, count)
         return
-    mean, g, scores = _sum(fit, fit.weights), fit.point.derivative, fit.sensitivities.scores
+    mean, scores = _sum(fit, g, fit.weights), fit.sensitivities.scores
     batch, block = max(SMALL_ENTRIES // fit.size, 1), block_rows(fit.size)
     for first in range(0, count, batch):
         members = np.flatnonzero((clusters >= first) & (clusters < first + batch))
