@@ -19,7 +19,8 @@ def iteration_work(problem: of.Problem) -> float:
     operators = [D for term in problem.terms if (D := of.split(term).operator) is not None]
     rows = design.n + sum(D.shape[0] for D in operators)
     rows += design.d * (len(problem.terms) - len(operators))
-    if not design.matrix.in_memory:
+    # Rows that are complex for real coefficients are at hand too, though not by columns.
+    if not (design.matrix.in_memory or (design.real_linear and design.matrix.has_entries)):
         return math.inf
     if is_sparse(problem):
         stack = sparse.vstack([M.as_sparse() for M in (design.matrix, *operators)], format="csr")
