@@ -41,7 +41,8 @@ class RiskSets:
         self.begin: Array = origin
         """A row is at risk from this number until before `end`."""
         if start is not None:
-            self.begin = np.searchsorted(instants, floors + np.searchsorted(times, start, "right"))
+            entered = np.minimum(np.searchsorted(times, start, "right"), ranks)
+            self.begin = np.searchsorted(instants, floors + entered)
         self._lay_lanes(origin)
 
     def _lay_lanes(self, origin: Array) -> None:
