@@ -61,7 +61,8 @@ def _triangular_factor(design: Design, shrinkage: Array) -> Array:
     for first in range(0, design.n, size):
         rows = np.arange(first, min(first + size, design.n))
         block = design.block(rows) * np.sqrt(design.weights[rows])[:, None]
-        R = np.linalg.qr(np.vstack([R, block]), "r")
+        parts = [block.real, block.imag] if design.real_linear else [block]
+        R = np.linalg.qr(np.vstack([R, *parts]), "r")
     return R
 
 

@@ -43,6 +43,10 @@ class Coordinates:
         """Return a change of coordinates as a change of theta."""
         return from_real(self.to_theta @ step, self._theta)
 
+    def columns(self, span: slice = slice(None)) -> Array:
+        """For one real output, return the predictions of some coordinates, side by side."""
+        return self._design.apply(self.to_theta[:, span])
+
     def adjoint(self, U: Array) -> Array:
         """Return the gradient in the coordinates, given the gradient in the predictions."""
         return np.asarray(flat_real(self._design.adjoint(U)) @ self.to_theta)
@@ -51,6 +55,7 @@ class Coordinates:
         """Return the terms of `adjoint` that belong to some rows, whose gradients are U."""
         Z = (self._design.block(rows) @ self.basis.vectors).conj()
         terms = Z[:, :, None] * U.reshape(len(rows), 1, -1)
+        terms = terms.real if self._design.real_linear else terms
         return flat_real(terms).reshape(len(rows), -1)[:, self._free]
 
     def gram(self, curvature: Curvature) -> Array:

@@ -6,11 +6,13 @@ import numpy as np
 
 from optframe.model.point import Point
 from optframe.numerics.algebra import Array, flat_real
+from optframe.numerics.coupled import CoupledCurvature
 from optframe.numerics.curvature import Curvature
 from optframe.numerics.lazy import lazy
 from optframe.numerics.rounding import ROUNDING, SUM_ROUNDING
 from optframe.parts.loss import Loss
 from optframe.parts.parameters import Parameters, Sensitivities
+from optframe.storage.matrix import SMALL_ENTRIES
 from optframe.tasks.inference import thresholds
 from optframe.tasks.inference.basis import Basis
 from optframe.tasks.inference.coordinates import Coordinates
@@ -31,7 +33,7 @@ class Fit:
         self.parameters = Parameters(self.loss, fields)
         self.values = self.parameters.values if fields else np.zeros(0)
         self.size = coordinates.size + len(self.values)
-        self.width = flat_real(point.theta[:1]).size
+        self.width = flat_real(point.prediction[:1]).size
         """How many real numbers a row's prediction has."""
 
     @classmethod
@@ -117,7 +119,16 @@ class Fit:
         return self.bordered(block, found.mixed, self.weights, found.hessian)
 
     def _coupled_hessian(self) -> Array:
-        change = self.curvature.apply
+        coordinates, change = self.coordinates, self.curvature.apply
+        if isinstance(self.curvature, CoupledCurvature) and self.loss.convex:
+            step, matrix = (
+                max(SMALL_ENTRIES // len(self.weights), 1),
+                np.zeros((coordinates.size,) * 2),
+            )
+            for span in (slice(first, first + step) for first in range(0, len(matrix), step)):
+                pulls = self.problem.design.weighted_adjoint(change(coordinates.columns(span)))
+                matrix[span] = pulls.T @ coordinates.to_theta
+            return matrix
         if not (self.loss.convex and self.loss.provides(Loss.curvature)):
             change = gradient_change(self.point, typical_residual(self.point, self.curvature))
         moves = (self.predicted(unit) for unit in np.eye(self.coordinates.size))

@@ -83,8 +83,7 @@ def _coupled_scores(fit: Fit, clusters: Array, count: int) -> Array:
         and loss.provides(Likelihood.score_residuals)
         and not fit.fields
     ):
-        directions = np.array([fit.predicted(unit) for unit in np.eye(fit.size)]).T
-        terms = loss.score_residuals(p, problem.y, directions, **problem.loss_data)
+        terms = loss.score_residuals(p, problem.y, fit.coordinates.columns(), **problem.loss_data)
         return _by_cluster(terms - fit.weights @ terms, fit.weights, clusters)
     if count * len(p) > thresholds.MOST_COUPLED_WORK:
         raise ValueError(

@@ -96,6 +96,18 @@ def test_complex_least_squares_has_the_textbook_variance():
     assert found.names[:3] == ("(Intercept).real", "(Intercept).imag", "x0.real")
 
 
+@pytest.mark.parametrize("options", [{"cov": "robust"}, {"clusters": CLUSTERS}])
+def test_real_coefficients_of_complex_data(options):
+    more = np.c_[Z, Z[:, 0] - Z[:, 1]]
+    found = of.infer(of.Problem(more, YZ, "squared", real=True), **options)
+    # The two parts of a row are two real rows, which make a cluster.
+    B, clusters = np.c_[np.ones(N), Z], options.get("clusters", np.arange(N))
+    stacked = of.Problem(np.r_[B.real, B.imag], np.r_[YZ.real, YZ.imag], "squared", intercept=False)
+    wanted = of.infer(stacked, clusters=np.tile(clusters, 2))
+    assert_allclose(found.estimates[:4], wanted.estimates)
+    assert_allclose(found.cov[:4, :4], wanted.cov * (1 if "clusters" in options else 1 - 1 / N))
+
+
 def test_several_outputs_have_the_covariance_of_a_multivariate_regression():
     y = np.c_[Y, 100 * Y + 50 * Y[::-1]]
     residuals = y - A @ np.linalg.lstsq(A, y)[0]
