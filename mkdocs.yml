@@ -16,8 +16,12 @@ nav:
       - Complex data: complex.md
       - Vertex discriminant analysis: vda.md
       - Paths and cross-validation: paths.md
+      - Standard errors: inference.md
+      - Formulas: formulas.md
+      - Saving a fit: saving.md
       - Estimators: estimators.md
       - Coming from scikit-learn: from-scikit-learn.md
+      - Coming from R: from-r.md
       - Plots: plots.md
       - Large data: large-data.md
       - Examples: examples.md
