@@ -2,7 +2,9 @@
 
 from optframe_plugins.losses.amplitude import Amplitude
 from optframe_plugins.losses.autodiff import Autodiff
+from optframe_plugins.losses.binomial import Binomial
 from optframe_plugins.losses.chebyshev import Chebyshev
+from optframe_plugins.losses.cox.loss import Cox
 from optframe_plugins.losses.deviance import Gamma, Poisson, Tweedie
 from optframe_plugins.losses.margin import (
     Exponential,
@@ -13,6 +15,8 @@ from optframe_plugins.losses.margin import (
     SquaredHinge,
 )
 from optframe_plugins.losses.multinomial import Multinomial
+from optframe_plugins.losses.negative_binomial import NegativeBinomial
+from optframe_plugins.losses.ordinal import Ordinal
 from optframe_plugins.losses.photons import IdentityPoisson
 from optframe_plugins.losses.quantile import Quantile
 from optframe_plugins.losses.radial import (
@@ -45,9 +49,11 @@ __all__ = [
     "Amplitude",
     "Autodiff",
     "Ball",
+    "Binomial",
     "Box",
     "Cauchy",
     "Chebyshev",
+    "Cox",
     "EpsilonInsensitive",
     "Equal",
     "Exponential",
@@ -60,7 +66,9 @@ __all__ = [
     "Logistic",
     "MarginLoss",
     "Multinomial",
+    "NegativeBinomial",
     "Newton",
+    "Ordinal",
     "Poisson",
     "PrimalDual",
     "Quantile",
