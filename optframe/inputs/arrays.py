@@ -10,13 +10,6 @@ from optframe.numerics.algebra import Array
 MAX_CLASSES = 1000
 
 
-def column_names(X: Any) -> tuple[str, ...] | None:
-    """Return a data frame's column names, or None for anything else."""
-    if hasattr(X, "columns") and hasattr(X, "dtypes") and getattr(X, "ndim", 2) == 2:
-        return tuple(str(name) for name in X.columns)
-    return None
-
-
 def name_column(j: int, names: tuple[str, ...] | None) -> str:
     """Return how a message refers to column j."""
     return str(j) if names is None else repr(names[j])

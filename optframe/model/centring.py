@@ -82,7 +82,7 @@ def _extreme_sizes(design: Design) -> Array | None:
 def _where_unpenalised(units: Array, penalty: Penalty, layout: Layout) -> Array:
     """Keep the units of the columns that the penalty ignores, and refuse what cannot be fitted."""
     sides = np.array([term.recession(len(units)) for term in penalty.terms()], bool)
-    falls, rises = sides.reshape(-1, 2, len(units)).all(axis=0)
+    falls, rises = np.logical_and.reduce(sides.reshape(-1, 2, len(units)))
     # A penalty that ignores every column has no strength yet, but a path will give it one.
     free = falls & rises & ~(falls & rises).all()
     # A minute column counts as zero where the penalty keeps its coefficient from being vast.

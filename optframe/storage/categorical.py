@@ -13,7 +13,7 @@ from optframe.numerics.algebra import Array
 from optframe.numerics.lazy import lazy
 from optframe.storage import tuning
 from optframe.storage.dense import Dense
-from optframe.storage.matrix import Matrix, dense_gram_cost, double, hermitian_gram
+from optframe.storage.matrix import Matrix, dense_gram_cost, double
 from optframe.storage.sparse import Sparse
 
 
@@ -59,7 +59,7 @@ class Categorical(Matrix):
                 joint *= len(factor.columns)
                 joint += factor.codes
             np.add(joint, int(first), out=column)
-        stored = np.ascontiguousarray(numbers, double(numbers.dtype))
+        stored = np.asfortranarray(numbers, double(numbers.dtype))
         return cls(stored, places, codes, edges, sparse.vstack(codings, "csr"), numbers.dtype)
 
     def __post_init__(self) -> None:
@@ -96,9 +96,11 @@ class Categorical(Matrix):
         return Sparse(whole, self.dtype)
 
     def _apply(self, W: Array) -> Array:
-        product = self._dense.apply(W[self._places])
-        product += self._indicators @ (self._coding @ W)
-        return product
+        product = self._indicators @ (self._coding @ W)
+        product = product.astype(np.result_type(product, self._numbers), copy=False)
+        for span in self._spans(None, tuning.BLOCK_ENTRIES):
+            product[span] += self._numbers[span].dot(W[self._places])
+        return np.asarray(product)
 
     def _adjoint(self, U: Array) -> Array:
         indicators, coding = self._transposes
@@ -115,14 +117,18 @@ class Categorical(Matrix):
         return block
 
     def _taken(self, rows: Array | slice) -> "Categorical":
-        return replace(self, _numbers=self._dense.block(rows), _codes=self._codes[rows])
+        if isinstance(rows, slice):
+            numbers, codes = self._numbers[rows], self._codes[rows]
+        else:  # several times faster than indexing
+            numbers, codes = self._numbers.T.take(rows, axis=1).T, self._codes.take(rows, axis=0)
+        return replace(self, _numbers=numbers, _codes=codes)
 
     def rows(self, rows: Array) -> Matrix:
         return self._taken(rows)
 
     def columns(self, columns: Array) -> Matrix:
         _, places, numeric = np.intersect1d(columns, self._places, True, return_indices=True)
-        numbers = self._numbers.take(numeric, axis=1)
+        numbers = self._numbers[:, numeric]
         if len(places) == len(columns):
             return Dense(numbers, self.dtype)
         return replace(self, _numbers=numbers, _places=places, _coding=self._coding[:, columns])
@@ -151,39 +157,43 @@ class Categorical(Matrix):
         numeric = self._dense.row_squares(weights[self._places])
         return np.asarray(numeric + self._indicators @ (self._coding.power(2) @ weights))
 
+    def gram(self) -> Array:
+        n, d = self.shape
+        return self.structured_gram(np.broadcast_to(1.0, n), np.zeros(d))[:d, :d]
+
     def structured_gram(self, weights: Array, centre: Array, rows: Array | None = None) -> Array:
-        if rows is not None:
-            return self._taken(rows).structured_gram(weights, centre)
-        (indicators, coding), (n, d) = self._transposes, self.shape
-        border, roots = np.append(self._places, d), np.sqrt(weights)[:, None]
-        numbers = np.ones((n, len(border)), self._numbers.dtype)
-        np.subtract(self._numbers, centre[self._places], out=numbers[:, :-1])
-        numbers *= roots
-        corner = hermitian_gram(numbers)
-        numbers *= roots
-        sums = indicators @ numbers
-        side, counts = coding @ sums, sums[:, -1].real
+        coding, d, size = self._transposes[1], self.shape[1], self._edges[-1]
+        border, dtype = np.append(self._places, d), self._numbers.dtype
+        corner, sums = np.zeros((len(border),) * 2, dtype), np.zeros((size, len(border)), dtype)
+        table = np.zeros((size, size))
+        for span in self._spans(rows, tuning.TABLE_ROWS):
+            part = self._taken(span if rows is None else rows[span])
+            numbers = np.ones((len(border), part.shape[0]), dtype)
+            np.subtract(part._numbers.T, centre[self._places, None], out=numbers[:-1])
+            weighted = np.ascontiguousarray((numbers * weights[span]).T)
+            corner += numbers.conj() @ weighted
+            sums += part._indicators.T @ weighted
+            part._count(weights[span].copy(), table)
+        table.flat[:: size + 1] = sums[:, -1].real / 2
         # The numbers were centred first, which keeps their digits; indicators are centred here.
-        mean = centre.real.copy()
+        side, mean = coding @ sums, centre.real.copy()
         mean[self._places] = 0
-        lean = np.outer(side[:, -1].real - corner[-1, -1].real * mean / 2, mean)
-        gram = np.empty((d + 1, d + 1), numbers.dtype)
-        gram[:d, :d] = coding @ (coding @ self._contingency(weights, counts)).T - lean - lean.T
+        half = coding @ (coding @ table).T
+        half -= np.outer(side[:, -1].real - corner[-1, -1].real * mean / 2, mean)
+        gram = np.empty((d + 1, d + 1), dtype)
+        np.add(half, half.T, out=gram[:d, :d])
         gram[:d, border] = side - np.outer(mean, corner[-1])
         gram[border, :d] = gram[:d, border].conj().T
-        gram[np.ix_(border, border)] = corner
+        gram[np.ix_(border, border)] = (corner + corner.conj().T) / 2
         return gram
 
-    def _contingency(self, weights: Array, counts: Array) -> Array:
-        """Return the weighted Gram matrix of the indicators, given its diagonal."""
-        table, edges, sizes = np.diag(counts), self._edges, np.diff(self._edges)
+    def _count(self, weights: Array, table: Array) -> None:
+        """Add each pair of crossings' contingency table above the diagonal of `table`."""
+        edges, sizes = self._edges, np.diff(self._edges)
         own = np.subtract(self._codes.T, edges[:-1, None], order="C")
         for a, b in combinations(range(len(own)), 2):
             cells = np.bincount(own[a] * sizes[b] + own[b], weights, sizes[a] * sizes[b])
-            down, across = slice(*edges[a : a + 2]), slice(*edges[b : b + 2])
-            table[down, across] = cells.reshape(sizes[a], sizes[b])
-            table[across, down] = table[down, across].T
-        return table
+            table[edges[a] : edges[a + 1], edges[b] : edges[b + 1]] += cells.reshape(sizes[a], -1)
 
     def outer_gram(self, weights: Array, centre: Array) -> Array:
         return self._sparse.outer_gram(weights, centre)

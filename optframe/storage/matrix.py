@@ -116,6 +116,7 @@ class Matrix(ABC):
 
     @property
     def has_entries(self) -> bool:
+        """Whether rows can be read, or X is known only through its products."""
         return self.gram_cost < math.inf
 
     @property

@@ -18,6 +18,9 @@ SPARSE_ROW_COST = 10
 JOINT_LEVELS = 256
 """Small factors are crossed into one of at most so many levels: two such fill a block."""
 
+TABLE_ROWS = 2**15
+"""Rows are counted into contingency tables so many at a time, which keeps the work in cache."""
+
 CONTINGENCY_COST = 12
 """Counting one row in the table of two factors."""
 
