@@ -34,4 +34,5 @@ nav:
       - API: api.md
       - What works with what: catalogue.md
       - Mathematics: mathematics.md
+      - The dual problem and the gap: duality.md
       - Benchmarks: benchmarks.md

@@ -7,6 +7,13 @@ from scipy import sparse
 
 from optframe.linalg import Design
 from optframe.numerics.algebra import Array, flat_real, from_real, per_row, ratio, spread_rows
+from optframe.numerics.rounding import SUM_ROUNDING
+from optframe.proof import tuning
+
+# The program's cost for the intercept, which is nearly free but must not run off.
+_INTERCEPT_COST = 1e-6
+# A margin counts as negative below this share of the direction's length: the solver's accuracy.
+_BROKEN = 1e-12
 
 
 class Cone:
@@ -19,7 +26,11 @@ class Cone:
     def __init__(self, design: Design, normals: Any, like: Array) -> None:
         self._like, self._original = like, design.centre
         self._sparse = design.matrix.as_sparse()
-        sample = design.matrix.block(spread_rows(design.n, min(255, 2**21 // design.size + 1)))
+        sample = design.matrix.block(
+            spread_rows(
+                design.n, min(tuning.TYPICAL_ROWS, tuning.EXPLICIT_ENTRIES // design.size + 1)
+            )
+        )
         centre = np.sort(sample, axis=0)[len(sample) // 2]
         centre = centre * (design.intercept and self._sparse is None)
         deviations = np.sort(np.abs(sample - centre), axis=0)
@@ -59,7 +70,7 @@ class Cone:
     def _least_l1(self, allowed: Array) -> Array | None:
         """Minimise the scaled l1 norm, given margins that are non-negative and average one.
 
-        Constraints are added as they are broken, so a few rows usually settle it.
+        Constraints are added as they are broken (cutting planes), so a few rows usually settle it.
         """
         from scipy.optimize import linprog
 
@@ -68,12 +79,12 @@ class Cone:
         unit = per_row(self._unit, like)
         pull = (normals.T @ np.full(count, 1 / count)).reshape(design.n, *like.shape[1:])
         mean = flat_real(design.adjoint(pull.astype(like.dtype)) * unit)
-        if not np.abs(mean).max() > 1e-14:
+        if not np.abs(mean).max() > SUM_ROUNDING:
             return None
-        cost = np.where(np.arange(len(mean)) < design.d * width, 1.0, 1e-6)
+        cost = np.where(np.arange(len(mean)) < design.d * width, 1.0, _INTERCEPT_COST)
         limits = np.repeat(np.where(allowed, np.inf, 0).ravel(), width)
-        active = spread_rows(count, 4 * len(mean) + 200)
-        for _ in range(60):
+        active = spread_rows(count, tuning.FIRST_MARGINS_EACH * len(mean) + tuning.FIRST_MARGINS)
+        for _ in range(tuning.CUTTING_ROUNDS):
             rows = self._constraints(active)
             solved = linprog(
                 np.tile(cost, 2),
@@ -88,7 +99,7 @@ class Cone:
             scaled = np.subtract(*solved.x.reshape(2, -1))
             direction: Array = from_real(scaled, like) * unit
             margins = normals @ design.apply(direction).real.ravel()
-            broken = np.flatnonzero(margins < -1e-12 * np.linalg.norm(scaled))
+            broken = np.flatnonzero(margins < -_BROKEN * np.linalg.norm(scaled))
             if not len(broken):
                 return direction
             if not len(broken := np.setdiff1d(broken, active)):

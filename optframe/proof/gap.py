@@ -13,7 +13,7 @@ from optframe.numerics.lazy import lazy
 from optframe.numerics.rounding import ROUNDING
 from optframe.parts.loss import Loss
 from optframe.parts.penalty import Penalty
-from optframe.proof import tuning
+from optframe.proof import thresholds, tuning
 from optframe.proof.free import Freedom
 from optframe.proof.joint_repair import jointly_repaired
 from optframe.proof.kernel import NO_GAP, DualPoint, Gap, duality_gap
@@ -125,7 +125,8 @@ class Certificate:
                 nowhere = freedom.subspace(np.zeros_like(freedom.loose))
                 yield from ((dual, nowhere) for dual in translated(guess, freedom))
             if (cheap or (effort and self._nearly_balanced(guess))) and not free.ambiguous:
-                yield from ((dual, free) for dual in repaired(guess, freedom, free))
+                sharp = _sharpened_for(free, guess)
+                yield from ((dual, free) for dual in repaired(sharp, freedom, free))
         if freedom.operators:
             yield from self._jointly([guess for guess, _ in guesses], effort)
         # Releasing features means factorising the operators again.
@@ -216,3 +217,13 @@ class Certificate:
             rows = guess.rows.sharpened() if design.matrix.in_memory else guess.rows.in_full()
             whole = DualPoint(rows, guess.parts, guess.values)
             yield from ((dual, free) for dual in repaired(whole, freedom, free))
+
+
+def _sharpened_for(free: Subspace, guess: DualPoint) -> DualPoint:
+    """Use compensated products if the free columns magnify an ordinary one's error too much."""
+    rows = guess.rows
+    if not (free.size and rows.design.matrix.in_memory):
+        return guess
+    if 2 * rows.image_error * free.amplification <= thresholds.FEASIBILITY * rows.size:
+        return guess
+    return DualPoint(rows.sharpened(), guess.parts, guess.values)

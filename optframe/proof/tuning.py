@@ -53,6 +53,11 @@ disturbs a curved kink's multipliers least. A long one, tried last, is less move
 PROBE_STIFFNESS = 10
 """The same step for a penalty moves the coefficients by about their size over this."""
 
+FIRST_MARGINS_EACH, FIRST_MARGINS = 4, 200
+"""The search for separation starts with so many constraints for each unknown, and these..."""
+CUTTING_ROUNDS = 60
+"""...and at most doubles them this often."""
+
 SPOT_ROWS = 256
 """The rows on which a loss is spot-checked."""
 KRYLOV_STEPS = 30
