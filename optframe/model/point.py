@@ -180,7 +180,8 @@ class Point:
     def prediction_of(self, rows: Array) -> Array:
         """Return `prediction[rows]` for sorted rows, without fetching the others from afar."""
         design, offset = self.problem.design, self.problem.offset
-        if self._known.prediction is not None or not design.matrix.resident:
+        workers = design.matrix.workers
+        if self._known.prediction is not None or not (workers and workers.resident):
             return self.prediction[rows]
         p = design.rows(rows).apply(self.theta)
         return p if offset is None else p + offset[rows]
@@ -213,7 +214,8 @@ class Point:
         matrix, bare = self.problem.design.matrix, self.problem.replace(penalty=None)
         n, d = matrix.shape
         long = n >= tuning.REMOTE_PREDICTION_ROWS and d <= tuning.REMOTE_PREDICTION_COLUMNS
-        found = bare.piecewise(partial(_shares, self.theta, not (long and matrix.resident)))
+        stay = long and matrix.workers is not None and matrix.workers.resident
+        found = bare.piecewise(partial(_shares, self.theta, not stay))
         known.mean_loss, known.largest_loss = found.mean_loss, found.largest_loss
         known.loss_gradient, known.force = found.loss_gradient, math.sqrt(found.squared_force)
         if parts := [p.T for _, p in sorted(found.predictions.items())]:
