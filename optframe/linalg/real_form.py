@@ -8,7 +8,8 @@ from scipy import sparse
 
 from optframe.numerics.algebra import Array, flat_real, from_real
 from optframe.numerics.rounding import SUM_ROUNDING
-from optframe.storage.matrix import SMALL_ENTRIES, Matrix
+from optframe.storage.matrix import Matrix
+from optframe.storage.tuning import SMALL_ENTRIES
 
 _DAMPING = 1e-11
 """Singular values of unit rows below this count as zero in a sparse factor. Rounding errors grow by
