@@ -10,7 +10,8 @@ from optframe.numerics.algebra import Array
 from optframe.numerics.curvature import Curvature
 from optframe.numerics.rounding import EPS
 from optframe.parts.likelihood import Likelihood
-from optframe.storage.matrix import SMALL_ENTRIES, block_rows
+from optframe.storage.matrix import block_rows
+from optframe.storage.tuning import SMALL_ENTRIES
 from optframe.tasks.inference import thresholds
 from optframe.tasks.inference.fit import Fit
 from optframe.tasks.inference.observations import Observations
