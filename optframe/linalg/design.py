@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from optframe.linalg import precision, tuning
+from optframe.linalg import precision, structured, tuning
 from optframe.linalg.explicit import Explicit
 from optframe.linalg.gram import GramKernels
 from optframe.linalg.rank import Rank
@@ -27,7 +27,6 @@ from optframe.numerics.algebra import (
 from optframe.numerics.curvature import Curvature
 from optframe.numerics.lazy import lazy
 from optframe.storage.matrix import Matrix, double
-from optframe.storage.operator import Operator
 
 
 class Design:
@@ -265,9 +264,8 @@ class Design:
 
     def measure_scales(self) -> None:
         """Replace an operator's estimated column scales, which define the least norm."""
-        matrix = self.matrix
-        if isinstance(matrix, Operator) and min(matrix.shape) <= tuning.MEASURED_OPERATOR:
-            squares = matrix.measured_squares(self.weights, self.centre)
+        squares = self.matrix.measured_squares(self.weights, self.centre, tuning.MEASURED_OPERATOR)
+        if squares is not None:
             self._adopt(Scales.of(np.sqrt(np.append(squares, 1)[: self.size]), exact=True))
 
     def squares(self, weights: Array, rows: Array | None = None) -> Array:
@@ -300,10 +298,8 @@ class Design:
         """Return `B^H diag(weights) B`, with `B = A[rows] @ basis`."""
         if self.explicit and basis is None:
             return self.explicit.gram(weights, rows)
-        if basis is None:
-            found = self.matrix.structured_gram(weights, self.centre, rows)
-            if found is not None:
-                return found[: self.size, : self.size]
+        if (found := structured.gram(self, weights, rows, basis)) is not None:
+            return found
         size = self.size if basis is None else basis.shape[1]
         gram = np.zeros((size, size), self.centre.dtype)
         if largest := weights.max(initial=0):
@@ -325,6 +321,8 @@ class Design:
         """Return the matrix of `B^H curvature B` on `flat_real(like)`, with B as in `gram`."""
         if self.real_linear and like.dtype.kind != "c":
             return self.real_gram(curvature, rows, like.astype(complex), basis, single)[::2, ::2]
+        if (found := structured.real_gram(self, curvature, rows, like, basis)) is not None:
+            return found
         matrix = np.zeros((flat_real(like).size,) * 2)
         if largest := float(curvature.level(like).max(initial=0)):
             kernel = partial(GramKernels(self.centre, self.intercept, basis, single).coupled, like)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from optframe.linalg import precision, tuning
+from optframe.linalg import precision, structured, tuning
 from optframe.linalg.coupled import relief_gram
 from optframe.linalg.design import Design
 from optframe.linalg.gram import real_form
@@ -83,7 +83,8 @@ class NormalEquations:
     def _suits_single_precision(self) -> bool:
         scale, unknowns = self.design.scale, self.design.size if self.isotropic else self.like.size
         in_range = max(scale.max(), 1 / scale.min()) < precision.SINGLE_RANGE
-        return unknowns > tuning.SINGLE_UNKNOWNS and bool(in_range)
+        large = unknowns > tuning.SINGLE_UNKNOWNS and not structured.pays(self.design)
+        return large and bool(in_range)
 
     @property
     def row_count(self) -> int:

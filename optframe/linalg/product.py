@@ -3,9 +3,10 @@
 import numpy as np
 
 from optframe.storage.dense import dense
-from optframe.storage.matrix import SMALL_ENTRIES, Matrix
+from optframe.storage.matrix import Matrix
 from optframe.storage.operator import Operator
 from optframe.storage.sparse import Sparse
+from optframe.storage.tuning import SMALL_ENTRIES
 
 
 def product(left: Matrix | None, right: Matrix) -> Matrix:

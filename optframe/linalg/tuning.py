@@ -16,6 +16,8 @@ LARGEST_COUPLED = 2000
 """The most real unknowns for which a curvature that couples the outputs is factorised whole."""
 SHARED_COLUMNS = 0.6
 """A subset of columns completes the last subset's Gram matrix if that has this share of them."""
+FAINT_COLUMNS = 8
+"""Directions that a Gram matrix has lost are multiplied out so many at a time."""
 BENT_SHARE = 0.7
 """Rows without curvature are left out of a Gram matrix once the others are below this share."""
 SINGLE_UNKNOWNS = 30

@@ -17,11 +17,12 @@ def coarse_start(start: of.Point) -> of.Point:
     count = int(tuning.COARSE_FACTOR * design.n**tuning.COARSE_POWER)
     least = tuning.COARSE_ROWS_EACH * design.size
     most = tuning.COARSE_SHARE * design.n
-    if count < least or (count := max(count, least * design.matrix.bands)) > most:
+    workers = design.matrix.workers
+    if count < least or (count := max(count, least * (workers.bands if workers else 1))) > most:
         return start
     if start.theta.any() or not (problem.convex and problem.portable):
         return start
-    if not design.matrix.has_entries or design.matrix.is_sparse:
+    if not design.matrix.has_entries:
         return start
     total = problem.piecewise(_weighted_fit, of.spread_rows(design.n, count))
     if not (weight := total[-1].real.max()):

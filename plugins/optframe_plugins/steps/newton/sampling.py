@@ -69,7 +69,8 @@ class Sampler:
         count, pool = self._growth * self._budget(point.theta, point.theta.ndim == 1).count, None
         if tuning.POOL_SAVING * count < self._design.n and self._pool_suffices:
             # Fetching a row's prediction from afar costs as much as using that row.
-            ample = 1 if self._design.matrix.resident else tuning.POOL_SIZE
+            workers = self._design.matrix.workers
+            ample = 1 if workers and workers.resident else tuning.POOL_SIZE
             pool = of.spread_rows(self._design.n, ample * count)
             curvature, level, even = self._look(point, pool)
             # This ratio counts the rows that the curvature is, in effect, spread over.
