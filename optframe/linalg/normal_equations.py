@@ -171,16 +171,22 @@ class NormalEquations:
             return product
         if self.by_matrix:
             return from_real(self.coupled @ flat_real(V), V)
-        design, change = self.design, self.design.apply(V)
-        if self.rows is None:
-            change = self._weighted.apply(change)
-        else:
-            bent = self._weighted.apply(change[self.rows])
-            change.fill(0)
-            change[self.rows] = bent
-        product = design.adjoint(change)
+        product = self.undamped(V)
         if self.damping.any():
             product += per_row(self.damping, V) * V
+        return product
+
+    def undamped(self, V: Array) -> Array:
+        """Return `H @ V` without the damping, from the rows themselves in double precision."""
+        design, rows = self._source
+        change = design.apply(V)
+        if rows is None:
+            change = self._weighted.apply(change)
+        else:
+            bent = self._weighted.apply(change[rows])
+            change.fill(0)
+            change[rows] = bent
+        product = design.adjoint(change)
         for penalty in self.penalties:
             product[: design.d] += penalty.apply(V[: design.d])
         return product

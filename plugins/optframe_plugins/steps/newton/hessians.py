@@ -129,8 +129,12 @@ class Hessians:
             return point.with_estimates(promise=2 * point.promise / max(share, tuning.PROOF_SHARE))
         if (promise := point.promise / share) > tuning.DUAL_FROM * abs(point.objective):
             return point.with_estimates(promise=promise)
-        dual = self.system.respond(point.derivative, -self.system.solve(point.gradient))
-        return point.with_estimates(dual, promise=promise)
+        system, gradient = self.system, point.gradient
+        step = -system.solve(gradient)
+        if self._problem.design.matrix.in_memory:
+            # A weak penalty pays dearly for what damping and single precision leave unbalanced.
+            step -= system.solve(gradient + system.undamped(step))
+        return point.with_estimates(system.respond(point.derivative, step), promise=promise)
 
 
 def _drift(before: Array, survey: Survey) -> float:

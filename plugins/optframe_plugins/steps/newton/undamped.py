@@ -22,7 +22,7 @@ def undamped_newton(point: of.Point) -> Generator[of.Point, None, of.Point]:
     held = False
     while True:
         curvature = problem.curvature(point.prediction)
-        if not curvature.isotropic or problem.loss.couples_rows:
+        if not curvature.isotropic:
             break
         hessian = design.gram(curvature.diagonal * design.weights) + ridge
         if not ((factor := Cholesky.attempt(hessian, _MILD_CONDITION)) and factor.regular):
