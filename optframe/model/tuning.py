@@ -5,9 +5,10 @@ LOSS_BLOCK = 2**14
 LOSS_BLOCK_ROWS = 1024
 """The fewest rows in such a call, so that many outputs do not make the calls many."""
 
-PIECE_ENTRIES, PIECE_ROWS = 2**18, 2**12
-"""A piece's entries stay in the cache between two products, and so do its vectors. Longer vectors
-would also be given back to the system after each piece, as Dask's workers are set to do."""
+PIECE_ENTRIES, PIECE_ROWS = 2**19, 2**14
+"""A piece's entries stay in the cache between two products, and so do its vectors."""
+REMOTE_PIECE_ROWS = 2**12
+"""Dask's workers are set to give longer vectors back to the system after each piece."""
 
 REMOTE_PREDICTION_ROWS, REMOTE_PREDICTION_COLUMNS = 200_000, 50
 """With at least these rows and at most these columns in a cluster's memory, fetching every
