@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,8 @@ class Categorical(Matrix):
     def of(cls, numbers: Array, places: Array, factors: Sequence[Factor], d: int) -> "Categorical":
         """Join numeric columns, which go to `places` among d, with at least one factor."""
         n = len(numbers)
-        crossings = _crossings(factors, min(math.isqrt(n), tuning.JOINT_LEVELS))
+        most = min(math.isqrt(n), tuning.JOINT_LEVELS, tuning.ALL_JOINT_LEVELS // len(factors))
+        crossings = _crossings(factors, most)
         codings = [_coding(crossing, d) for crossing in crossings]
         edges = np.cumsum([0, *(coding.shape[0] for coding in codings)])
         codes = np.empty((n, len(crossings)), sparse.get_index_dtype(maxval=n * len(crossings) + d))
@@ -74,9 +75,14 @@ class Categorical(Matrix):
 
     @property
     def gram_cost(self) -> float:
-        (n, k), border = self._codes.shape, len(self._places) + 1
-        tables = tuning.CONTINGENCY_COST * (n * math.comb(k, 2) + float(self._edges[-1]) ** 2)
-        return dense_gram_cost(n, border) + tuning.SPARSE_ENTRY_COST * n * k * border + tables
+        return min(self._table_cost(self.shape[0]), super().gram_cost)
+
+    def _table_cost(self, n: int) -> float:
+        """Return the cost of n rows' Gram matrix by contingency tables."""
+        k, border = self._codes.shape[1], len(self._places) + 1
+        counted = (n + tuning.TABLE_OVERHEAD) * math.comb(k, 2) + float(self._edges[-1]) ** 2
+        sums = tuning.SPARSE_ENTRY_COST * n * k * border
+        return dense_gram_cost(n, border) + sums + tuning.CONTINGENCY_COST * counted
 
     @lazy
     def _indicators(self) -> Any:
@@ -131,7 +137,20 @@ class Categorical(Matrix):
         numbers = self._numbers[:, numeric]
         if len(places) == len(columns):
             return Dense(numbers, self.dtype)
-        return replace(self, _numbers=numbers, _places=places, _coding=self._coding[:, columns])
+        some = replace(self, _numbers=numbers, _places=places, _coding=self._coding[:, columns])
+        used = np.diff(some._coding.indptr) > 0
+        return some if used.mean() > tuning.USED_INDICATORS else some._merged(used)
+
+    def _merged(self, used: Array) -> "Categorical":
+        """Return the same matrix with each crossing's unused indicators merged into one."""
+        kept = used.copy()
+        spare = np.array([a + used[a:b].argmin() for a, b in pairwise(self._edges)])
+        kept[spare] = True
+        numbers = (np.cumsum(kept) - 1).astype(self._codes.dtype)
+        renumbered = np.where(used, numbers, numbers[spare].repeat(np.diff(self._edges)))
+        edges = np.append(0, np.cumsum(kept))[self._edges]
+        codes = renumbered.take(self._codes)
+        return replace(self, _codes=codes, _edges=edges, _coding=self._coding[kept])
 
     def scaled(self, factors: Array) -> Matrix:
         coding = self._coding @ sparse.diags_array(factors)
@@ -159,9 +178,14 @@ class Categorical(Matrix):
 
     def gram(self) -> Array:
         n, d = self.shape
-        return self.structured_gram(np.broadcast_to(1.0, n), np.zeros(d))[:d, :d]
+        gram = self.structured_gram(np.broadcast_to(1.0, n), np.zeros(d))
+        return super().gram() if gram is None else gram[:d, :d]
 
-    def structured_gram(self, weights: Array, centre: Array, rows: Array | None = None) -> Array:
+    def structured_gram(
+        self, weights: Array, centre: Array, rows: Array | None = None
+    ) -> Array | None:
+        if self._table_cost(len(weights)) > dense_gram_cost(len(weights), self.shape[1]):
+            return None
         coding, d, size = self._transposes[1], self.shape[1], self._edges[-1]
         border, dtype = np.append(self._places, d), self._numbers.dtype
         corner, sums = np.zeros((len(border),) * 2, dtype), np.zeros((size, len(border)), dtype)

@@ -120,6 +120,11 @@ class Matrix(ABC):
         return self.gram_cost < math.inf
 
     @property
+    def has_own_gram(self) -> bool:
+        """Whether `structured_gram` is quicker than dense blocks."""
+        return self.gram_cost < dense_gram_cost(*self.shape)
+
+    @property
     def dear_to_read(self) -> bool:
         return self.read_cost > 0
 

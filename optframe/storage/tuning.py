@@ -18,6 +18,15 @@ SPARSE_ROW_COST = 10
 JOINT_LEVELS = 256
 """Small factors are crossed into one of at most so many levels: two such fill a block."""
 
+ALL_JOINT_LEVELS = 2048
+"""Nor may crossing add more indicators than this in all, as their table is dense."""
+
+USED_INDICATORS = 0.25
+"""A choice of columns that needs less than this share of the indicators merges the others."""
+
+TABLE_OVERHEAD = 2000
+"""The Python for one contingency table takes as long as counting so many rows."""
+
 TABLE_ROWS = 2**15
 """Rows are counted into contingency tables so many at a time, which keeps the work in cache."""
 
