@@ -33,7 +33,8 @@ def sum_over_pieces(
     layout = replace(problem.layout.anonymous, kept=None)
     parts = type(problem), layout, problem.loss, Sum(problem.terms)
     assembly = _Assembly(*parts, design.intercept, design.centre, (*columns,), (*rows.data,))
-    size = min(tuning.PIECE_ENTRIES // design.size + 1, tuning.PIECE_ROWS)
+    most = tuning.REMOTE_PIECE_ROWS if matrix.workers else tuning.PIECE_ROWS
+    size = min(tuning.PIECE_ENTRIES // design.size + 1, most)
     total: T = matrix.piecewise(
         _Call(function, assembly),
         size if chosen is None else len(chosen),

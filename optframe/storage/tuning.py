@@ -6,6 +6,9 @@ Costs are counted in entries of a dense matrix in memory, read by a product with
 BLOCK_ENTRIES = 2**16
 """Entries in a block of rows: small enough to stay in cache, large enough to keep BLAS busy."""
 
+CONVERTED_ENTRIES = 2**19
+"""The same for a block that is converted to double precision, which has more overhead to spread."""
+
 SMALL_ENTRIES = 2**21
 """A matrix with no more entries than this may be copied in whatever form is fastest."""
 
