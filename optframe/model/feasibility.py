@@ -6,7 +6,7 @@ inequalities", 1980). A constraint is known only by its projection, so any conve
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,11 @@ from scipy import sparse
 from optframe.linalg import Design
 from optframe.linalg.real_form import least_norm, real_matrix
 from optframe.model import tuning
-from optframe.numerics.algebra import Array, dot, flat_real, from_real, norm, per_row
+from optframe.numerics.algebra import Array, dot, flat_real, from_real, norm, per_row, row_norm
 from optframe.numerics.curvature import GroupCurvature
 from optframe.numerics.lazy import lazy
 from optframe.numerics.rounding import EPS, ROUNDING, SUM_ROUNDING, TINY_STEP
+from optframe.parts.loss import Loss
 from optframe.parts.penalty import Penalty, checked_prox, split
 
 MOST_ROUNDS = 200
@@ -59,6 +60,22 @@ def within_domain(near: Array, p: Array, dtype: np.dtype[Any]) -> Array:
     """Replace predictions by their projections `near`, where only rounding parts the two."""
     rounding = SUM_ROUNDING / EPS * np.finfo(dtype).eps * np.abs(p).max()
     return np.where(np.abs(near - p) <= rounding, near, p)
+
+
+def forgiven(
+    losses: Array, loss: Loss, p: Array, y: Array, data: Mapping[str, Array], dtype: np.dtype[Any]
+) -> Array:
+    """Give each row that only rounding has put outside the loss's domain its loss on the edge."""
+    if not len(rows := np.flatnonzero(losses == np.inf)) or loss.couples_rows:
+        return losses
+    y, data = y[rows], {name: values[rows] for name, values in data.items()}
+    near = loss.prox(p[rows], y, TINY_STEP, **data)
+    rounding = SUM_ROUNDING / EPS * np.finfo(dtype).eps * np.abs(p).max()
+    losses = losses.copy()
+    losses[rows] = np.where(
+        row_norm(near - p[rows]) <= rounding, loss.value(near, y, **data), np.inf
+    )
+    return losses
 
 
 def _projected(terms: Sequence[Penalty], W: Array) -> Array | None:

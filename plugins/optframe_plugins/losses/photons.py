@@ -32,11 +32,11 @@ class IdentityPoisson(PortableIfBuiltIn, of.Loss):
     domain = of.Domain(target="nonnegative")
 
     def value(self, p: Array, y: Array) -> Array:
-        # Working from the relative error keeps the digits of a close fit.
+        empty = y == 0
         with np.errstate(all="ignore"):
-            error = (p - y) / y
-            close = y * (error - np.log1p(error))
-        return np.where(np.abs(error) < 1 / 2, close, special.kl_div(y, p))
+            share = p / (y + empty)
+            value = np.where(empty, p, y * (share - 1 - np.log(share + empty)))
+        return np.where(p >= 0, value, np.inf)
 
     def gradient(self, p: Array, y: Array) -> Array:
         with np.errstate(divide="ignore"):

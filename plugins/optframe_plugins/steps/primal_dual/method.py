@@ -136,8 +136,7 @@ def _outcome(splitting: Splitting, epoch: Epoch) -> _Outcome:
     primal, dual_error = max(excess, 0.0) / (size or 1), pull * splitting.size(theta) / (size or 1)
     found = dict(zip(map(id, splitting.terms), iterate.duals[1:], strict=True))
     multipliers = tuple(found.get(id(t), direct[: problem.design.d]) for t in problem.kinked_terms)
-    # A smooth loss can take up an imbalance at the cost of its square.
-    promise = size * max(primal, dual_error**2)
+    promise = size * max(primal, tuning.HOPE * dual_error)
     point = of.Point(
         problem, theta, dual=iterate.duals[0], multipliers=multipliers, promise=promise
     )

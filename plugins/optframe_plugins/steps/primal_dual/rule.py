@@ -41,13 +41,16 @@ def _lack(problem: of.Problem) -> str | None:
 
 
 def suits_primal_dual(problem: of.Problem) -> bool:
-    """Say whether the problem has kinks behind an operator, and is too large to factorise.
+    """Say whether the problem has kinks, and is too large to factorise or to sweep by columns.
 
     A chain, such as a trend, is not: its systems are banded, and products spread news slowly on it.
     """
     design = problem.design
-    operators = [D for term in problem.kinked_terms if (D := of.split(term).operator) is not None]
-    if design.d < tuning.LARGE or design.affords_gram or not operators or _lack(problem):
+    if design.d < tuning.LARGE or design.affords_gram or _lack(problem):
         return False
-    chains = all(D.has_entries and D.shape[0] <= design.d for D in operators)
-    return not (chains and design.matrix.has_entries)
+    if problem.loss.provides(of.Loss.admit):
+        return True
+    if not design.matrix.has_entries:
+        return bool(problem.kinked_terms)
+    operators = (of.split(term).operator for term in problem.kinked_terms)
+    return any(not D.has_entries or D.shape[0] > design.d for D in operators if D is not None)

@@ -15,6 +15,9 @@ RESTART_GAIN, RESTART_SHARE = 0.2, 0.3
 PROPOSE_EVERY = 50
 """The most iterations between proposals."""
 
+HOPE = 0.1
+"""A proof is worth trying once this share of the bound on the dual error is within tolerance."""
+
 FIRST_STIFFNESS = 0.1
 """A block's first stiffness, as a share of the loss's own at the start."""
 LEAST_SHARE = 0.1

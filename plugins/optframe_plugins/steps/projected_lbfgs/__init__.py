@@ -1,0 +1,1 @@
+"""Limited-memory BFGS within bounds, for deconvolution and other large non-negative fits."""
