@@ -152,7 +152,8 @@ class Matrix(ABC):
         if V.dtype.kind != "c" or self.dtype.kind == "c":
             return multiply(V)
         # Multiplying both parts as real columns spares a complex copy of X.
-        parts = multiply(np.ascontiguousarray(V, np.complex128).reshape(len(V), -1).view(float))
+        columns = np.ascontiguousarray(V if V.ndim == 2 else V[:, None], np.complex128)
+        parts = multiply(columns.view(float))
         return np.ascontiguousarray(parts).view(np.complex128).reshape(len(parts), *V.shape[1:])
 
     def _spans(self, rows: Array | None, size: int) -> Iterator[slice]:
