@@ -7,6 +7,10 @@ gap pays for what is left at an estimated price, so a dual point that leaves mor
 OUTLIER = 100
 """In the scale of a tolerance, no row's loss counts for more than this many typical rows'."""
 
+CANCELLED, EXACT_FIT = 1e-6, 1e-8
+"""Rounding among coefficients that cancel excuses at most the first share of the objective, unless
+the fit matches its targets to the second."""
+
 NEGLIGIBLE = 1e-24
 """An error of this share of a constant prediction's typical loss counts as none. It ends fits
 whose loss underflows on its way to zero, and is a squared residual of twelve digits."""

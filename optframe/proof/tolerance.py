@@ -62,11 +62,6 @@ class Yardstick:
         """The root mean square of the predictions."""
         return self.point.problem.design.rms(self.point.prediction)
 
-    @property
-    def offset_size(self) -> float:
-        problem = self.point.problem
-        return 0.0 if problem.offset is None else problem.design.rms(problem.offset)
-
     @lazy
     def summands(self) -> float:
         """The size of the terms that add up to a typical prediction. They may cancel."""
@@ -109,10 +104,18 @@ class Yardstick:
     # The floor: what the best representable coefficients may still leave
 
     def within_reach(self, error: float, force: float) -> bool:
-        """Say whether rounding might explain so large an error, under a dual of this size."""
-        rough = force * EPS * (self.summands + self.offset_size) + EPS * abs(self.point.objective)
-        rough = tuning.FLOOR_REACH * rough + self.penalty_jitter
-        return error <= rough + thresholds.NEGLIGIBLE * self.blank_loss
+        """Say whether rounding may be blamed for so large an error, under a dual of this size."""
+        problem, reach = self.point.problem, tuning.FLOOR_REACH * EPS
+        offset = 0.0 if problem.offset is None else problem.design.rms(problem.offset)
+        of_rows, data = (
+            reach * force * (self.summands + offset),
+            problem.design.rms(problem.y) + offset,
+        )
+        if self.scale > thresholds.EXACT_FIT * force * data:
+            # A point can make its own rounding as large as it likes, by coefficients that cancel.
+            of_rows = min(of_rows, reach * force * data + thresholds.CANCELLED * self.scale)
+        rest = reach * abs(self.point.objective) + self.penalty_jitter
+        return error <= of_rows + rest + thresholds.NEGLIGIBLE * self.blank_loss
 
     @lazy
     def row_errors(self) -> Array:

@@ -156,3 +156,19 @@ def test_a_proof_under_a_bound_takes_no_more_products_than_the_steps():
         result = of.solve(problem, "gd", of.stop.MaxIterations(5))
     assert count[0] < 60
     assert result.gap <= result.objective
+
+
+@pytest.mark.parametrize("size", [1e9, 1e13, 1e16])
+@pytest.mark.parametrize("loss", ["squared", "absolute"])
+def test_coefficients_that_cancel_excuse_no_poor_fit(loss, size):
+    class Adrift(of.StepRule):
+        def steps(self, problem, start):
+            W = best.coef + np.array([size, 0.01, 0, -size])
+            yield problem.point(W, best.intercept).with_estimates(promise=0)
+
+    X, y = regression(60, 3)
+    ridge = of.penalty("ridge", strength=1e-3, factors=[0, 1, 1, 0])
+    problem = of.Problem(np.c_[X, X[:, 0]], y, loss, ridge)
+    best = of.solve(problem)
+    assert best.converged
+    assert not of.solve(problem, Adrift()).converged
