@@ -13,7 +13,7 @@ from optframe.inputs.rows import Rows
 from optframe.linalg import Design, Matrix
 from optframe.model import tuning
 from optframe.model.centring import centred
-from optframe.model.feasibility import restored, within_domain
+from optframe.model.feasibility import forgiven, restored
 from optframe.model.from_formula import from_formula
 from optframe.model.pieces import sum_over_pieces
 from optframe.model.point import Point
@@ -22,7 +22,6 @@ from optframe.model.real import refuse_real_linear, with_real_coefficients
 from optframe.model.validation import check_domains, check_flag
 from optframe.numerics.algebra import Array
 from optframe.numerics.curvature import Curvature
-from optframe.numerics.rounding import TINY_STEP
 from optframe.parts.loss import Loss
 from optframe.parts.paired import for_real_coefficients
 from optframe.parts.part import returned
@@ -321,10 +320,10 @@ class Problem:
 
     def losses(self, p: Array, rows: Array | None = None) -> Array:
         """Return each row's loss at the predictions p of `rows`."""
-        if self.loss.provides(Loss.admit):
-            y, data = self.targets(rows)
-            p = within_domain(self.loss.prox(p, y, TINY_STEP, **data), p, self.dtype)
-        return self._by_blocks("value", p, rows, p.real[:, 0] if p.ndim > 1 else p.real)
+        losses = self._by_blocks("value", p, rows, p.real[:, 0] if p.ndim > 1 else p.real)
+        if not self.loss.provides(Loss.admit):
+            return losses
+        return forgiven(losses, self.loss, p, *self.targets(rows), self.dtype)
 
     def derivative(self, p: Array, rows: Array | None = None) -> Array:
         """Return each row's loss gradient at the predictions p of `rows`."""

@@ -21,6 +21,7 @@ from optframe_plugins.steps.newton.hessians import Hessians
 from optframe_plugins.steps.newton.smooth import smooth_newton
 from optframe_plugins.steps.primal_dual.method import primal_dual
 from optframe_plugins.steps.primal_dual.rule import suits_primal_dual
+from optframe_plugins.steps.projected_lbfgs.method import projected_lbfgs, suits_projection
 from optframe_plugins.steps.proximal_newton.method import proximal_newton
 from optframe_plugins.steps.proximal_newton.working_set import suits_working_sets, working_sets
 
@@ -86,11 +87,15 @@ def _convex_penalty(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
 
 
 def _any_penalty(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
+    if suits_projection(problem):
+        for point in projected_lbfgs(problem, point):  # noqa: B020
+            yield point
     if suits_primal_dual(problem):
-        return primal_dual(problem, point)
-    if suits_working_sets(problem):
-        return working_sets(problem, point, _all_features)
-    return _all_features(problem, point)
+        yield from primal_dual(problem, point)
+    elif suits_working_sets(problem):
+        yield from working_sets(problem, point, _all_features)
+    else:
+        yield from _all_features(problem, point)
 
 
 def _all_features(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
