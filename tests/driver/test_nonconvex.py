@@ -46,7 +46,8 @@ def test_a_redescending_loss_ignores_gross_outliers(name, unit, step):
 
 @pytest.mark.parametrize("name", FORMULAS)
 def test_a_given_start_picks_the_basin(name):
-    problem = of.Problem(np.ones((5, 1)), [0, 0, 0, 50, 50], name, intercept=False)
+    loss = of.loss(name, scale=1)
+    problem = of.Problem(np.ones((5, 1)), [0, 0, 0, 50, 50], loss, intercept=False)
     assert of.solve(problem).coef[0] == pytest.approx(0, abs=0.05)
     assert of.solve(problem, start=[49.8]).coef[0] == pytest.approx(50, abs=0.05)
 

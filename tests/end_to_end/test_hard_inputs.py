@@ -75,7 +75,7 @@ def test_kinks_on_nearly_collinear_columns(loss):
 def test_a_fill_value_in_y_counts_as_any_far_outlier(step):
     lasso = of.penalty("l1", strength=0.02)
     expected = conic.solve(X, np.r_[1e3, Y[1:]], ("huber", {"delta": 1}), [("l1", vars(lasso))])[1]
-    result = solved(X, np.r_[1e15, Y[1:]], "huber", lasso, step=step)
+    result = solved(X, np.r_[1e15, Y[1:]], of.loss("huber", delta=1), lasso, step=step)
     assert_allclose(result.coef, expected[:, 0], atol=1e-3)
 
 
@@ -235,7 +235,7 @@ def test_a_wide_fit_on_a_ball_that_has_only_a_proximal_map_is_proven():
         assert found == pytest.approx(best.solve("CLARABEL"), rel=1e-6, abs=1e-8)
 
 
-@pytest.mark.parametrize("loss", ["squared", "huber", "absolute"])
+@pytest.mark.parametrize("loss", ["squared", of.loss("huber", delta=1), "absolute"], ids=str)
 @pytest.mark.parametrize(
     ("degree", "penalty"),
     [(8, None), (8, of.penalty("l1", strength=1e-4)), (11, of.penalty("ridge", strength=1e-6))],

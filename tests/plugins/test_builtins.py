@@ -17,9 +17,11 @@ FACTORS = [1.0, 0.0, 2.5, 0.5]
 FORMS = {
     of.loss: {
         "absolute": [{}],
+        "binomial": [{"link": link} for link in ("logit", "probit", "cloglog")],
         "cauchy": [{"scale": 0.7}],
         "amplitude": [{}],
         "chebyshev": [{}],
+        "cox": [{}],
         "epsilon_insensitive": [{"epsilon": 0.5}],
         "exponential": [{}],
         "gamma": [{}],
@@ -27,6 +29,8 @@ FORMS = {
         "huber": [{"delta": 1.5}],
         "logistic": [{}],
         "multinomial": [{}],
+        "negative_binomial": [{}],
+        "ordinal": [{}],
         "poisson": [{}, {"link": "identity"}],
         "quantile": [{"tau": 0.2}],
         "squared": [{}],
