@@ -11,6 +11,7 @@ validation:
 nav:
   - Getting started: index.md
   - Using it:
+      - Data frames and categories: frames.md
       - Composing solvers: composing.md
       - Statuses and gaps: statuses.md
       - Complex data: complex.md
