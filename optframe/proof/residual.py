@@ -13,7 +13,7 @@ import numpy as np
 from optframe.linalg.compensated import compensated_weighted_adjoint
 from optframe.model.bisection import with_bisected_prox
 from optframe.model.point import Point
-from optframe.numerics.algebra import Array, row_dot, row_norm, typical
+from optframe.numerics.algebra import Array, row_dot, row_norm, spread_rows, typical
 from optframe.numerics.coupled import CoupledCurvature
 from optframe.numerics.curvature import Curvature
 from optframe.numerics.differences import differenced_curvature
@@ -216,7 +216,9 @@ def _at_kinks(
     )
     # The size of the slopes is the loss's own, since a rule's dual could be of any size.
     force = point.force or _steepest_nearby(point, yardstick)
-    width = length * (max(yardstick.size, scale / force) or 1.0) / force
+    # A width that suited one huge prediction would round the others away.
+    usual = typical(row_norm(p[spread_rows(design.n, tuning.TYPICAL_ROWS)]))
+    width = length * (max(usual, scale / force) or 1.0) / force
     # One proximal step turns any guess into true subgradients, at nearby predictions.
     probe = p + width * point.subgradient
     u = problem.loss.envelope(width).gradient(probe, problem.y, **problem.loss_data)

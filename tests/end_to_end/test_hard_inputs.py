@@ -158,7 +158,9 @@ def test_wide_vda_with_a_weak_ridge():
 
 
 def test_a_local_quadratic_without_a_minimum_ends_the_textbook_step():
-    problem = of.Problem(X, Y + 100, "huber", of.penalty("l1", strength=0.003), intercept=False)
+    problem = of.Problem(
+        X, Y + 100, of.loss("huber", delta=1), of.penalty("l1", strength=0.003), intercept=False
+    )
     with pytest.warns(of.ConvergenceWarning):
         result = of.solve(problem, of.step("newton", rate=1), of.stop.MaxIterations(200))
     assert not result.converged
