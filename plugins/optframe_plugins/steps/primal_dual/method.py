@@ -9,6 +9,7 @@ swept towards long primal steps, which removes that error within a few hundred i
 import math
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -34,8 +35,8 @@ def primal_dual(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
     """Yield feasible points of a convex problem, each with its dual estimates."""
     splitting = Splitting(start.on(problem))
     iterate, stiffness = _first_iterate(splitting, start), _first_stiffness(splitting, start)
-    polish_at = tuning.FIRST_POLISH * (not all(block.smooth for block in splitting.blocks))
-    total = 0
+    goals = _polishing_goals(splitting)
+    polish_at, total = next(goals), 0
     while True:
         epoch = Epoch(splitting, iterate, stiffness)
         outcome = yield from _run(splitting, epoch, tuning.RESTART_SHARE * total)
@@ -45,8 +46,17 @@ def primal_dual(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
             return
         stiffness = _balanced(stiffness, primal, duals)
         if outcome.primal_error < min(polish_at, outcome.dual_error):
-            iterate = yield from _polished(splitting, outcome, stiffness)
-            polish_at *= tuning.POLISH_SPACING
+            iterate = yield from _polished(splitting, outcome, stiffness, total)
+            polish_at = next(goals)
+
+
+def _polishing_goals(splitting: Splitting) -> Iterator[float]:
+    """Yield the primal errors at which to polish. A smooth block's dual needs none."""
+    if all(block.smooth for block in splitting.blocks):
+        yield 0.0
+    yield from tuning.POLISH_GOALS
+    for turn in count(1):
+        yield tuning.POLISH_GOALS[-1] * tuning.POLISH_SPACING**turn
 
 
 def _run(splitting: Splitting, epoch: Epoch, longest: float) -> Generator[of.Point, None, _Outcome]:
@@ -76,19 +86,19 @@ def _concluded(splitting: Splitting, epoch: Epoch) -> Generator[of.Point, None, 
 
 
 def _polished(
-    splitting: Splitting, first: _Outcome, stiffness: Array
+    splitting: Splitting, outcome: _Outcome, stiffness: Array, total: int
 ) -> Generator[of.Point, None, Iterate]:
     """Lengthen the primal steps until the dual point is as good as the primal one."""
-    outcome = first
-    for _ in range(tuning.POLISH_EPOCHS):
-        stiffness = stiffness / tuning.POLISH_FACTOR
+    bearable = tuning.POLISH_HARM * outcome.primal_error
+    for turn in range(tuning.POLISH_EPOCHS):
+        # While the primal side suffers, every other epoch lets it catch up.
+        if outcome.primal_error <= bearable or turn % 2:
+            stiffness = stiffness / tuning.POLISH_FACTOR
         epoch = Epoch(splitting, outcome.iterate, stiffness)
-        for _ in range(tuning.POLISH_EPOCH):
+        while epoch.count < max(tuning.POLISH_EPOCH, tuning.POLISH_SHARE * total):
             epoch.advance()
-        before, outcome = outcome, (yield from _concluded(splitting, epoch))
-        if not outcome.primal_error <= tuning.POLISH_HARM * first.primal_error:
-            return before.iterate
-        if tuning.POLISH_HARM * outcome.dual_error <= outcome.primal_error:
+        outcome = yield from _concluded(splitting, epoch)
+        if not outcome.dual_error > tuning.HOPE * outcome.primal_error:
             break
     return outcome.iterate
 

@@ -23,13 +23,15 @@ FIRST_STIFFNESS = 0.1
 LEAST_SHARE = 0.1
 """No block's stiffness falls below this share of the largest: an idle one may be needed yet."""
 
-FIRST_POLISH, POLISH_SPACING = 4e-7, 0.01
-"""The dual point is polished when the primal error first falls below this share of the objective,
-and again at each such factor below that. Those are just under the usual tolerances."""
-POLISH_EPOCH, POLISH_FACTOR, POLISH_EPOCHS = 60, 3, 12
-"""Polishing divides the stiffness by a factor after each of at most so many epochs."""
-POLISH_HARM = 10
-"""It is given up if the primal error grows by this factor."""
+POLISH_GOALS, POLISH_SPACING = (4e-7, 4e-9), 0.25
+"""The dual point is polished when the primal error falls below these shares of the objective, which
+are just under the usual tolerances, and then each time that it falls by this factor."""
+POLISH_FACTOR, POLISH_EPOCHS = 3, 24
+"""Polishing divides the stiffness by this factor for each of at most so many epochs..."""
+POLISH_EPOCH, POLISH_SHARE = 60, 0.03
+"""...which have so many iterations, or this share of the run's if that is more."""
+POLISH_HARM = 3
+"""It slows down while the primal error is this many times what it was."""
 
 IMPLICIT_PASSES, IMPLICIT_ACCURACY = 30, 0.01
 """The effort for the proximal point of a smooth loss that supplies none."""
