@@ -27,8 +27,8 @@ class Basis:
     """The rows of theta whose columns depend on earlier ones."""
     null: Array
     """For each of those, the theta that is one there, zero at the others, and predicts zero."""
-    well_conditioned: bool
-    """Whether a Gram matrix may be formed first, and turned to the basis afterwards."""
+    gram_condition: float | None
+    """The design's, if a Gram matrix may be formed first and turned to the basis afterwards."""
 
     @classmethod
     def of(cls, design: Design, shrinkage: Array) -> Self:
@@ -39,16 +39,10 @@ class Basis:
         factor = Cholesky.attempt(gram, _GRAM_CONDITION) if gram.diagonal().all() else None
         if factor is not None:
             vectors = np.linalg.inv(factor.lower().conj().T)[np.argsort(order)]
-            return cls(vectors, order[:0], vectors[:, :0], True)
+            return cls(vectors, order[:0], vectors[:, :0], factor.condition)
 
-        R = _triangular_factor(design, shrinkage)
         noise = _COLUMNS_OF_NOISE * design.rank.noise(design.matrix.dtype)
-        kept, Q = _independent(R, order, np.maximum(noise, thresholds.ALIASED))
-        aliased = np.setdiff1d(order, kept)
-        vectors = np.zeros((design.size, len(kept)), R.dtype)
-        vectors[kept] = np.linalg.inv(np.triu(Q.conj().T @ R[:, kept]))
-        null = np.eye(design.size)[:, aliased] - vectors @ (Q.conj().T @ R[:, aliased])
-        return cls(vectors, aliased, null, False)
+        return cls(*_gram_schmidt(_triangular_factor(design, shrinkage), order, noise), None)
 
     def reduced(self, theta: Array) -> Array:
         """Return the theta with the same predictions that is zero for the aliased columns."""
@@ -66,15 +60,22 @@ def _triangular_factor(design: Design, shrinkage: Array) -> Array:
     return R
 
 
-def _independent(R: Array, order: Array, tolerances: Array) -> tuple[list[int], Array]:
-    """Return the columns that add to those before them, and their Gram-Schmidt basis."""
-    Q = np.zeros(R.shape, R.dtype, "F")
-    kept: list[int] = []
+def _gram_schmidt(R: Array, order: Array, noise: Array) -> tuple[Array, Array, Array]:
+    """Return a `Basis`'s vectors, aliased columns and null space, given each column's noise."""
+    lengths = np.linalg.norm(R, axis=0)
+    Q, vectors = np.zeros((2, *R.shape), R.dtype)
+    rank, aliased, null = 0, [], []
     for j in order:
-        rest, earlier = R[:, j], Q[:, : len(kept)]
+        rest, theta = R[:, j], np.eye(1, len(R), j)[0]
         for _ in range(2):  # the second pass removes the rounding errors of the first
-            rest = rest - earlier @ (rest.conj() @ earlier).conj()
-        if (length := np.linalg.norm(rest)) > tolerances[j] * np.linalg.norm(R[:, j]):
-            Q[:, len(kept)] = rest / length
-            kept.append(j)
-    return kept, Q[:, : len(kept)]
+            shares = (Q[:rank] @ rest.conj()).conj()
+            rest, theta = rest - shares @ Q[:rank], theta - shares @ vectors[:rank]
+        # A small column that is a difference of large ones is left with their rounding errors.
+        rounding = np.linalg.norm(noise * lengths * theta)
+        if (length := np.linalg.norm(rest)) > max(rounding, thresholds.ALIASED * lengths[j]):
+            Q[rank], vectors[rank] = rest / length, theta / length
+            rank += 1
+        else:
+            aliased.append(j)
+            null.append(theta)
+    return vectors[:rank].T, np.array(aliased, np.intp), np.reshape(null, (-1, len(R))).T

@@ -8,6 +8,7 @@ import numpy as np
 from optframe.driver.result import Result
 from optframe.model.problem import Problem
 from optframe.numerics.algebra import Array
+from optframe.parts.parameters import with_fields
 from optframe.tasks.inference.fit import Fit
 from optframe.tasks.inference.observations import Observations
 from optframe.tasks.inference.results import point_of, refit
@@ -27,6 +28,9 @@ def bootstrap_covariance(
             f"{problem.loss.label} couples rows and has kinks, so that a few rows can decide the"
             " fit, and the bootstrap is not valid"
         )
+    # As in the sandwich, an estimated scale stays as it is.
+    unknown = with_fields(result.loss, dict.fromkeys(fit.fields)) if fit.fields else result.loss
+    problem = problem.replace(loss=unknown)
     rows, clusters, draws = np.arange(problem.design.n), observations.clusters, []
     if clusters is None:
         counts = observations.counts

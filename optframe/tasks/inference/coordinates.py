@@ -22,13 +22,14 @@ class Coordinates:
         self._problem, self._design, self.basis = problem, problem.design, basis
         self._theta, self._absorbs = problem.zeros(), absorbs
         self._like = self._theta[: basis.vectors.shape[1]]
-        self._free, self._reported = self._identified(self._like), self._identified(self._theta)
+        self._reported = self._identified(self._theta, penalised=False)
+        self._free = self._identified(self._like, penalised=bool(problem.terms))
         self.size = int(self._free.sum())
         self.to_theta = _real_form(basis.vectors, self._theta)[:, self._free]
         """The matrix from coordinates to the real form of theta."""
 
-    def _identified(self, like: Array) -> Array:
-        """Mark the entries of the real form that the loss can see. The intercept's row is first."""
+    def _identified(self, like: Array, penalised: bool) -> Array:
+        """Mark the entries of the real form that matter. The intercept's row is first."""
         loss, has_intercept = self._problem.loss, self._design.intercept
         marks = np.full_like(like, 1 + 1j if like.dtype.kind == "c" else 1)
         if loss.domain.target == "binary":
@@ -36,7 +37,7 @@ class Coordinates:
         if self._absorbs:
             marks[:has_intercept] = 0
         if _has_reference(loss, like):
-            marks[:, 0] = 0
+            marks[: has_intercept if penalised else None, 0] = 0
         return np.asarray(flat_real(marks) != 0)
 
     def direction(self, step: Array) -> Array:
@@ -60,7 +61,8 @@ class Coordinates:
 
     def gram(self, curvature: Curvature) -> Array:
         """Return the Hessian in the coordinates, given one of any sign in the predictions."""
-        design, diagonal, turn_later = self._design, curvature.diagonal, self.basis.well_conditioned
+        design, diagonal = self._design, curvature.diagonal
+        turn_later = self.basis.gram_condition is not None
         vectors, like = (None, self._theta) if turn_later else (self.basis.vectors, self._like)
         if curvature.isotropic:
             gram = design.gram(np.maximum(diagonal, 0), None, vectors)
@@ -96,6 +98,9 @@ class Coordinates:
     def to_user(self) -> tuple[Array, Array]:
         """Return the derivatives of `estimates` in the coordinates."""
         matrix = _real_form(self._in_user_units(self.basis.vectors), self._theta)[:, self._free]
+        if _has_reference(self._problem.loss, self._theta):
+            by_output = matrix.reshape(*self._theta.shape, -1)
+            matrix = (by_output - by_output[:, :1]).reshape(matrix.shape)
         return matrix[self._reported], matrix[0] * self._absorbs
 
     def names(self) -> list[str]:
@@ -103,7 +108,7 @@ class Coordinates:
         layout, outputs = self._problem.layout, self._theta.shape[1:]
         features = layout.feature_names or [f"x{j}" for j in range(self._design.d)]
         features = ["(Intercept)"] * self._design.intercept + list(features)
-        prefixes = [f"y{k}:" for k in range(outputs[0])] if outputs else [""]
+        prefixes = [f"y{k}:" for k in range(outputs[0])] if outputs > (1,) else [""]
         if layout.classes is not None and outputs == layout.classes.shape:
             prefixes = [f"{label}:" for label in layout.classes]
         parts = [".real", ".imag"] if self._theta.dtype.kind == "c" else [""]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from optframe.model.point import Point
-from optframe.numerics.algebra import Array, row_dot, row_norm, typical
+from optframe.numerics.algebra import Array, row_dot, row_norm
 from optframe.numerics.curvature import BlockCurvature, Curvature
 from optframe.numerics.rounding import EPS
 from optframe.parts.loss import Loss
@@ -17,17 +17,22 @@ _STEP = EPS ** (1 / 3)
 _ROUNDINGS, _LONGER = 2**10, 16
 
 
+def has_exact_curvature(loss: Loss) -> bool:
+    """Say whether a loss gives a curvature that no solver's need for positivity has altered."""
+    return loss.convex and loss.provides(Loss.curvature)
+
+
 def typical_residual(point: Point, curvature: Curvature) -> float:
-    """Return the distance over which a typical row's gradient doubles: the unit of predictions."""
+    """Return the predictions' unit: the distance over which the gradient changes by its size."""
     level = point.problem.design.mean(curvature.level(point.prediction))
-    return typical(row_norm(point.derivative)) / level if level > 0 else 0.0
+    return point.problem.design.mean(row_norm(point.derivative)) / level if level > 0 else 0.0
 
 
 def row_curvature(point: Point) -> Curvature:
     """Return the curvature of a loss whose rows are independent."""
     problem, p = point.problem, point.prediction
     rough = problem.curvature(p)
-    if problem.loss.convex and problem.loss.provides(Loss.curvature):
+    if has_exact_curvature(problem.loss):
         return rough
     change = gradient_change(point, typical_residual(point, rough))
     if p.size == len(p) and p.dtype.kind != "c":

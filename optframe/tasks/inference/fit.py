@@ -9,14 +9,19 @@ from optframe.numerics.algebra import Array, flat_real
 from optframe.numerics.coupled import CoupledCurvature
 from optframe.numerics.curvature import Curvature
 from optframe.numerics.lazy import lazy
-from optframe.numerics.rounding import ROUNDING, SUM_ROUNDING
+from optframe.numerics.rounding import SUM_ROUNDING
 from optframe.parts.loss import Loss
 from optframe.parts.parameters import Parameters, Sensitivities
-from optframe.storage.matrix import SMALL_ENTRIES
+from optframe.storage.tuning import SMALL_ENTRIES
 from optframe.tasks.inference import thresholds
 from optframe.tasks.inference.basis import Basis
 from optframe.tasks.inference.coordinates import Coordinates
-from optframe.tasks.inference.curvature import gradient_change, row_curvature, typical_residual
+from optframe.tasks.inference.curvature import (
+    gradient_change,
+    has_exact_curvature,
+    row_curvature,
+    typical_residual,
+)
 
 
 class Fit:
@@ -129,7 +134,7 @@ class Fit:
                 pulls = self.problem.design.weighted_adjoint(change(coordinates.columns(span)))
                 matrix[span] = pulls.T @ coordinates.to_theta
             return matrix
-        if not (self.loss.convex and self.loss.provides(Loss.curvature)):
+        if not has_exact_curvature(self.loss):
             change = gradient_change(self.point, typical_residual(self.point, self.curvature))
         moves = (self.predicted(unit) for unit in np.eye(self.coordinates.size))
         matrix = np.array([self.weighted_adjoint(change(move), self.weights) for move in moves])
@@ -158,13 +163,20 @@ class Fit:
             raise ValueError(f"{self.loss.label} has no finite, positive curvature at this fit")
         units = np.outer(bends**-0.5, bends**-0.5)
         values, vectors = np.linalg.eigh(hessian * units)
-        if values[0] <= thresholds.FLAT * values[-1]:
+        if values[0] <= self._flat * values[-1]:
             raise ValueError(
                 f"the fit does not determine {self._most_moved(vectors[:, 0] * bends**-0.5)!r}: the"
                 " objective does not curve upward along it, as with separation or a parameter that"
                 " is not identified"
             )
         return np.asarray((vectors / values) @ vectors.T * units)
+
+    @property
+    def _flat(self) -> float:
+        """The share of the greatest curvature that the Hessian's own errors could explain."""
+        if self.fields or not has_exact_curvature(self.loss):
+            return thresholds.FLAT_BY_DIFFERENCES
+        return max(thresholds.FLAT, SUM_ROUNDING * (self.coordinates.basis.gram_condition or 1))
 
     def _most_moved(self, step: Array) -> str:
         """Name the parameter that a step moves most, beside its spread under a unit covariance."""
@@ -179,12 +191,14 @@ class Fit:
         fit = self
         for _ in range(thresholds.NEWTON_STEPS):
             step = fit._newton_step()
-            if fit._negligible(step):
+            if fit._within(step, thresholds.SETTLED):
                 return fit
             fit = fit._moved(step)
+        if fit._within(step, thresholds.JITTER):
+            return fit
         raise ValueError(
-            f"the estimate of {self._most_moved(step)!r} does not settle: it may be infinite, as"
-            " with separation"
+            f"the estimate of {self._most_moved(step)!r} does not settle. It may be infinite, as"
+            " with separation, or with a dispersion parameter that the data do not call for"
         )
 
     def _newton_step(self) -> Array:
@@ -192,20 +206,25 @@ class Fit:
         gradient = np.concatenate([gradient, self.sensitivities.scores @ self.weights])
         return np.asarray(-self.inverse(self.loss_hessian) @ gradient)
 
-    def _negligible(self, step: Array) -> bool:
-        design, size = self.problem.design, self.coordinates.size
-        condition = np.linalg.norm(self.coordinates.basis.vectors.T * design.scale)
-        unit = typical_residual(self.point, self.curvature)
-        offset = 0 if self.problem.offset is None else design.rms(self.problem.offset)
-        noise = ROUNDING * condition * unit + SUM_ROUNDING * (self.point.size + offset)
-        # The basis is orthonormal, so a step's norm is that of the change in the predictions.
-        return bool(np.linalg.norm(step[:size]) <= thresholds.SETTLED * unit + noise)
+    def _within(self, step: Array, share: float) -> bool:
+        """Say whether a step moves no row, and no positive parameter, by more than a share."""
+        point, design = self.point, self.problem.design
+        rounding = SUM_ROUNDING * (point.size + design.rms(point.prediction))
+        reach = share * typical_residual(point, self.curvature) + rounding
+        if self.fields:
+            free, logarithms = self._in_free_terms(step)
+            if np.abs(free * logarithms).max() > share:
+                return False
+        return bool(np.abs(self.predicted(step[: self.coordinates.size])).max() <= reach)
+
+    def _in_free_terms(self, step: Array) -> tuple[Array, Array]:
+        """Return a step in the parameters' free coordinates, and which of those are logarithms."""
+        jacobian, logarithms = self.parameters.jacobian()
+        return np.linalg.solve(jacobian, step[self.coordinates.size :]), logarithms
 
     def _moved(self, step: Array) -> "Fit":
-        problem, size = self.problem, self.coordinates.size
+        problem = self.problem
         if self.fields:
-            problem = problem.replace(
-                loss=self.parameters.with_values(self.values + step[size:]).loss
-            )
-        theta = self.point.theta + self.coordinates.direction(step[:size])
+            problem = problem.replace(loss=self.parameters.moved(self._in_free_terms(step)[0]).loss)
+        theta = self.point.theta + self.coordinates.direction(step[: self.coordinates.size])
         return Fit(Point(problem, theta), self.fields, self.coordinates)

@@ -8,6 +8,7 @@ from scipy import special
 
 from optframe import registry
 from optframe.driver.result import Result
+from optframe.driver.state import default_tolerance
 from optframe.numerics.algebra import Array, typical
 from optframe.numerics.curvature import Curvature
 from optframe.tasks.inference import thresholds
@@ -28,16 +29,25 @@ def quantile_covariance(fit: Fit, result: Result, observations: Observations, al
     while not width < tau < 1 - width:
         width /= 2
     sizes = np.abs(fit.problem.y - fit.point.prediction)
-    near = thresholds.SAME_PREDICTION * typical(sizes * (sizes > thresholds.SETTLED * sizes.mean()))
+    unproven = default_tolerance(sizes.dtype) * sizes.mean()
+    near = max(thresholds.SAME_PREDICTION * np.median(sizes), unproven)
     on_fit, rise = sizes <= near, _rise(fit, result, tau - width, tau + width)
     rise = np.full(len(rise), fit.weights @ rise) if alike else rise
     if on_fit.sum() - fit.size > width * len(sizes) or rise.max() <= near:
         raise ValueError(
             'y has so many ties at the fitted quantile that it has no density; use cov="bootstrap"'
         )
-    # Where the two fits cross or meet, the data say nothing of the density.
-    density = 2 * width / np.where(rise > near, rise, np.inf)
-    inverse = fit.inverse(fit.coordinates.gram(Curvature((below + above) * density * fit.weights)))
+
+    def inverse_with(otherwise: float) -> Array:
+        bends = (below + above) * 2 * width / np.where(rise > near, rise, otherwise)
+        return fit.inverse(fit.coordinates.gram(Curvature(bends * fit.weights)))
+
+    # Rows where the two fits cross or meet say nothing of the density, and are left out. If they
+    # alone determine a coefficient, as for a rare level, they get the usual density.
+    try:
+        inverse = inverse_with(np.inf)
+    except ValueError:
+        inverse = inverse_with(typical(rise * (rise > near)))
     if observations.clusters is None:
         shares = below * above * fit.weights**2 / observations.counts
         variance = fit.coordinates.gram(Curvature(shares))

@@ -9,6 +9,7 @@ from optframe.driver.result import Result
 from optframe.driver.state import Status
 from optframe.model.point import Point
 from optframe.model.problem import Problem
+from optframe.numerics.rounding import SUM_ROUNDING
 from optframe.parts.loss import Loss
 from optframe.parts.parameters import with_fields
 from optframe.parts.penalty import Penalty, Sum
@@ -52,6 +53,17 @@ def check_result(problem: Problem, result: Result) -> None:
         raise ValueError(f"the fit has not converged; it is {result.status}: {result.message}")
 
 
+def check_overlap(point: Point) -> None:
+    """Refuse classes that X separates. A loss that is flat beyond a margin then has many optima."""
+    problem, classes = point.problem, point.problem.layout.classes
+    if classes is None or problem.terms or problem.offset is not None:
+        return
+    if (problem.loss.classify(point.prediction, len(classes)) == problem.rows.labels).all():
+        raise ValueError(
+            "there are no errors, as the fit gets every row's class right (separation)"
+        )
+
+
 def _difference(problem: Problem, result: Result) -> str | None:
     loss = problem.loss
     if result.coef.shape != problem.coef_shape:
@@ -68,11 +80,11 @@ def _difference(problem: Problem, result: Result) -> str | None:
         return None
     with np.errstate(all="ignore"):
         point = point_of(problem, result).on(problem.replace(loss=loss))
-        size = problem.design.mean(np.abs(point.problem.losses(point.prediction)))
+        losses, p = point.problem.losses, point.prediction
+        size = problem.design.mean(np.abs(losses(p))) + abs(result.objective)
         # A fit that is exact but for rounding has an objective that is all rounding.
-        rounding = np.finfo(result.coef.dtype).eps * point.size
-        size += abs(result.objective) + point.force * rounding / thresholds.SAME_OBJECTIVE**2
-        if abs(point.objective - result.objective) <= thresholds.SAME_OBJECTIVE * size:
+        rounding = problem.design.mean(np.abs(losses(p + SUM_ROUNDING * point.size) - losses(p)))
+        if abs(point.objective - result.objective) <= thresholds.SAME_OBJECTIVE * size + rounding:
             return None
     return f"its objective is {result.objective:.8g}, but here it would be {point.objective:.8g}"
 

@@ -17,6 +17,7 @@ from optframe.tasks.inference.fit import Fit
 from optframe.tasks.inference.observations import Meaning, Observations
 from optframe.tasks.inference.quantile import quantile_covariance
 from optframe.tasks.inference.results import (
+    check_overlap,
     check_result,
     point_of,
     quiet_solve,
@@ -56,6 +57,7 @@ def infer(
     loss = problem.loss
     fields = tuple(field for field in loss.unknown if loss.fitted[field] != "scale")
     fit = Fit.at(point_of(problem, result), fields)
+    check_overlap(fit.point)
     if not fit.size:
         raise ValueError("the fit has no parameter to infer")
     if not problem.terms:

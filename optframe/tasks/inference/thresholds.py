@@ -12,15 +12,18 @@ MOST_COUPLED_WORK = 10**8
 ALIASED = 1e-11
 """A column is aliased if the earlier ones leave this share of it, as in R's `glm`."""
 
-FLAT = 1e-8
-"""The Hessian is singular if a direction bends by this share of the most. Differences of a gradient
-are accurate to a hundredth of that."""
+FLAT, FLAT_BY_DIFFERENCES = 1e-12, 1e-8
+"""The Hessian is singular if a direction bends by this share of the most: some hundred times the
+error of a formula's Hessian, and of one from differences."""
 
 SETTLED = 1e-6
 """A fit is at the optimum if Newton's step is this share of a typical residual."""
 
 NEWTON_STEPS = 6
-"""Near an optimum each step doubles the digits, so a fit that needs more is near none."""
+"""Near an optimum each step doubles the digits, so more steps would be of no use."""
+
+JITTER = 1e-2
+"""After those, rounding may still move a row by this share. Separation moves some by about one."""
 
 SAME_OBJECTIVE = 1e-6
 """A result is another problem's if its objective here differs by this share."""

@@ -275,3 +275,35 @@ def test_the_table_reads_like_rs():
     assert lines[2].endswith("***")
     assert lines[3].split() == ["twice", "NA", "NA", "NA", "NA"]
     assert "AIC" in lines[-1]
+
+
+def test_rows_far_from_the_boundary_add_nothing():
+    near = of.infer(of.Problem(X[:, :1], Y > 2, "logistic"))
+    far = np.linspace(-1e4, 1e4, 10 * N)[:, None]
+    far = far[np.abs(far[:, 0]) > 100]
+    whole = of.infer(of.Problem(np.r_[X[:, :1], far], np.r_[Y > 2, far[:, 0] > 0], "logistic"))
+    assert_allclose(whole.errors, near.errors, rtol=1e-5)
+
+
+def test_a_level_with_one_row_leaves_a_quantiles_other_errors():
+    found = of.infer(of.Problem(np.c_[X, np.arange(N) == 0], Y, "quantile"))
+    assert_allclose(found.errors[:4], of.infer(of.Problem(X[1:], Y[1:], "quantile")).errors, 1e-2)
+    assert found.errors[4] > 1
+
+
+def test_a_small_column_that_is_a_difference_of_large_ones_is_aliased():
+    large, small = 1e8 * X[:, 0], X[:, 2]
+    found = of.infer(of.Problem(np.c_[large + small, large, small], Y, "squared"))
+    assert found.aliased.tolist() == [False, False, False, True]
+
+
+def test_a_ridge_on_two_outputs_is_half_that_on_their_difference():
+    both = of.Problem(X, Y > 2, "multinomial", of.penalty("ridge", strength=0.2))
+    one = of.Problem(X, Y > 2, "logistic", of.penalty("ridge", strength=0.1))
+    assert_allclose(of.infer(both).cov, of.infer(one).cov, rtol=1e-4)
+
+
+def test_a_wild_target_does_not_change_a_quantiles_errors():
+    mild, wild = (Y + far * (np.arange(N) == 0) for far in (1e2, 1e7))
+    found, wanted = (of.infer(of.Problem(X, y, "quantile")) for y in (wild, mild))
+    assert_allclose(found.errors, wanted.errors, rtol=1e-2)
