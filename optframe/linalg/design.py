@@ -38,7 +38,7 @@ class Design:
     """
 
     explicit: Explicit | None = None
-    """A as arrays, in a run on a small X."""
+    """A as arrays, if X is small."""
 
     def __init__(
         self,
@@ -77,7 +77,7 @@ class Design:
         if not np.isfinite(mean).all():
             raise FloatingPointError("X contains NaN or infinity")
         design = cls(matrix, weights, intercept, mean if intercept else zero, zero)
-        design._adopt(design._measure())
+        design._prepare()
         far = design.rough_scale[: design.d] * precision.FAR_OFF_CENTRE < np.abs(design.centre)
         if far.any():
             # Subtracting an actual row is exact, and leaves a constant column exactly zero.
@@ -86,8 +86,17 @@ class Design:
             )
             matrix = matrix.shifted(shift)
             design = cls(matrix, weights, True, matrix.column_sums(weights), shift)
-            design._adopt(design._measure())
+            design._prepare()
         return design
+
+    def _prepare(self) -> None:
+        self.explicit = self._held()
+        self._adopt(self._measure())
+
+    def _held(self) -> Explicit | None:
+        if self.n * self.size > tuning.EXPLICIT_ENTRIES or not self.matrix.in_memory:
+            return None
+        return Explicit.of(self.matrix.block(slice(None)), self.centre, self.intercept)
 
     def _definition(self) -> tuple[Matrix, Array, bool, Array, Array, Scales]:
         return self.matrix, self.weights, self.intercept, self.centre, self.shift, self.scales
@@ -97,9 +106,8 @@ class Design:
 
     def for_run(self) -> "Design":
         """Return the same map, for one run to keep what it computes and learns."""
-        design, matrix = Design(*self._definition()), self.matrix
-        if self.n * self.size <= tuning.EXPLICIT_ENTRIES and matrix.in_memory:
-            design.explicit = Explicit.of(matrix.block(slice(None)), self.centre, self.intercept)
+        design = Design(*self._definition())
+        design.explicit = self.explicit or self._held()
         return design
 
     def same_map(self, other: "Design") -> bool:
@@ -270,6 +278,8 @@ class Design:
 
     def squares(self, weights: Array, rows: Array | None = None) -> Array:
         """Return the diagonal of `A^H diag(weights) A`, over all rows or over `rows`."""
+        if self.explicit and rows is None:
+            return self.explicit.squares(weights)
         squares = self.matrix.column_squares(weights, self.centre, rows)
         return np.concatenate([squares, [weights.sum()]]) if self.intercept else squares
 

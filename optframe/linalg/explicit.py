@@ -41,6 +41,11 @@ class Explicit:
         G -= centre * G[-1:]
         return G
 
+    def squares(self, weights: Array) -> Array:
+        """Return the diagonal of `A^H diag(weights) A`."""
+        squares: Array = weights @ np.abs(self.array) ** 2
+        return squares
+
     def gram(self, weights: Array, rows: Array | None) -> Array:
         """Return `A^H diag(weights) A`, over all rows or over `rows`."""
         scaled = (self.array if rows is None else self.array[rows]).T * np.sqrt(weights)

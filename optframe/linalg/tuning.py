@@ -1,7 +1,7 @@
 """Which route a linear system takes. These numbers change only speed and memory."""
 
 EXPLICIT_ENTRIES = 2**16
-"""Up to this size a run keeps A as an array, since centring each product would cost more."""
+"""Up to this size a design keeps A as an array, since centring each product would cost more."""
 
 SCALE_ROWS, SCALED_BY_SAMPLE = 256, 4096
 """Column scales are estimated from so many rows, once X has more than the second number."""

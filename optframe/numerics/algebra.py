@@ -66,6 +66,11 @@ def ratio(top: Any, bottom: Any, otherwise: float = 0.0) -> Array:
         return np.where(bottom == 0, otherwise, np.divide(top, bottom))
 
 
+def repeated(value: float, n: int) -> Array:
+    """Return a read-only vector of n equal numbers, in the memory of one."""
+    return np.ndarray(n, np.float64, np.float64(value).tobytes(), strides=(0,))
+
+
 def is_constant(values: Array) -> bool:
     """Say whether a vector repeats one number."""
     if values[0] != values[-1]:

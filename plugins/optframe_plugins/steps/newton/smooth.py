@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 import optframe as of
 from optframe_plugins.steps.lbfgs.method import descend
+from optframe_plugins.steps.newton import tuning
 from optframe_plugins.steps.newton.coarse_start import coarse_start
 from optframe_plugins.steps.newton.hessians import Hessians
 from optframe_plugins.steps.newton.refinement import exact_minimum
-from optframe_plugins.steps.newton.undamped import needs_polish, undamped_newton
+from optframe_plugins.steps.newton.undamped import undamped_newton
 
 
 def smooth_newton(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
@@ -25,8 +26,14 @@ def smooth_newton(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
     hessians, held = Hessians(problem), None
     for point in descend(start, hessians, eager=True):
         exact = hessians.system.direct and not hessians.sampled
-        held = point if exact and not held and needs_polish(point) else None
+        held = point if exact and not held and _needs_polish(point) else None
         if not held:
             yield hessians.with_dual(point) if hessians.sampled else point
     if held:
         yield held
+
+
+def _needs_polish(point: of.Point) -> bool:
+    """Say whether the driver might accept a point whose coefficients still lack digits."""
+    size = abs(point.objective) or 1
+    return tuning.POLISH_TO * size < (point.promise or 0) < tuning.POLISH_FROM * size

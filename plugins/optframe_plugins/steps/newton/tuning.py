@@ -4,8 +4,12 @@
 
 SMALL_COST = 3e6
 """Up to so many multiply-adds, an exact Hessian costs less than deciding what else to use."""
-SEARCH_GAIN = 0.1
-"""An undamped step is searched along while it promises this share of the objective."""
+UNDAMPED_LENGTH = 0.01
+"""A step that must be cut to less than this needs damping."""
+UNDAMPED_CONTRACTION = 0.5
+"""Steps are taken unseen while each promises at most this share of what the one before did."""
+NEAR_MINIMUM = 1e-2
+"""Without convexity, that waits for a step that promises less than this share of the objective."""
 POLISH_FROM, POLISH_TO = 1e-7, 1e-18
 """An objective good to 1e-8 leaves coefficients good to 1e-4. Between these relative errors, one
 more exact step comes before the point is proposed, which squares that."""

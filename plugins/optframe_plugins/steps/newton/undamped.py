@@ -1,6 +1,7 @@
 """Newton's method with nothing added, which is all that most small fits need."""
 
 from collections.abc import Generator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,52 +15,74 @@ from optframe_plugins.steps.newton import tuning
 _MILD_CONDITION = EPS**-0.5
 
 
+class _Step(NamedTuple):
+    direction: Array
+    gain: float
+    """What the quadratic model promises: half the squared Newton decrement."""
+
+
 def undamped_newton(point: of.Point) -> Generator[of.Point, None, of.Point]:
-    """Take exact steps on a small real problem for as long as they work; return the last point."""
-    problem, design = point.problem, point.problem.design
+    """Take exact steps on a small real problem for as long as they work; return the last point.
+
+    Once a step has been seen to work, the rest are taken unseen and proposed as one.
+    """
+    problem, trusted = point.problem, False
     if (ridge := _ridge(point)) is None:
         return point
-    held = False
-    while True:
-        curvature = problem.curvature(point.prediction)
-        if not curvature.isotropic:
+    while step := _step(problem, point.prediction, point.gradient, ridge):
+        before = point.objective
+        last_gain = tuning.POLISH_FROM * abs(before)
+        end = _whole_steps(point, step, ridge, last_gain) if trusted else None
+        if end and of.no_higher(end.objective, before):
+            point, length = end, 1.0
+        elif found := whole_step(point, step.direction) or line_search(point, step.direction):
+            point, length = found[0].with_estimates(promise=step.gain), found[1]
+        else:
             break
-        hessian = design.gram(curvature.diagonal * design.weights) + ridge
-        if not ((factor := Cholesky.attempt(hessian, _MILD_CONDITION)) and factor.regular):
-            break
-        gradient = point.gradient
-        direction = -factor.solve(gradient)
-        gain, size = -float(gradient @ direction) / 2, abs(point.objective)
-        if not gain > EPS**2 * size:
-            break
-        found = None if gain > tuning.SEARCH_GAIN * size else whole_step(point, direction)
-        if not (found := found or line_search(point, direction)):
-            break
-        point, gradient = found[0], found[0].gradient
-        promise = float(gradient @ factor.solve(gradient)) / 2
-        point = point.with_estimates(promise=promise)
-        if not (held := not held and needs_polish(point)):
-            yield point
-        if found[1] < tuning.SHORT_LENGTH or promise > gain:
-            break
-    if held:
         yield point
+        if step.gain < last_gain or point.objective >= before or length < tuning.UNDAMPED_LENGTH:
+            break
+        # Where the problem is not convex, long steps that are not looked at could change basins.
+        trusted = problem.convex or step.gain < tuning.NEAR_MINIMUM * abs(before)
     return point
 
 
-def needs_polish(point: of.Point) -> bool:
-    """Say whether the driver might accept a point whose coefficients still lack digits."""
-    size = abs(point.objective) or 1
-    return tuning.POLISH_TO * size < (point.promise or 0) < tuning.POLISH_FROM * size
+def _step(problem: of.Problem, p: Array, gradient: Array, ridge: Array) -> _Step | None:
+    """Return Newton's step, unless the Hessian is so weak in some direction as to need damping."""
+    design, curvature = problem.design, problem.curvature(p)
+    if not curvature.isotropic:
+        return None
+    factor = Cholesky.attempt(
+        design.gram(curvature.diagonal * design.weights) + ridge, _MILD_CONDITION
+    )
+    if not (factor and factor.regular):
+        return None
+    direction = -factor.solve(gradient)
+    return _Step(direction, -float(gradient @ direction) / 2)
+
+
+def _whole_steps(start: of.Point, step: _Step, ridge: Array, last_gain: float) -> of.Point:
+    """Follow Newton's steps while each promises clearly less than the one before."""
+    problem, design = start.problem, start.problem.design
+    at, penalty_gradient, move = start.prediction, start.penalty_gradient, step.direction
+    while step.gain > last_gain:
+        p = at + design.apply(move)
+        gradient = design.weighted_adjoint(problem.derivative(p)) + penalty_gradient + ridge @ move
+        finite = -np.inf < gradient @ move < np.inf
+        following = _step(problem, p, gradient, ridge) if finite else None
+        if not (following and following.gain < tuning.UNDAMPED_CONTRACTION * step.gain):
+            return of.Point(problem, start.theta + move, promise=step.gain)
+        step, move = following, move + following.direction
+    # The last step squares an error that was small already.
+    return of.Point(problem, start.theta + move, promise=step.gain**2 / (abs(start.objective) or 1))
 
 
 def _ridge(point: of.Point) -> Array | None:
     """Return the penalty's Hessian, if that is constant and diagonal and the problem suits."""
     problem, design, theta = point.problem, point.problem.design, point.theta
     small = design.n * design.size**2 <= tuning.SMALL_COST and design.matrix.in_memory
-    if not (small and theta.ndim == 1 and theta.dtype == design.centre.dtype == np.float64):
-        return None
-    if problem.loss.couples_rows:
+    real = theta.ndim == 1 and theta.dtype == design.centre.dtype == np.float64
+    if not (small and real) or problem.loss.couples_rows:
         return None
     ridge = np.zeros((design.size, design.size))
     for term in problem.terms:
