@@ -60,7 +60,7 @@ class Case:
         """Score a fit by the conic model's formulas, once it is inside any bounds."""
         for name, given in self.penalties:
             W = W.clip(given["lower"], given.get("upper")) if name == "box" else W
-        p = cvxpy.Constant((self.X.astype(np.longdouble) @ W + b).astype(float))
+        p = cvxpy.Constant(self.X @ W + b)
         losses = conic._losses(self.loss, p, conic._targets(self.loss[0], self.y)).value
         terms = (conic._penalty(term, cvxpy.Constant(W), []) for term in self.penalties)
         return (

@@ -31,7 +31,7 @@ class Ramp:
 class Cone:
     """The sum over groups of `slope * max(norm(v - centre) - radius, 0)`.
 
-    An infinite slope confines a group to its ball. `centre` broadcasts against v; `slope`, `radius`
+    An infinite slope confines a group to its ball. `centre` is as for a ramp; `slope`, `radius`
     and `softness` are numbers, or have one for each group.
     """
 
@@ -47,6 +47,18 @@ class Cone:
         """Return the group of each entry of v."""
         groups = np.arange(len(v)) if self.groups is None else self.groups
         return np.broadcast_to(per_row(groups, v), v.shape)
+
+    def as_ramps(self, v: Array) -> tuple[Ramp, ...] | None:
+        """Return the same function as ramps, if each group of v is one real number."""
+        groups = self.entry_groups(v)
+        if v.dtype.kind == "c" or groups.max() + 1 != v.size:
+            return None
+        fields = self.slope, self.radius, self.softness
+        slope, radius, softness = (a[groups] if np.ndim(a) else a for a in fields)
+        if not np.any(radius):
+            return (Ramp(self.centre, -slope, slope, softness),)
+        centre = per_row(self.centre, v)
+        return Ramp(centre + radius, 0, slope, softness), Ramp(centre - radius, -slope, 0, softness)
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,11 +35,6 @@ class Stiffness(NamedTuple):
             change += axes.apply(v)
         return change
 
-    def level(self) -> Array:
-        """Return a bound on each diagonal entry."""
-        stiffening = (a.along.clip(0)[a.groups] * a.axis**2 for a in self.axes)
-        return sum(stiffening, self.diagonal)
-
 
 class Block(ABC):
     """In each Newton step, the dual becomes `aim(...) + stiffness.apply(change in v)`.
@@ -95,10 +90,15 @@ class Block(ABC):
         """Return the array to which a least-squares fit draws v."""
         return v
 
+    def level(self) -> Array:
+        """Return a typical stiffness for each entry, which is zero if the entry never matters."""
+        stiffening = (a.along.clip(0)[a.groups] * a.axis**2 for a in self.stiffness.axes)
+        return sum(stiffening, self.stiffness.diagonal)
+
     def compliance(self) -> Stiffness | None:
         """Return the inverse of `stiffness`, if the block has it in the same form."""
         return None
 
-    def settle(self, v: Array) -> Array:
-        """Return v, with the entries that the predictor takes to a kink exactly there."""
+    def settle(self, v: Array, share: float) -> Array:
+        """Put v on each kink to which the predictor leaves at most this share of the distance."""
         return v

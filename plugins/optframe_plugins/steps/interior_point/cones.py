@@ -186,6 +186,9 @@ class Cones(_SecondOrderCones):
         self._give = self._t / self._room
         self._scale(v, self._give)
 
+    def level(self) -> Array:
+        return np.asarray(super().level() * ~self._idle[self._groups])
+
     def compliance(self) -> Stiffness:
         return self._radial(self._across, self._along)
 
@@ -227,9 +230,9 @@ class Cones(_SecondOrderCones):
     def estimate(self, length: float) -> Array:
         return np.asarray(super().estimate(length) * ~self._idle[self._groups])
 
-    def settle(self, v: Array) -> Array:
+    def settle(self, v: Array, share: float) -> Array:
         before = self._v - self._centre
-        vanishing = self._norms(before + self._change) <= tuning.VANISHING * self._norms(before)
+        vanishing = self._norms(before + self._change) <= share * self._norms(before)
         return np.where((vanishing & self._pointed)[self._groups], self._centre, v)
 
 

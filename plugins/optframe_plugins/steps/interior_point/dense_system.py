@@ -16,9 +16,8 @@ from optframe_plugins.steps.interior_point.system import Step, System
 class DenseSystem(System):
     """Normal equations, in a basis that makes the first of them about the identity.
 
-    The basis comes from a QR factorisation, so the columns' conditioning is never squared, and it
-    leaves out the directions that no block can tell from rounding. `noise` is each column's. Once
-    the stiffness is so uneven that a Cholesky factor loses the soft directions, QR takes over.
+    The basis leaves out the directions that no block can tell from rounding; `noise` is each
+    column's. Wherever a Cholesky factor would lose the soft directions, QR takes its place.
     """
 
     def __init__(self, matrices: list[Array], outputs: int, noise: Array) -> None:
@@ -35,41 +34,42 @@ class DenseSystem(System):
     def images(self, x: Array) -> list[Array]:
         return [self._times(x, matrix.T) for matrix in self._matrices]
 
-    def _whiten(self) -> None:
-        rows = []
-        for matrix, stiffness in zip(self._matrices, self._stiffness, strict=True):
-            level = stiffness.level().reshape(self._outputs, -1).max(axis=0)
-            # A row that does not bend at the start may do so later.
-            rows.append(matrix.T * np.sqrt(level + tuning.LEAST_LEVEL * (level.max() or 1)))
-        stack = np.hstack(rows).T
+    def _whiten(self, blocks: Sequence[Block]) -> None:
+        levels = (block.level().reshape(self._outputs, -1).max(axis=0) for block in blocks)
+        stack = np.hstack([M.T * np.sqrt(w) for M, w in zip(self._matrices, levels, strict=True)]).T
+        basis = _cholesky_basis(stack)
+        self._basis = self._orthogonal_basis(stack) if basis is None else basis
+        self._columns = [self._basis @ matrix.T for matrix in self._matrices]
+
+    def _orthogonal_basis(self, stack: Array) -> Array:
         triangle = np.linalg.qr(stack, "r")
         unit = of.ratio(1, np.linalg.norm(triangle, axis=0))
         _, sizes, axes = np.linalg.svd(triangle * unit, full_matrices=False)
         own = of.ROUNDING * len(stack) ** 0.5  # the factorisation's rounding errors
         if not (seen := sizes > own + np.linalg.norm(axes * self._noise, axis=1)).any():
             raise np.linalg.LinAlgError("no unknown has any effect")
-        self._basis = axes[seen] * unit / sizes[seen, None]
-        self._columns = [self._basis @ matrix.T for matrix in self._matrices]
+        return np.asarray(axes[seen] * unit / sizes[seen, None])
 
     def factorise(self, blocks: Sequence[Block]) -> None:
         self._stiffness = [block.stiffness for block in blocks]
         if not self._columns:
-            self._whiten()
+            self._whiten(blocks)
         pairs = list(zip(self._columns, self._stiffness, strict=True))
         if not self._uneven:
-            matrix = sum(self._gram(*pair) for pair in pairs)
-            try:
-                self._factor = np.linalg.cholesky(matrix).T
-                self._uneven = self._factor.diagonal().min() ** 2 < tuning.LEAST_PIVOT * np.max(
-                    matrix
-                )
-            except np.linalg.LinAlgError:
-                self._uneven = True
-        if self._uneven:
-            rows = [self._root(*pair) for pair in pairs]
-            stack = np.vstack([*rows, tuning.DAMPING**0.5 * np.eye(rows[0].shape[1])])
-            # Householder's method keeps small rows' digits if the large rows come first.
-            self._factor = np.linalg.qr(stack[np.argsort(-of.row_dot(stack, stack))], "r")
+            matrix = self._gram(*pairs[0])
+            for pair in pairs[1:]:
+                matrix += self._gram(*pair)
+            upper = _cholesky(matrix)
+            if (
+                upper is not None
+                and upper.diagonal().min() ** 2 > tuning.LEAST_PIVOT * matrix.max()
+            ):
+                self._factor = upper
+                return
+        self._uneven, rows = True, [self._root(*pair) for pair in pairs]
+        stack = np.vstack([*rows, tuning.DAMPING**0.5 * np.eye(rows[0].shape[1])])
+        # Householder's method keeps small rows' digits if the large rows come first.
+        self._factor = np.linalg.qr(stack[np.argsort(-of.row_dot(stack, stack))], "r")
 
     def _gram(self, columns: Array, stiffness: Stiffness) -> Array:
         size, roots = len(columns), np.sqrt(stiffness.diagonal)
@@ -124,3 +124,22 @@ class DenseSystem(System):
         changes = [self._times(step, columns) for columns in self._columns]
         duals = [a + s.apply(c) for a, s, c in zip(aims, self._stiffness, changes, strict=True)]
         return Step(self._times(step, self._basis), changes, duals)
+
+
+def _cholesky(matrix: Array) -> Array | None:
+    """Return the upper factor of a positive definite matrix."""
+    if len(matrix) <= tuning.UNTHREADED:
+        upper, failed = lapack.dpotrf(matrix)
+        return None if failed else upper
+    try:
+        return np.linalg.cholesky(matrix).T
+    except np.linalg.LinAlgError:
+        return None
+
+
+def _cholesky_basis(stack: Array) -> Array | None:
+    """Return rows that whiten the stack's columns, if those are far from collinear."""
+    if (upper := _cholesky(gram := stack.T @ stack)) is None:
+        return None
+    basis = np.linalg.inv(upper).T
+    return basis if (basis**2 @ gram.diagonal()).sum() < tuning.WELL_CONDITIONED else None

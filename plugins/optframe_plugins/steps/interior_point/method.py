@@ -10,25 +10,25 @@ import numpy as np
 import optframe as of
 from optframe import EPS
 from optframe_plugins.steps.interior_point import tuning
-from optframe_plugins.steps.interior_point.program import Program, finite_objective
+from optframe_plugins.steps.interior_point.program import Program, Selection
 from optframe_plugins.steps.interior_point.smooth import Smooth
 
 
-def interior_point(start: of.Point) -> Iterator[of.Point]:
+def interior_point(start: of.Point, selection: Selection | None = None) -> Iterator[of.Point]:
     """Yield points with their duals, until the gap is lost in rounding or has stopped falling."""
     with suppress(np.linalg.LinAlgError):
-        iterate = _Iterate(Program(start))
-        objective = first = iterate.objective
-        near, milestone, deadline = False, math.inf, tuning.STALL
+        iterate = _Iterate(Program(start, selection))
+        objective = first = iterate.objective if selection is None else abs(start.objective)
+        milestone, deadline = math.inf, tuning.STALL
         for iteration in count(1):
             if iteration > deadline or not iterate.predict():
                 return
             if iterate.error <= milestone:
                 milestone, deadline = iterate.error / 2, iteration + tuning.STALL
-            near |= iterate.promise <= tuning.PROPOSE_BELOW * objective
+            near = iterate.promise <= tuning.PROPOSE_BELOW * max(objective, EPS * first)
             if near or iteration % tuning.PROPOSE_EVERY == 0:
                 yield (point := iterate.proposal())
-                objective = min(objective, finite_objective(point))
+                objective = min(objective, abs(point.objective))
                 if iterate.error <= EPS * max(objective, EPS * first):
                     return
             iterate.correct()
@@ -50,9 +50,9 @@ class _Iterate:
         self._linear = all(block.linear for block in self._blocks)
         self._x, self.objective, gap = program.start, program.objective, program.first_gap
         self._images, self._farthest = program.images(self._x), 0.0
-        if not self._curved:
+        if not (self._curved or program.warm):
             self._fit_least_squares(gap)
-            reached = finite_objective(program.point(self._x))
+            reached = program.objective_at(self._x, self._images[0])
             self.objective = max(reached, tuning.LEAST_FIRST_GAP * self.objective)
             gap = gap if program.constrained else self.objective
         for block, v in zip(self._blocks, self._images, strict=True):

@@ -55,6 +55,9 @@ class Ramps(Block):
             self._compliance += self._softness
         self.stiffness = Stiffness(1 / self._compliance)
 
+    def level(self) -> Array:
+        return np.asarray(self.stiffness.diagonal * ~self._idle)
+
     def compliance(self) -> Stiffness:
         return Stiffness(self._compliance)
 
@@ -89,9 +92,9 @@ class Ramps(Block):
     def estimate(self, length: float) -> Array:
         return np.asarray((self.dual + length * self._room_step[0]).clip(*self._bounds))
 
-    def settle(self, v: Array) -> Array:
+    def settle(self, v: Array, share: float) -> Array:
         if self._softness is not None:
             return v
         before = self._v - self._centre
-        vanishing = np.abs(before + self._change) <= tuning.VANISHING * np.abs(before)
+        vanishing = np.abs(before + self._change) <= share * np.abs(before)
         return np.where(vanishing & ~self._idle, self._centre, v)

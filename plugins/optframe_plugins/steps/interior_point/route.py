@@ -1,6 +1,5 @@
-"""When the interior-point method runs: first on small problems, and otherwise as a second try."""
+"""When the interior-point method runs: first where it is quickest, otherwise as a second try."""
 
-import math
 from collections.abc import Generator, Iterator
 from itertools import islice
 
@@ -10,15 +9,24 @@ from optframe_plugins.steps.interior_point import tuning
 from optframe_plugins.steps.interior_point.method import interior_point
 from optframe_plugins.steps.interior_point.program import is_described
 from optframe_plugins.steps.interior_point.work import iteration_work
+from optframe_plugins.steps.interior_point.working_rows import finished_on_few_rows
 
 
 def interior_point_first(problem: of.Problem, start: of.Point, other: Steps) -> Iterator[of.Point]:
-    """Start with the interior-point method if it is cheap here, and otherwise with `other`."""
-    if _work(problem) > tuning.QUICK_WORK:
-        yield from interior_point_second(problem, start, other)
+    """Go through kinks by the interior-point method, or by `other` where that is likely quicker.
+
+    It is on tall data, where it need only look at the few rows that are near a kink.
+    """
+    if not is_described(problem):
+        yield from other(problem, start)
         return
-    lowest = yield from _lowest_of(start, interior_point(start))
-    yield from other(problem, lowest)
+    design = problem.design
+    tall = design.n > tuning.TALL * design.size and not problem.loss.couples_rows
+    if iteration_work(problem) <= (tuning.QUICK_WORK if tall else tuning.FAIR_WORK):
+        lowest = yield from _lowest_of(start, interior_point(start))
+        yield from other(problem, lowest)
+    else:
+        yield from _second_try(start, finished_on_few_rows(problem, other(problem, start)), other)
 
 
 def interior_point_second(problem: of.Problem, start: of.Point, other: Steps) -> Iterator[of.Point]:
@@ -26,16 +34,16 @@ def interior_point_second(problem: of.Problem, start: of.Point, other: Steps) ->
 
     The number of its iterations hardly depends on the conditioning, or on how many kinks are near.
     """
-    steps = other(problem, start)
+    return _second_try(start, other(problem, start), other)
+
+
+def _second_try(start: of.Point, steps: Iterator[of.Point], other: Steps) -> Iterator[of.Point]:
+    problem = start.problem
     start = yield from _lowest_of(start, islice(steps, tuning.PATIENCE))
-    if _work(problem) <= tuning.MOST_WORK:
+    if is_described(problem) and iteration_work(problem) <= tuning.MOST_WORK:
         lowest = yield from _lowest_of(start, interior_point(start))
         steps = steps if lowest is start else other(problem, lowest)
     yield from steps
-
-
-def _work(problem: of.Problem) -> float:
-    return iteration_work(problem) if is_described(problem) else math.inf
 
 
 def _lowest_of(lowest: of.Point, points: Iterator[of.Point]) -> Generator[of.Point, None, of.Point]:

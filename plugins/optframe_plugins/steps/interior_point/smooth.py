@@ -7,6 +7,7 @@ import numpy as np
 
 import optframe as of
 from optframe import Array
+from optframe_plugins.steps.interior_point import tuning
 from optframe_plugins.steps.interior_point.blocks import Axes, Block, Stiffness
 from optframe_plugins.steps.interior_point.real_form import flat, repeated, shaped
 
@@ -30,6 +31,12 @@ class Smooth(Block):
         bend = self.curvature(at)
         axes = (Axes(a, flat(u), repeated(np.arange(len(like)), like)) for a, u in bend.axes)
         self.stiffness = Stiffness(repeated(bend.diagonal, like), tuple(axes))
+
+    def level(self) -> Array:
+        # A row that does not bend yet may do so later, in the coordinates in which others do.
+        level = super().level().reshape(-1, len(self.like))
+        largest = level.max(axis=1, keepdims=True) if level.any() else 1.0
+        return np.ravel(level + tuning.LEAST_LEVEL * largest)
 
     def aim(self, mu: float | None, trust: float = 1.0) -> Array:
         return self.dual

@@ -1,16 +1,14 @@
-"""Newton systems for sparse matrices, factorised as a band where they can be ordered into one."""
+"""Newton systems for sparse matrices."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from optframe import EPS, Array
-from optframe_plugins.steps.interior_point import tuning
+from optframe import Array
 from optframe_plugins.steps.interior_point.blocks import Block, Stiffness
+from optframe_plugins.steps.interior_point.sparse_factor import SparseFactoriser
 from optframe_plugins.steps.interior_point.system import Step, System
 
 
@@ -26,7 +24,7 @@ class SparseSystem(System):
         self._matrices = [sparse.csr_array(sparse.kron(each, M, format="csr")) for M in matrices]
         self._transposes, self._kept = [M.T.tocsr() for M in self._matrices], kept
         self._size = self._matrices[0].shape[1]
-        self._order: Array | None = None
+        self._factoriser: SparseFactoriser | None = None
 
     def images(self, x: Array) -> list[Array]:
         return [matrix @ x for matrix in self._matrices]
@@ -37,24 +35,18 @@ class SparseSystem(System):
             b.compliance() if k else None for b, k in zip(blocks, self._kept, strict=True)
         ]
         parts, end = [], self._size
-        for M, stiffness, compliance in zip(
-            self._matrices, self._stiffness, self._compliance, strict=True
-        ):
-            if compliance is None:
-                parts.append(_entries(M.T @ (_as_sparse(stiffness) @ M), 0, 0))
-            else:
-                parts += (
-                    _entries(M, end, 0),
-                    _entries(M.T, 0, end),
-                    _entries(-_as_sparse(compliance), end, end),
-                )
-                end += M.shape[0]
+        for j, (M, transpose) in enumerate(zip(self._matrices, self._transposes, strict=True)):
+            if (compliance := self._compliance[j]) is None:
+                parts.append(_entries(transpose @ (_as_sparse(self._stiffness[j]) @ M), 0, 0))
+                continue
+            values, rows, columns = _entries(M, end, 0)
+            parts += (values, rows, columns), (values, columns, rows)
+            parts.append(_entries(-_as_sparse(compliance), end, end))
+            end += M.shape[0]
         values, rows, columns = map(np.concatenate, zip(*parts, strict=True))
-        matrix = sparse.csr_array((values, (rows, columns)), (end, end))
-        if self._order is None:
-            self._order = np.argsort(reverse_cuthill_mckee(matrix, symmetric_mode=True))
-            self._unit = _equilibrium(matrix, self._size)
-        self._matrix, self._inverse = matrix, _inverse(matrix, self._unit, self._order, self._size)
+        self._matrix = sparse.coo_array((values, (rows, columns)), (end, end))
+        self._factoriser = self._factoriser or SparseFactoriser(self._matrix, self._size)
+        self._inverse = self._factoriser.inverse(self._matrix)
 
     def solve(self, aims: list[Array]) -> Step:
         sides = [np.zeros(self._size)]
@@ -94,47 +86,3 @@ def _as_sparse(stiffness: Stiffness) -> Any:
 def _entries(matrix: Any, row: int, column: int) -> tuple[Array, Array, Array]:
     entries = matrix.tocoo()
     return entries.data, entries.row + row, entries.col + column
-
-
-def _equilibrium(matrix: Any, size: int) -> Array:
-    """Return units in which each row's largest entry is about one (Ruiz, 2001)."""
-    unit, sizes = np.ones(matrix.shape[0]), abs(matrix).tocoo()
-    for _ in range(8):
-        largest = np.zeros_like(unit)
-        np.maximum.at(largest, sizes.row, sizes.data * unit[sizes.row] * unit[sizes.col])
-        unit /= np.sqrt(largest + (largest == 0))
-    return unit
-
-
-def _inverse(matrix: Any, unit: Array, order: Array, size: int) -> Callable[[Array], Array]:
-    """Factorise by LU: as a band if `order` gives the unknowns places that make it one."""
-    from scipy.sparse.linalg import splu
-
-    entries = matrix.tocoo()
-    rows, columns = order[entries.row], order[entries.col]
-    values = entries.data * unit[entries.row] * unit[entries.col]
-    diagonal = matrix.diagonal() * unit**2
-    lift = np.empty(len(unit))
-    lift[order] = tuning.LIFT * diagonal + EPS**2 * np.where(np.arange(len(unit)) < size, 1, -1)
-    width = int(np.abs(rows - columns).max(initial=0))
-    if width <= tuning.WIDEST_BAND:
-        band = np.zeros((3 * width + 1, len(unit)), order="F")
-        band[2 * width + rows - columns, columns] = values
-        band[2 * width] += lift
-        band, pivots, _ = lapack.dgbtrf(band, width, width, overwrite_ab=True)
-
-        def solve(rhs: Array) -> Any:
-            return lapack.dgbtrs(band, width, width, rhs, pivots)[0]
-
-    else:
-        scaled = sparse.csc_array((values, (rows, columns)), matrix.shape) + sparse.diags_array(
-            lift
-        )
-        solve = splu(scaled.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).solve
-
-    def inverse(rhs: Array) -> Array:
-        ordered = np.empty_like(rhs)
-        ordered[order] = rhs * unit
-        return np.asarray(solve(ordered)[order] * unit)
-
-    return inverse

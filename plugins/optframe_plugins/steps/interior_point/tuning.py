@@ -20,25 +20,35 @@ PROPOSE_BELOW = 1e-6
 """Every iterate is proposed once its gap is below this share of the objective..."""
 PROPOSE_EVERY = 15
 """...and until then, one in so many."""
-VANISHING = 0.6
+VANISHING = 0.6, 0.01, 0.0
 """An entry is on its kink if a full predictor step leaves less than this share of its distance.
 The share tends to 0 on a kink, to 1/2 on one that only just holds, and to 1 elsewhere."""
+LAST_GAP = 1e-10
+"""Below this relative gap the later shares serve, if the first costs more than that."""
 
 MODEL_ERROR = 0.75
 """A step is halved until the smooth parts' curvature undoes less than this share of its gain."""
 MOST_HALVINGS = 40
 
-DENSE_UNKNOWNS = 150
-"""Up to so many real unknowns, sparse matrices are made dense."""
+DENSE_WORK = 5e7
+"""Sparse matrices are made dense if their Gram matrix takes no more multiplications."""
+DENSE_SHARE = 0.03
+"""A sparse system with this share of its entries would fill in, so it is factorised as dense."""
 MOST_ENTRIES = 2**23
 """The most entries in any matrix."""
 LIFT = 1e-13
 """The share by which a sparse system's diagonal is raised, since it may be singular."""
+SCALING_ROUNDS = 8
+"""Each round of equilibration halves the logarithm of the rows' spread."""
 WIDEST_BAND = 40
 """A sparse system that can be ordered into a narrower band is factorised as a band."""
-LEAST_LEVEL = 1e-20
-"""In choosing a basis, every row counts for at least this share of its block's stiffest."""
+LEAST_LEVEL = 1e-12
+"""In choosing a basis, each row of a smooth part counts for at least this share of the stiffest."""
 
+WELL_CONDITIONED = 1e8
+"""Up to this condition number of the scaled Gram matrix, its Cholesky factor gives the basis."""
+UNTHREADED = 63
+"""SciPy's LAPACK is quicker to call, but above this size its threads would fight NumPy's."""
 LEAST_PIVOT = 1e-12
 """A Cholesky factor with a smaller pivot, relative to the largest entry, gives way to QR."""
 DAMPING = 1e-15
@@ -46,7 +56,18 @@ DAMPING = 1e-15
 
 ENTRY_WORK = 1000
 """What an iteration spends on each row, in multiplications of a dense matrix product."""
-QUICK_WORK, MOST_WORK = 1e8, 2e10
-"""The work of an iteration up to which the method is tried first, and at all."""
+QUICK_WORK, FAIR_WORK, MOST_WORK = 4e6, 1e9, 2e10
+"""The work of an iteration up to which it goes first on tall data, on other data, or at all."""
+TALL = 30
+"""Data are tall with more than so many rows for each column."""
 PATIENCE = 50
 """The proposals that another method may make before this one takes over."""
+
+ROUGH_GAP = 1e-3
+"""A working set of rows is chosen once another method promises this relative gap..."""
+PASS_WORK = 10
+"""...and an iteration on it takes little more than this much work for each entry of X."""
+MARGIN = 2
+"""It has this many times as many rows as there are unknowns and rows with undecided duals..."""
+MOST_GROWTH = 4
+"""...and is given up once it has grown by this factor."""

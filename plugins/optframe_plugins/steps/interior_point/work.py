@@ -12,17 +12,17 @@ from optframe_plugins.steps.interior_point import tuning
 from optframe_plugins.steps.interior_point.program import is_sparse
 
 
-def iteration_work(problem: of.Problem) -> float:
+def iteration_work(problem: of.Problem, selected: int | None = None) -> float:
     """Estimate the work of an iteration. It is infinite if the arrays would dwarf the data."""
     design, theta = problem.design, problem.zeros()
     width = theta.size // len(theta) * (2 if theta.dtype.kind == "c" else 1)
     operators = [D for term in problem.terms if (D := of.split(term).operator) is not None]
-    rows = design.n + sum(D.shape[0] for D in operators)
+    rows = (selected or design.n) + sum(D.shape[0] for D in operators)
     rows += design.d * (len(problem.terms) - len(operators))
     # Rows that are complex for real coefficients are at hand too, though not by columns.
     if not (design.matrix.in_memory or (design.real_linear and design.matrix.has_entries)):
         return math.inf
-    if is_sparse(problem):
+    if selected is None and is_sparse(problem):
         stack = sparse.vstack([M.as_sparse() for M in (design.matrix, *operators)], format="csr")
         return _elimination_work(stack, width) + tuning.ENTRY_WORK * stack.nnz * width**2
     unknowns = design.size * width
