@@ -204,7 +204,7 @@ def _plain(level: Any) -> Level:
 
 def check_index(X: Any, values: Any, name: str) -> None:
     """Refuse a pandas object whose index holds X's labels in another order."""
-    ours, theirs = (getattr(each, "index", None) for each in (X, values))
+    ours, theirs = getattr(X, "index", None), getattr(values, "index", None)
     if ours is None or theirs is None or not all(hasattr(i, "is_unique") for i in (ours, theirs)):
         return
     if len(ours) != len(theirs) or ours.nlevels != theirs.nlevels or ours.equals(theirs):

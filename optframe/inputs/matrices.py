@@ -28,6 +28,8 @@ def is_operator(X: Any) -> bool:
 
 def as_matrix(X: Any, name: str = "X") -> Matrix:
     """Wrap an array, a frame, a sparse matrix, a Dask array or an operator, checking its shape."""
+    if type(X) is np.ndarray and X.dtype.kind in "biufc":
+        return dense(check_shape(X, name))
     if isinstance(X, Matrix):
         return X
     if is_operator(X):

@@ -9,7 +9,7 @@ from optframe.inputs.layout import Layout
 from optframe.inputs.rows import Rows
 from optframe.linalg import Design, Matrix
 from optframe.model.validation import non_finite_entry
-from optframe.numerics.algebra import Array, is_constant
+from optframe.numerics.algebra import Array, is_constant, repeated
 from optframe.numerics.rounding import HUGE
 from optframe.parts.penalty import Penalty
 
@@ -24,7 +24,7 @@ def centred(
     """Return the design, the rows with weights that sum to one, and the layout with any units."""
     n, weights = len(rows), rows.weights
     # Equal weights take no memory.
-    weights = np.broadcast_to(1 / n, n) if is_constant(weights) else weights / weights.sum()
+    weights = repeated(1 / n, n) if is_constant(weights) else weights / weights.sum()
     try:
         design = Design.of(matrix, weights, intercept or layout.standardize)
     except FloatingPointError:

@@ -18,7 +18,7 @@ from optframe.inputs.layout import Layout
 from optframe.inputs.matrices import as_matrix, check_shape, dask_columns
 from optframe.inputs.rows import Rows, as_row_data
 from optframe.model.validation import check_classes, check_earlier, check_targets
-from optframe.numerics.algebra import Array
+from optframe.numerics.algebra import Array, repeated
 from optframe.parts.loss import Loss
 from optframe.parts.penalty import Penalty
 from optframe.storage.chunked import gathered, is_dask
@@ -38,7 +38,8 @@ def read(
 ) -> tuple[Matrix, Rows, Layout]:
     """Return the rows of positive weight, as the solvers take them."""
     for name, values in (("y", y), ("weights", weights), ("offset", offset)):
-        check_index(X, values, name)
+        if values is not None:
+            check_index(X, values, name)
     source = Frame(X) if is_frame(X) and not is_dask(X) else as_matrix(X)
     n, y, offset = check_shape(source, "X").shape[0], _per_row(y, "y"), _per_row(offset, "offset")
     weights, total_weight, kept = _weights(gathered(weights), n)
@@ -100,7 +101,7 @@ def _per_row(values: Any, name: str) -> Any:
 def _weights(given: Any, n: int) -> tuple[Array, float, Array | None]:
     """Return the positive weights, their sum as given, and their rows unless that is all."""
     if given is None:
-        return np.broadcast_to(1.0, n), n, None
+        return repeated(1.0, n), n, None
     weights = as_weights(numbers := as_numbers(given, "weights"), n)
     total = float(weights.sum()) * float(numbers.max())
     kept = None if weights.all() else np.flatnonzero(weights)

@@ -23,20 +23,21 @@ class Ridge(PortableIfBuiltIn, OperatorPenalty):
         return (W * W.conj()).real
 
     def gradient(self, W: Array) -> Array:
-        return np.asarray(2 * self._strengths(W) * W)
+        gradient: Array = 2 * self._strengths(W) * W
+        return gradient
 
     def curvature(self, W: Array) -> of.Curvature:
         bend = 2 * self._strengths(W)
-        if np.ndim(bend) == 2 and bend.shape[1] > 1:
-            return of.Curvature(bend)
-        return of.Curvature(np.zeros(len(W)) + np.ravel(bend))
+        if self.factors is not None and bend.size == len(W):
+            bend = bend.ravel()
+        return of.Curvature(np.zeros(len(W)) + bend if self.factors is None else bend)
 
     def prox(self, W: Array, step: Any) -> Array:
         return np.asarray(W / (1 + 2 * of.per_row(step, W) * self._strengths(W)))
 
     def conjugate(self, Z: Array) -> float:
         sizes, strengths = self._sizes(Z), self._strengths(Z)
-        if np.all(strengths):
+        if np.logical_and.reduce(strengths, None):
             return float((sizes / (4 * strengths)).sum())
         if (Z * (strengths == 0)).any():
             return np.inf
