@@ -10,10 +10,13 @@ from optframe.model import tuning
 from optframe.model.point import Point
 from optframe.numerics.algebra import Array, row_dot
 from optframe.numerics.curvature import Curvature
+from optframe.numerics.rounding import ROUNDING
 from optframe.parts.loss import Loss
 
 # A minimiser this many times the data's size is taken for a model that falls for ever.
 _UNBOUNDED = 1e10
+# An iterative solve ends when it expects to add no more than this share to what it has gained.
+_EXACTNESS = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +51,13 @@ class LocalModel(Loss):
             point = point.line(step if problem.terms else design.rank.least_norm(step)).at(1)
         else:
             far = _UNBOUNDED * (np.abs(self.at).max() + np.abs(problem.y).max() + 1)
-            steps = problem.substeps(point)
+            steps, first = problem.substeps(point), point.objective
+            noise = ROUNDING * abs(start.objective) * _EXACTNESS
             for point in islice(steps, tuning.LOCAL_MODEL_STEPS):
                 if np.abs(point.theta.T * design.scale).max() > far:
                     raise FloatingPointError("the loss's local quadratic has no minimum")
+                wanted = _EXACTNESS * (first - point.objective) + noise
+                if point.promise is not None and point.promise <= wanted:
+                    break
         multipliers = point.multipliers if start.problem.convex else None
         return point.on(start.problem).with_estimates(point.derivative, multipliers)

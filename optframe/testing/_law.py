@@ -1,5 +1,6 @@
 """`Law`: one property of one part, searched for a counterexample by hypothesis."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -15,6 +16,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.strategies import SearchStrategy
 
 from optframe.model.problem import Problem
+from optframe.parts.function import Function
 from optframe.testing._limits import FEWEST_CASES
 
 Test = Callable[[Any], None]
@@ -22,6 +24,9 @@ Cases = SearchStrategy[Any]
 
 # The effort, in calls for each case that is wanted: to shrink a counterexample, and to find cases.
 _SHRINKS, _DRAWS = 10, 3
+
+_MOST_SHOWN = 1000
+"""The entries of an X that a counterexample writes out."""
 
 _OWN_DATA = "If the part is made for particular data, pass `problems=`."
 
@@ -62,6 +67,8 @@ def show(value: Any) -> str:
     """Write numbers with all their digits, or a problem with its data."""
     if not isinstance(value, Problem):
         return repr(np.asarray(value).tolist())
+    if isinstance(value.loss, Function) or math.prod(value.matrix.shape) > _MOST_SHOWN:
+        return repr(value)
     X = value.matrix.block(np.arange(value.design.n))
     y = value.rows.labels if value.classifies else value.y
     return (

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from optframe.numerics.algebra import Array, dot, norm
 from optframe.numerics.curvature import Curvature
+from optframe.numerics.rounding import HUGE
 from optframe.parts.likelihood import Likelihood
 from optframe.parts.loss import Loss
 from optframe.testing import _calculus, strategies
@@ -116,8 +117,11 @@ def recession(case: Segment) -> None:
         names = "the value", f"the one before it along {show(way)}"
         _calculus.require_below(f, points[1:], values[1:], values[:-1], slack, names)
         if (image > AGREEMENT).any():
-            slopes = dots(f.each("gradient", points), np.asarray(way)[None])
-            require(slopes.any() and slopes[-1] != 0, f"the loss stops falling along {show(way)}")
+            ray = along(a, way / norm(way), np.linspace(0, 8, 65))
+            slopes = np.abs(dots(f.each("gradient", ray), np.asarray(way)[None]))
+            # A slope may underflow to zero, but only after it has all but vanished.
+            falls = slopes.any() and (slopes[-1] > 0 or slopes[slopes > 0][-1] < 1 / HUGE)
+            require(falls, f"the loss stops falling along {show(way)}")
 
 
 @rule("ignores_shift", "declare it only if adding one number to a whole row changes no value.")

@@ -12,6 +12,7 @@ from optframe.model.point import Point
 from optframe.model.quadratic_bound import Quadratic, QuadraticMajorizer
 from optframe.numerics.algebra import Array, norm
 from optframe.numerics.rounding import HUGE
+from optframe.parts.function import Function
 from optframe.parts.loss import Loss
 from optframe.parts.majorizer import Majorizer, Surrogate
 from optframe.parts.part import MissingCapability
@@ -108,7 +109,9 @@ class _Touching:
             surrogate = run.part.surrogate(run.problem, point)
         except TypeError as refusal:
             raise Refused(refusal) from None
-        unit = np.abs(np.nan_to_num(run.problem.losses(point.prediction + 1), posinf=0)).mean()
+        # Terms as large as the loss a unit away may cancel in it. A function's units are unknown.
+        shift = point.prediction / 2 if isinstance(run.problem.loss, Function) else 1
+        unit = np.abs(np.nan_to_num(run.problem.losses(point.prediction + shift), posinf=0)).mean()
         return _Touching(surrogate, point, OBJECTIVE_ERROR * (abs(point.objective) + unit))
 
     def minimize(self) -> Point:

@@ -47,6 +47,8 @@ def _path(run: Run) -> Array:
 def _is_stochastic(run: Run) -> bool:
     """Say whether the steps change with the order of the rows, or from one run to the next."""
     problem = run.problem
+    if problem.loss.couples_rows:
+        return False  # it has no rows to sample
     rolled = _reordered(problem, problem.design.intercept)
     first, second = _path(run), _path(replace(run, problem=rolled))
     if not (count := min(len(first), len(second))):

@@ -11,11 +11,13 @@ from hypothesis import strategies as st
 from optframe import registry
 from optframe.model.point import Point
 from optframe.model.problem import Problem
-from optframe.numerics.algebra import Array
+from optframe.numerics.algebra import Array, spread_rows
 from optframe.parts.domain import Domain
 from optframe.parts.loss import Loss
 from optframe.testing import strategies
 from optframe.testing._law import require, show
+
+_WATCHED_ROWS = 256
 
 Problems = st.SearchStrategy[Problem]
 Shape = tuple[int, ...]
@@ -83,7 +85,7 @@ def loss_rows(
     if problems is None:
         dtype = draw(strategies.dtypes(loss.domain, bits=bits))
         y = draw(strategies.targets(loss, n, dtype, extreme=extreme))
-        return dtype, y, draw(strategies.data(loss, n))
+        return dtype, y, draw(strategies.data(loss, y))
     problem, real = draw(problems), draw(strategies.dtypes(Domain(), bits=bits))
     rows = problem.rows[np.array([draw(st.integers(0, len(problem.rows) - 1)) for _ in range(n)])]
     dtype = np.result_type(real, np.complex64) if problem.dtype.kind == "c" else real
@@ -103,7 +105,7 @@ def require_point(point: Any, problem: Problem) -> None:
 @contextmanager
 def untouched(point: Point) -> Iterator[None]:
     """Require that a block leaves a point, what it has cached and its problem's data alone."""
-    problem, rows = point.problem, np.arange(point.problem.design.n)
+    problem, rows = point.problem, spread_rows(point.problem.design.n, _WATCHED_ROWS)
 
     def arrays() -> dict[str, Any]:
         cached = ("theta", "prediction", "derivative", "gradient")

@@ -12,6 +12,7 @@ from optframe.model.point import Point
 from optframe.model.problem import Problem
 from optframe.numerics.algebra import Array
 from optframe.parts.domain import Domain
+from optframe.parts.function import Function
 from optframe.parts.loss import Loss
 from optframe.parts.penalty import Penalty
 
@@ -75,10 +76,10 @@ def targets(
 
 
 @st.composite
-def data(draw: st.DrawFn, loss: str | Loss, n: int) -> dict[str, Array]:
-    """Draw the further arrays of n rows that a loss declares, with or without optional ones."""
+def data(draw: st.DrawFn, loss: str | Loss, y: Array) -> dict[str, Array]:
+    """Draw the further arrays that a loss declares beside y, with or without optional ones."""
     kinds = draw(_kinds(registry.loss(loss).domain))
-    return {name: _of_kind(draw(arrays(n, float)), kind) for name, kind in kinds.items()}
+    return {name: _beside(y, draw(arrays(len(y), float)), kind) for name, kind in kinds.items()}
 
 
 @st.composite
@@ -173,6 +174,9 @@ def problems(
     else:
         y = (X @ normal(*shape) + normal(n, *shape[1:])).round(3).astype(dtype)
         y = _of_kind(y, loss.domain.target)
+        if loss.couples_rows:
+            # Each row returns with another's target, so that no coefficients rank them perfectly.
+            X, y = np.tile(X, (2, 1)), np.concatenate([y, rng.permutation(y)])
     intercept, weighted, shifted = (draw(st.booleans()) for _ in range(3))
     weights = rng.integers(1, 4, len(X)) if weighted else None
     offset = (
@@ -181,7 +185,7 @@ def problems(
         else None
     )
     kinds = draw(_kinds(loss.domain)).items()
-    extra = {name: _of_kind(rng.normal(size=len(X)).round(2), kind) for name, kind in kinds}
+    extra = {name: _beside(y, rng.normal(size=len(X)).round(2), kind) for name, kind in kinds}
     return Problem(
         X, y, loss, penalty, intercept=intercept, weights=weights, offset=offset, data=extra
     )
@@ -192,10 +196,21 @@ def points(draw: st.DrawFn, problem: Problem) -> Point:
     """Draw a point that meets a problem's constraints, and if possible has a finite objective."""
     zeros, design = problem.zeros(), problem.design
     theta = draw(arrays(zeros.shape, zeros.dtype)) / 4
+    if isinstance(problem.loss, Function):
+        return _near_start(problem, theta)
     if _wants_positive(problem.loss):
         theta = np.abs(theta) + 1 / 8
     W = (theta[: design.d].T / np.maximum(design.scale[: design.d].round(), 1)).T
     return problem.feasible(problem.point(W, theta[-1] if design.intercept else None))
+
+
+def _near_start(problem: Problem, shares: Array) -> Point:
+    """Return a function's start with each entry changed by a share, or by less if it must be."""
+    start = problem.y  # its problem has that for a target
+    move = shares * np.where(start, np.abs(start), np.abs(start).max() or 1)
+    with np.errstate(all="ignore"):
+        trials = (problem.point(start + length * move) for length in (1, 1 / 4, 1 / 16))
+        return next((point for point in trials if point.objective < np.inf), problem.point(start))
 
 
 def _wants_positive(loss: Loss) -> bool:
@@ -229,6 +244,13 @@ def _forms(loss: Loss) -> dict[tuple[int, ...], int]:
     return dict.fromkeys(_column_shapes(loss.domain.vector), 0)
 
 
+def _beside(y: Array, values: Array, kind: str) -> Array:
+    """Turn any numbers into further data of a kind."""
+    if kind == "earlier":
+        return np.asarray(y - (np.abs(values) + 0.25) * np.maximum(np.abs(y) / 4, 1))
+    return _of_kind(values, kind)
+
+
 def _of_kind(values: Array, kind: str) -> Array:
     """Turn any numbers into those of a kind, on its edges too. Only "numbers" can be complex."""
     size: Array = np.abs(values)
@@ -240,7 +262,7 @@ def _of_kind(values: Array, kind: str) -> Array:
         case "proportions":
             return np.minimum(size / 2, 1)
         case "flag":
-            return np.asarray(values > -0.3)
+            return np.asarray((values > -0.3) | ((values == values.max()) & (len(values) > 1)))
         case "label":
             return (values > 0).astype(np.intp)
     return values

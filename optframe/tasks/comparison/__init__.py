@@ -1,0 +1,1 @@
+"""Comparing step rules on one problem, against one optimum."""
