@@ -79,11 +79,11 @@ class State:
         """b: a scalar, or one number per column of `coef`."""
         problem, point = self.point.problem, self.reported
         with np.errstate(over="ignore", invalid="ignore"):
-            # The intercept makes up for the rounding of single-precision coefficients.
-            rounded = point.with_coef(
-                problem.layout.model_coef(self.coef).reshape(point.coef.shape)
-            )
-            intercept = np.array(rounded.intercept, problem.dtype).reshape(problem.coef_shape[1:])
+            if problem.dtype != point.theta.dtype:
+                # The intercept makes up for the rounding of single-precision coefficients.
+                W = problem.layout.model_coef(self.coef)
+                point = point.with_coef(W.reshape(point.coef.shape))
+            intercept = np.array(point.intercept, problem.dtype).reshape(problem.coef_shape[1:])
         intercept.flags.writeable = False
         return intercept[()]
 

@@ -313,7 +313,8 @@ class Problem:
     def targets(self, rows: Array | slice | None) -> tuple[Array, Mapping[str, Array]]:
         """Return y and `loss_data`, for some rows or for all."""
         if rows is None:
-            return self.y, self.loss_data
+            plain = not (self.rows.data or self.loss.couples_rows)
+            return self.y, self.rows.data if plain else self.loss_data
         if self.loss.couples_rows:
             raise TypeError(f"{self.loss.label} couples rows, so it takes only all of them")
         return self.y[rows], {name: values[rows] for name, values in self.loss_data.items()}
@@ -349,7 +350,7 @@ class Problem:
         curvature = self.loss.curvature(p, y, **data)
         if not isinstance(curvature, Curvature):
             raise TypeError(f"{self.loss.label}.curvature must return an optframe.Curvature")
-        shape = p.shape if np.ndim(curvature.diagonal) > 1 else p.shape[:1]
+        shape = p.shape if getattr(curvature.diagonal, "ndim", 0) > 1 else p.shape[:1]
         returned(self.loss, "curvature", curvature.diagonal, shape, np.float64)
         return curvature if self.loss.convex else curvature.absolute(p)
 

@@ -40,7 +40,7 @@ class Part:
 
 def returned(part: Part, method: str, result: Any, shape: tuple[int, ...], dtype: Any) -> Array:
     """Return what a plugin's method gave as an array, or name the plugin if it does not fit."""
-    array: Array = np.asarray(result)
+    array: Array = result if type(result) is np.ndarray else np.asarray(result)
     if array.shape != shape:
         raise ValueError(f"{part.label}.{method} returned shape {array.shape}, not {shape}")
     if array.dtype == dtype:

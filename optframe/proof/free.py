@@ -38,7 +38,7 @@ class Freedom:
 
     def subspace(self, features: Array, combinations: Array | None = None) -> Subspace:
         """Return that of a mask of features. The last is kept, with its factorisations."""
-        chosen, latest = np.flatnonzero(features), self._latest
+        (chosen,), latest = features.nonzero(), self._latest
         if (
             latest is None
             or combinations is not None
