@@ -58,7 +58,7 @@ def maximum_likelihood(start: Point, fields: tuple[str, ...]) -> tuple[Point, En
 
     Return the fit, on the problem with the fitted loss, and the reason if it did not converge.
     """
-    point, idle = subsolve(start, _FIRST_ACCURACY * _size(start)), 0
+    problem, point, idle = start.problem, subsolve(start, _FIRST_ACCURACY * _size(start)), 0
     trail: list[tuple[Array, Array]] = []
     names = " and ".join(fields)
     for _ in range(_MOST_STEPS):
@@ -82,7 +82,7 @@ def maximum_likelihood(start: Point, fields: tuple[str, ...]) -> tuple[Point, En
                 return point, None
             break
         point, length = lower
-        if point.problem.kinked_terms or not point.problem.loss.smooth:
+        if problem.kinked_terms or not (problem.loss.smooth and problem.convex):
             near = length * step.reach <= _FAR
             trail = [*trail[-len(step.free) :], (length * step.free, step.gradient)] if near else []
     return point, Ending(Status.STALLED, f"the estimate of {names} did not converge")
@@ -120,7 +120,7 @@ def _newton_step(point: Point, parameters: Parameters, trail: list[tuple[Array, 
         shifted = Parameters(loss.absorb(1.0), parameters.fields).values
         shift = np.linalg.lstsq(jacobian, shifted - parameters.values)[0]
         profile += ratio(np.outer(relief @ shift, relief @ shift), shift @ relief @ shift)
-    # Kinks hold the coefficients in ways that `_responses` cannot know, which BFGS makes up for.
+    # Across kinks, or without convexity, the responses are inexact. BFGS updates make up for that.
     for (taken, before), (_, after) in pairwise([*trail, (gradient, gradient)]):
         change, expected = after - before, profile @ taken
         if change @ taken > 0 and expected @ taken:

@@ -1,7 +1,5 @@
 """Settling a loss: giving a value to each of its fitted parameters before the run proper."""
 
-from typing import Any
-
 import numpy as np
 
 from optframe.driver.profile import maximum_likelihood
@@ -22,11 +20,11 @@ def calibrated(problem: Problem) -> Problem:
     """
     if not lacks_scale(problem.loss):
         return problem
+    bare = problem.replace(penalty=None)
     if problem.design.n >= _ROWS_EACH * problem.design.size:
-        bare = problem.replace(penalty=None)
         bare.design = bare.design.for_run()
         return with_scale_of(problem.loss.calibrate(bare), problem).problem
-    return problem.replace(loss=problem.loss.calibrate(problem.intercept_only()).problem.loss)
+    return problem.replace(loss=problem.loss.calibrate(bare.restrict(np.arange(0))).problem.loss)
 
 
 def lacks_scale(loss: Loss) -> bool:
@@ -44,15 +42,31 @@ def with_scale_of(fit: Point, problem: Problem) -> Point:
     return fit.on(settled)
 
 
+@np.errstate(all="ignore")
 def guessed(problem: Problem, earlier: Loss | None = None) -> Problem:
     """Return the problem with first values for a likelihood's parameters, or an earlier fit's."""
     loss = problem.loss
-    values: dict[str, Any] = dict(loss.guess(problem))
+    values = {field: v for field, v in loss.guess(problem).items() if field in loss.unknown}
     for field in loss.unknown:
         known = getattr(earlier, field) if type(earlier) is type(loss) else None
         if known is not None and np.shape(known) == np.shape(values[field]):
             values[field] = known
-    return problem.replace(loss=with_fields(loss, {field: values[field] for field in loss.unknown}))
+    first = problem.replace(loss=with_fields(loss, values))
+    if loss.provides(Loss.guess) or type(earlier) is type(loss):
+        return first
+    return _in_the_units_of_y(first.point(), loss.unknown).problem
+
+
+def _in_the_units_of_y(point: Point, fields: tuple[str, ...]) -> Point:
+    """Raise each positive parameter tenfold, for as long as that halves the loss."""
+    for field in fields:
+        while (loss := point.problem.loss).fitted[field] == "positive":
+            raised = with_fields(loss, {field: 10 * getattr(loss, field)})
+            trial = point.on(point.problem.replace(loss=raised))
+            if not 0 < trial.mean_loss < point.mean_loss / 2:
+                break
+            point = trial
+    return point
 
 
 def fitted(start: Point, fields: tuple[str, ...]) -> Point:

@@ -70,7 +70,7 @@ def _finite(problem: Problem, start: Any) -> Point:
 
 
 def _default(problem: Problem) -> Point:
-    if problem.default_start is not None:
+    if problem.default_start is not None and problem.restriction is None:
         coef, intercept = problem.default_start
         return problem.point(problem.layout.model_coef(coef), intercept)
     if problem.loss.provides(Loss.initial):

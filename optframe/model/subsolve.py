@@ -11,6 +11,8 @@ _MOST_STEPS = 200
 def subsolve(start: Point, tolerance: float) -> Point:
     """Run the subsolver on the start's problem, until it expects to gain at most `tolerance`."""
     problem = start.problem
+    if not start.theta.size:
+        return start
     point = problem.feasible(start)
     steps = problem.substeps(point)
     for point in islice(steps, _MOST_STEPS):
