@@ -7,10 +7,10 @@ import numpy as np
 
 from optframe import registry
 from optframe.inputs.arrays import as_numbers
+from optframe.model.identity import Identity
 from optframe.model.validation import check_flag
 from optframe.numerics.algebra import Array
 from optframe.parts.function import Function
-from optframe.storage.identity import Identity
 from optframe.storage.matrix import double
 
 if TYPE_CHECKING:

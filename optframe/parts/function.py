@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from optframe.linalg.differenced_hessian import DifferencedHessian, differenced_hessian
 from optframe.numerics.algebra import Array
 from optframe.parts.domain import Domain
+from optframe.parts.function_hessian import DifferencedHessian, differenced_hessian
 from optframe.parts.loss import Loss
 
 # What a formula raises outside its domain, as `math.log` and `np.linalg.cholesky` do.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from optframe.linalg.differenced_hessian import DifferencedHessian
 from optframe.model.point import Point
 from optframe.numerics.algebra import dot
 from optframe.numerics.rounding import EPS, ROUNDING, SUM_ROUNDING
 from optframe.parts.function import Function
+from optframe.parts.function_hessian import DifferencedHessian
 from optframe.proof import thresholds
 from optframe.proof.residual import NO_RESIDUAL, Residual
 
