@@ -217,7 +217,7 @@ def _at_kinks(
     # The size of the slopes is the loss's own, since a rule's dual could be of any size.
     force = point.force or _steepest_nearby(point, yardstick)
     # A width that suited one huge prediction would round the others away.
-    usual = typical(row_norm(p[spread_rows(design.n, tuning.TYPICAL_ROWS)]))
+    usual = float(np.median(row_norm(p[spread_rows(design.n, tuning.TYPICAL_ROWS)])))
     width = length * (max(usual, scale / force) or 1.0) / force
     # One proximal step turns any guess into true subgradients, at nearby predictions.
     probe = p + width * point.subgradient

@@ -125,7 +125,7 @@ class Yardstick:
         sizes = np.sqrt(problem.matrix.row_squares(squares)) + np.abs(point.intercept).sum()
         sizes += row_norm(point.prediction)
         # A solve spreads each coefficient's error over the others, so no row is finer than most.
-        errors: Array = ROUNDING * (sizes + typical(sizes))
+        errors: Array = ROUNDING * (sizes + min(typical(sizes), typical(row_norm(problem.y))))
         return errors
 
     @lazy
