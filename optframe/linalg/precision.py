@@ -29,5 +29,8 @@ FAR_OFF_CENTRE = 1e3
 """Centring inside a product loses a factor of mean / spread. Past this, entries are shifted."""
 NEAR_CENTRE = 4
 """Centring a finished Gram matrix loses the square of that factor, so only this much is let be."""
+COLUMN_NOISE = 2**8 * EPS
+"""A combination of columns that is below this share of their size counts as zero. The coefficients
+that used it would cancel so much that their rounding left the predictions under three digits."""
 MOST_NOISE = 1e-5
 """However far off centre a column is, no more of its spread than this is taken for rounding."""
