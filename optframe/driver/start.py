@@ -51,8 +51,9 @@ def _finite(problem: Problem, start: Any) -> Point:
     point = problem.feasible(_default(problem) if start is None else _given(problem, start))
     if point.objective < HUGE:
         # Evaluating both gradients once names a part whose answer has the wrong shape or type.
-        point.derivative_of(np.arange(min(problem.design.n, 5)))
-        problem.penalty_gradient(point.theta)
+        few = np.arange(min(problem.design.n, 5))
+        _ = point.derivative if problem.design.explicit else point.derivative_of(few)
+        _ = point.penalty_gradient
         return point
     others = _default(problem), problem.point(), _without_offset(problem)
     for other in map(problem.feasible, others[start is None :]):
