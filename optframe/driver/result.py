@@ -115,9 +115,11 @@ class Result:
         return map_rows(of_rows, X, offset, coef.shape[1:]) if is_dask(X) else of_rows(X, offset, 0)
 
     def __repr__(self) -> str:
-        sizes = row_norm(self.coef)
+        # Those of a function may have any number of axes.
+        coef = self.coef if self.coef.ndim in (1, 2) else self.coef.ravel()
+        sizes = row_norm(coef)
         largest = [
-            f"{name_column(j, self.feature_names)}: {_short(self.coef[j])}"
+            f"{name_column(j, self.feature_names)}: {_short(coef[j])}"
             for j in np.argsort(-sizes, kind="stable")[:_SHOWN]
             if sizes[j] > 0
         ]
@@ -127,7 +129,7 @@ class Result:
             "gap": "none" if self.gap is None else f"{self.gap:.2g}",
             "iterations": self.iterations,
             "time": f"{self.history.time[-1]:.3g} s",
-            "intercept": _short(self.intercept),
+            "intercept": _short(self.intercept if np.ndim(self.intercept) < 2 else 0),
             "largest coef": f"\n{'':14}".join(largest) or "all zero",
             "non-zero": f"{np.count_nonzero(sizes)} of {len(sizes)} features",
         }
