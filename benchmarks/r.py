@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -18,6 +19,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+
+from benchmarks.server import Server
 
 # A file holds the number of axes, their lengths, and the entries in column order.
 _PRELUDE = """
@@ -40,6 +43,16 @@ _PRELUDE = """
     times <- c(times, as.double(Sys.time() - began, units = "secs"))
   }
   if (length(times) > 1) times[-1] else times
+}
+"""
+# Each line of input names a folder with a script. The answer is a line with any error.
+_SERVE = """
+.input <- file("stdin", "r")
+while (length(.folder <- readLines(.input, 1))) {
+  setwd(.folder)
+  .error <- tryCatch({capture.output(source("script.R")); ""}, error = conditionMessage)
+  cat(gsub("[[:space:]]+", " ", .error), intToUtf8(10), sep = "")
+  flush(stdout())
 }
 """
 
@@ -68,46 +81,56 @@ def available(*libraries: str) -> bool:
     return subprocess.run(command, capture_output=True, check=False).returncode == 0
 
 
-def run(
-    code: str,
-    inputs: Mapping[str, Any],
-    outputs: Mapping[str, str],
-    *,
-    libraries: Sequence[str] = (),
-    setup: str = "",
-    runs: int = 0,
-    patience: float = 5.0,
-    timeout: float = 120.0,
-) -> Outcome:
-    """Run `setup` and then `code`, and return the R expressions in `outputs` as arrays.
+class Session:
+    """One R process, which spares each call R's start-up."""
 
-    `inputs` are numbers, arrays or sparse matrices. Only `code` is timed: once as a warm-up and
-    then `runs` times, or until `patience` seconds are spent. The warm-up counts if it is the only
-    run. After `timeout` seconds in all, this raises `subprocess.TimeoutExpired`.
-    """
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        script = [
-            _PRELUDE,
-            *(f"suppressMessages(library({library}))" for library in libraries),
-            *(f"{key} <- {_send(folder, key, value)}" for key, value in inputs.items()),
-            setup,
-            f'.write(.time(quote({{\n{code}\n}}), {runs}, {patience}), "times")',
-            *(f'.write({value}, "out.{key}")' for key, value in outputs.items()),
-        ]
-        (folder / "script.R").write_text("\n".join(script))
-        done = subprocess.run(
-            ["Rscript", "script.R"],
-            cwd=folder,
-            capture_output=True,
-            text=True,
-            timeout=timeout,
-            check=False,
-        )
-        if done.returncode:
-            raise RError(done.stderr.strip())
-        values = {key: _receive(folder / f"out.{key}") for key in outputs}
-        return Outcome(statistics.median(_receive(folder / "times")), values)
+    def __init__(self) -> None:
+        self._process = Server(["Rscript", "-e", _SERVE])
+
+    def close(self) -> None:
+        self._process.close()
+
+    def run(
+        self,
+        code: str,
+        inputs: Mapping[str, Any],
+        outputs: Mapping[str, str],
+        *,
+        libraries: Sequence[str] = (),
+        setup: str = "",
+        runs: int = 0,
+        patience: float = 5.0,
+        timeout: float = 120.0,
+    ) -> Outcome:
+        """Run `setup` and then `code`, and return the R expressions in `outputs` as arrays.
+
+        `inputs` are numbers, arrays or sparse matrices. Only `code` is timed: once as a warm-up and
+        then `runs` times, or until `patience` seconds are spent. The warm-up counts if it is the
+        only run. After `timeout` seconds in all, this raises `subprocess.TimeoutExpired`.
+        """
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            script = [
+                _PRELUDE,
+                *(f"suppressMessages(library({library}))" for library in libraries),
+                *(f"{key} <- {_send(folder, key, value)}" for key, value in inputs.items()),
+                setup,
+                f'.write(.time(quote({{\n{code}\n}}), {runs}, {patience}), "times")',
+                *(f'.write({value}, "out.{key}")' for key, value in outputs.items()),
+            ]
+            (folder / "script.R").write_text("\n".join(script))
+            if error := self._process.ask(name, timeout):
+                raise RError(error)
+            values = {key: _receive(folder / f"out.{key}") for key in outputs}
+            return Outcome(statistics.median(_receive(folder / "times")), values)
+
+
+def run(
+    code: str, inputs: Mapping[str, Any], outputs: Mapping[str, str], **options: Any
+) -> Outcome:
+    """Do `Session.run` in a process of its own."""
+    with closing(Session()) as session:
+        return session.run(code, inputs, outputs, **options)
 
 
 def _send(folder: Path, name: str, value: Any) -> str:

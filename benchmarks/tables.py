@@ -111,6 +111,17 @@ def doctor_visits() -> Table:
     return _split(frame("AER", "NMES1988"), "visits")
 
 
+# Survival
+
+
+def rotterdam() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Breast cancer, 2,982 x 66 with interactions: X, the days survived, and whether death came."""
+    table = frame("survival", "rotterdam")
+    X, days = _split(table.drop(columns=["pid", "rtime", "recur", "death"]), "dtime")
+    X, (left, right) = standardised(X), np.triu_indices(X.shape[1], 1)
+    return np.c_[X, X[:, left] * X[:, right]], days, table["death"].to_numpy(float)
+
+
 # Classes
 
 

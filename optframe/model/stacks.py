@@ -9,6 +9,9 @@ import numpy as np
 from optframe.model.problem import Problem
 from optframe.numerics.algebra import Array
 
+# Columns are copied so many entries at a time, which changes only speed and memory.
+_GATHERED_ENTRIES = 2**20
+
 
 class Stacks:
     """Evaluates stacks, which are shaped (fits, outputs, rows or features).
@@ -28,10 +31,11 @@ class Stacks:
         W = rows[:, : len(features)]
         used = W.any(axis=0)
         features, W = features[used], W[:, used]
-        if not len(features):
+        if 2 * len(features) < design.d:
             p = np.zeros((len(rows), design.n), thetas.dtype)
-        elif 2 * len(features) < design.d:
-            p = design.matrix.columns(features).apply(W.T).T
+            width = max(int(_GATHERED_ENTRIES * design.d / design.matrix.cost), len(rows))
+            for span in (slice(j, j + width) for j in range(0, len(features), width)):
+                p += design.matrix.columns(features[span]).apply(W[:, span].T).T
         else:
             whole = np.zeros((len(W), design.d), W.dtype)
             whole[:, features] = W

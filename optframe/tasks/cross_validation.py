@@ -12,11 +12,12 @@ from optframe.model.problem import Problem
 from optframe.numerics.algebra import Array
 from optframe.parts.criterion import StoppingCriterion
 from optframe.parts.step import StepRule
+from optframe.tasks.emptying import at_strength
 from optframe.tasks.folds import Fold, SharedGram, as_folds, subproblem
 from optframe.tasks.one_run import batch_size
 from optframe.tasks.path import Path, fit_path
 from optframe.tasks.scores import MeanLoss, Measure, Score, as_measure
-from optframe.tasks.strengths import at_strength, choose_strengths
+from optframe.tasks.strengths import choose_strengths
 
 Rule = Literal["best", "1se"]
 

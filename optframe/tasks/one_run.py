@@ -113,8 +113,8 @@ class OneRun:
         self._ledger = Ledger(template, strengths, tolerance, *np.full((4, len(strengths)), np.nan))
 
     @np.errstate(all="ignore")
-    def follow(self, rule: StepRule, gram: Array | None, bar: Bar) -> None:
-        """Take the rule's proposals until it has no more."""
+    def follow(self, rule: StepRule, gram: Array | None, bar: Bar, first: int) -> None:
+        """Take the rule's proposals until it has no more. The bar counts those from `first` on."""
         spot_check(self._course.start)
         course = replace(self._course, strengths=self._course.strengths.copy(), gram=gram)
         proposals, began = rule.follow(course), perf_counter()
@@ -126,7 +126,8 @@ class OneRun:
                 numbers, now = proposal.numbers[appraisal.proven], perf_counter()
                 self._ledger.times[numbers], began = (now - began) / len(proposal.numbers), now
                 for fit in list(self.proven.values())[known:] if bar.display is not None else ():
-                    bar.advance(fit.result)
+                    if fit.number >= first:
+                        bar.advance(fit.result)
                 proposal = proposals.send(appraisal)
 
     def _admitted(self, proposal: Proposal, rule: StepRule) -> Proposal:

@@ -21,9 +21,10 @@ from optframe.numerics.algebra import Array, row_norm
 from optframe.parts.criterion import StoppingCriterion
 from optframe.parts.loss import Loss
 from optframe.parts.step import StepRule
+from optframe.tasks.emptying import at_strength
 from optframe.tasks.one_run import Fit, OneRun, batch_tolerance
 from optframe.tasks.solve import begin
-from optframe.tasks.strengths import at_strength, choose_strengths
+from optframe.tasks.strengths import choose_strengths
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +47,8 @@ class Path(Sequence[Result]):
     def __getitem__(self, index: int | slice) -> "Result | Path":
         if isinstance(index, slice):
             return Path(self.strengths[index], self.fits[index])
-        return _result(self.fits[index])
+        fit = self.fits[index]
+        return fit.result if isinstance(fit, Fit) else fit
 
     @property
     def results(self) -> tuple[Result, ...]:
@@ -111,36 +113,54 @@ def fit_path(
     """
     problem, rule = begin(problem, step)
     criterion = None if stop is None else registry.criterion(stop)
-    fits: list[Result | Fit] = []
-    start: State | Result | Point | None = None
-
-    def solve(strength: float, start: State | Result | Point | None) -> State:
-        current = at_strength(problem, strength)
-        if empty is not None and not fits:
-            result, state = _on_the_brink(current, rule, criterion, empty)
-        else:
-            # A loss that names its own start has local minima, in which a warm start would stay.
-            start = None if problem.loss.provides(Loss.start) else start
-            result, state = drive(starting_point(current, start, rule), rule, criterion)
-        fits.append(result)
-        bar.advance(state)
-        return state
-
-    run = _one_run(problem, strengths, rule, criterion, empty)
+    one_by_one = _OneByOne(problem, rule, criterion, empty, bar)
+    run, fits = _one_run(problem, strengths, rule, criterion, empty), list[Result | Fit]()
     if run is not None and run.prover.has_free_features and not problem.loss.quadratic:
         # A gap does not show that unpenalised features separate the rows, but one solve does.
-        start = solve(strengths[0], None)
-        run = run if _result(fits[0]).converged else None
+        fits.append(first := one_by_one.solve(strengths[0], None, None))
+        run = run if first.converged else None
     if run is not None:
-        run.follow(rule, gram, bar)
+        run.follow(rule, gram, bar, first=len(fits))
     for number in range(len(fits), len(strengths)):
         if run is not None and number in run.proven:
             fits.append(run.proven[number])
-            start = None
         else:
-            start = (run and run.start(number)) or start or (_result(fits[-1]) if fits else None)
-            start = solve(strengths[number], start)
+            proposed = None if run is None else run.start(number)
+            fits.append(one_by_one.solve(strengths[number], fits[-1] if fits else None, proposed))
     return Path(strengths, tuple(fits))
+
+
+@dataclass
+class _OneByOne:
+    """Gives single strengths to the driver."""
+
+    problem: Problem
+    rule: StepRule
+    stop: StoppingCriterion | None
+    empty: Point | None
+    bar: Bar
+    state: State | None = None
+
+    def solve(self, strength: float, before: Result | Fit | None, proposed: Point | None) -> Result:
+        """Solve from the fit at the strength before, or from a proposal if that is lower."""
+        problem, rule = at_strength(self.problem, strength), self.rule
+        if before is None and self.empty is not None:
+            result, self.state = _on_the_brink(problem, rule, self.stop, self.empty)
+        else:
+            warm = before.result if isinstance(before, Fit) else self.state
+            # A loss that names its own start has local minima, in which a warm start would stay.
+            start = starting_point(
+                problem, None if problem.loss.provides(Loss.start) else warm, rule
+            )
+            with np.errstate(all="ignore"):
+                if (
+                    proposed is not None
+                    and (other := proposed.on(problem)).objective < start.objective
+                ):
+                    start = other
+            result, self.state = drive(start, rule, self.stop)
+        self.bar.advance(self.state)
+        return result
 
 
 def _one_run(
@@ -162,10 +182,6 @@ def _one_run(
     return run if run.prover.available else None
 
 
-def _result(fit: Result | Fit) -> Result:
-    return fit.result if isinstance(fit, Fit) else fit
-
-
 def _on_the_brink(
     problem: Problem, rule: StepRule, stop: StoppingCriterion | None, empty: Point
 ) -> tuple[Result, State]:
@@ -173,6 +189,7 @@ def _on_the_brink(
 
     If its own multipliers are no proof, those of a run from it may be.
     """
+    problem = problem.replace(loss=empty.problem.loss)
     at_once = MaxIterations(0) if stop is None else MaxIterations(0) | stop
     judged = drive(empty := starting_point(problem, empty, rule), rule, at_once)
     if judged[0].converged:

@@ -1,5 +1,7 @@
 """A working set's columns of the design, copied into the form that multiplies fastest."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,32 +13,49 @@ from optframe_plugins.steps.active_set import tuning
 from optframe_plugins.steps.compiled import compiled
 
 
-def centred_rows(design: of.linalg.Design, features: Array) -> Array:
-    """Return the centred columns of some features, in increasing order, as dense rows."""
-    columns = design.matrix.columns(features).block(slice(None))
-    return np.subtract(columns.T, design.centre[features, None], order="C")
+class Columns(ABC):
+    """The centred columns of some features, and then any intercept's, as the rows of Z."""
+
+    shape: tuple[int, int]
+
+    @abstractmethod
+    def apply(self, theta: Array) -> Array:
+        """Return `theta @ Z`."""
+
+    @abstractmethod
+    def adjoint(self, u: Array) -> Array:
+        """Return `u @ Z.T`."""
+
+    @abstractmethod
+    def gram(self, weights: Array) -> Array:
+        """Return `Z diag(weights) Z.T`, for weights that are not negative."""
+
+    @abstractmethod
+    def cross(self, left: Array, weights: Array, right: Array) -> Array:
+        """Return some rows and columns of that matrix, for any weights."""
+
+    def image(self, function: Callable[[Array], Array]) -> Array:
+        """Return `function(Z) @ Z.T`, for a function that takes each row by itself."""
+        (k, n), units = self.shape, np.eye(self.shape[0])
+        height = max(tuning.GRAM_ENTRIES // n, tuning.LEAST_ROWS)
+        parts = (function(self.apply(units[i : i + height])) for i in range(0, k, height))
+        return np.concatenate([self.adjoint(part) for part in parts])
 
 
-class DenseColumns:
-    """The columns of some features, and then any intercept's."""
-
+class _Dense(Columns):
     def __init__(self, design: of.linalg.Design, features: Array) -> None:
-        self._rows = np.ones((len(features) + design.intercept, design.n))
-        if len(features):
-            columns = design.matrix.columns(features).block(slice(None))
-            np.subtract(columns.T, design.centre[features, None], self._rows[: len(features)])
+        self.shape = len(features) + design.intercept, design.n
+        self._rows = centred_rows(design, features, np.empty(self.shape))
+        self._rows[len(features) :] = 1
 
     def apply(self, theta: Array) -> Array:
-        """Return the predictions, as (outputs, n), for theta as (outputs, columns)."""
         return theta @ self._rows
 
     def adjoint(self, u: Array) -> Array:
-        """Return the transpose of `apply`."""
         return u @ self._rows.T
 
     def gram(self, weights: Array) -> Array:
-        """Return the Gram matrix under weights that are not negative."""
-        (k, n), roots = self._rows.shape, np.sqrt(weights)
+        (k, n), roots = self.shape, np.sqrt(weights)
         gram, width = np.zeros((k, k)), max(tuning.GRAM_ENTRIES // k, 2 * k)
         for first in range(0, n, width):
             part = self._rows[:, first : first + width] * roots[first : first + width]
@@ -44,20 +63,20 @@ class DenseColumns:
         return gram
 
     def cross(self, left: Array, weights: Array, right: Array) -> Array:
-        """Return a block of the Gram matrix under any weights."""
         block: Array = (self._rows[left] * weights) @ self._rows[right].T
         return block
 
 
-class SparseColumns:
-    """The same for sparse columns, which are centred inside each product."""
+class _Sparse(Columns):
+    """`Z.T = matrix - centre`, for a sparse matrix that is held by rows."""
 
-    def __init__(self, design: of.linalg.Design, features: Array) -> None:
-        columns = design.matrix.columns(features).by_columns(None)
-        ones = sparse.csc_array(np.ones((design.n, int(design.intercept))))
-        self._matrix: Any = sparse.hstack([columns, ones], "csc").tocsr()
+    def __init__(self, matrix: Any, centre: Array, intercept: bool) -> None:
+        self._centre = np.append(centre, [-1.0] * intercept)
+        self.shape, rows = (len(self._centre), matrix.shape[0]), matrix.tocsr()
+        self._matrix = sparse.csr_array((rows.data, rows.indices, rows.indptr), self.shape[::-1])
         self._transpose = self._matrix.T
-        self._centre = np.append(design.centre[features], np.zeros(int(design.intercept)))
+        # Unsigned indices spare the compiled loop a test for negative ones.
+        self._places = rows.indptr.astype(np.uint64), rows.indices.astype(np.uint32)
 
     def apply(self, theta: Array) -> Array:
         p: Array = (self._matrix @ theta.T - theta @ self._centre).T
@@ -68,22 +87,77 @@ class SparseColumns:
         return image
 
     def gram(self, weights: Array) -> Array:
-        X, centre = self._matrix, self._centre
-        gram = np.zeros((len(centre), len(centre)))
-        places = X.indptr.astype(np.uint64), X.indices.astype(np.uint32)
-        _sparse_gram(*places, X.data, np.array(weights), centre, gram)
+        gram = np.zeros((self.shape[0], self.shape[0]))
+        _sparse_gram(*self._places, self._matrix.data, np.array(weights), self._centre, gram)
         return gram
 
     def cross(self, left: Array, weights: Array, right: Array) -> Array:
         return self.gram(weights)[np.ix_(left, right)]
 
 
-Columns = DenseColumns | SparseColumns
+class _Stored(Columns):
+    """Columns whose storage has quicker products and Gram matrices than a copy, as factors do."""
+
+    def __init__(self, design: of.linalg.Design) -> None:
+        self._design, self.shape = design, (design.size, design.n)
+
+    def apply(self, theta: Array) -> Array:
+        return np.array([self._design.apply(output) for output in theta])
+
+    def adjoint(self, u: Array) -> Array:
+        return np.array([self._design.adjoint(output) for output in u])
+
+    def gram(self, weights: Array) -> Array:
+        return self._design.gram(weights).copy()
+
+    def cross(self, left: Array, weights: Array, right: Array) -> Array:
+        positive, negative = (self.gram(np.maximum(side, 0)) for side in (weights, -weights))
+        block: Array = (positive - negative)[np.ix_(left, right)]
+        return block
 
 
 def columns_of(design: of.linalg.Design, features: Array) -> Columns:
     """Return the columns of some features, given in increasing order."""
-    return (SparseColumns if design.matrix.is_sparse else DenseColumns)(design, features)
+    matrix, centre, entries = design.matrix, design.centre[features], design.n * len(features)
+    if not entries:
+        return _Dense(design, features)
+    if matrix.has_own_gram:
+        return _Stored(design.columns(features))
+    if matrix.is_sparse:
+        some = matrix.columns(features)
+        if some.cost < tuning.SPARSE_COST * entries:
+            return _Sparse(some.by_columns(None), centre, design.intercept)
+    elif entries > tuning.GRAM_ENTRIES:
+        # Dummies are sparse but for a constant, however they were stored or standardised.
+        sample = matrix.block(of.spread_rows(design.n, tuning.SAMPLE_ROWS))[:, features]
+        usual = np.sort(sample, axis=0)[len(sample) // 2]
+        if np.count_nonzero(sample != usual) < tuning.SPARSE_SHARE * sample.size:
+            parts = [_deviations(rows, usual[span]) for span, rows in _bands(design, features)]
+            return _Sparse(sparse.hstack(parts, "csc"), centre - usual, design.intercept)
+    return _Dense(design, features)
+
+
+def centred_rows(design: of.linalg.Design, features: Array, out: Array) -> Array:
+    """Write the centred columns of some features into the first rows of `out`, and return it."""
+    for span, rows in _bands(design, features):
+        np.subtract(rows, design.centre[features[span], None], out[span])
+    return out
+
+
+def _bands(design: of.linalg.Design, features: Array) -> Iterator[tuple[slice, Array]]:
+    """Yield spans of the features with their columns as rows, so that no copy is large."""
+    width = max(tuning.COPIED_ENTRIES // design.n, tuning.LEAST_ROWS)
+    for first in range(0, len(features), width):
+        span = slice(first, min(first + width, len(features)))
+        yield span, design.matrix.columns(features[span]).block(slice(None)).T
+
+
+def _deviations(rows: Array, usual: Array) -> Any:
+    """Return `rows.T - usual` as a sparse matrix."""
+    features, places = np.divmod(np.flatnonzero(rows != usual[:, None]), rows.shape[1])
+    starts = features.searchsorted(np.arange(len(usual) + 1))
+    entries = rows[features, places] - usual[features]
+    return sparse.csc_array((entries, places, starts), rows.shape[::-1])
 
 
 @compiled

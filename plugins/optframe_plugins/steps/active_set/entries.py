@@ -62,7 +62,8 @@ class EntrySolver:
         if self._ridged and strengths[0] != self._strength:
             self._face.count[0] = 0
         self._strength = strengths[-1]
-        model = self._hessian, self._net, self._face, w[0], slope[0]
+        # Numba tells the types of plain tuples much sooner than those of named ones.
+        model = self._hessian, tuple(self._net), tuple(self._face), w[0], slope[0]
         _follow(*model, strengths, self._ridged, slack, fits.reshape(len(fits), -1))
         return fits
 
@@ -70,8 +71,8 @@ class EntrySolver:
 @compiled
 def _follow(
     H: Array,
-    net: Net,
-    face: Face,
+    penalty: tuple[Array, ...],
+    arrays: tuple[Array, ...],
     w: Array,
     slope: Array,
     strengths: Array,
@@ -79,7 +80,7 @@ def _follow(
     slack: float,
     fits: Array,
 ) -> None:
-    room = np.empty((5, len(w)))
+    net, face, room = Net(*penalty), Face(*arrays), np.empty((5, len(w)))
     for b in range(len(strengths)):
         if ridged and b:
             face.count[0] = 0

@@ -85,7 +85,7 @@ class GroupSolver:
         price = max(tuning.SWEEPS_PER_FACTOR // state.shape[1], 1)
         for _ in range(tuning.MOST_FACTORS):
             allowed = tuning.USUAL_SWEEPS + max(price - self._waste, 0)
-            model = self._hessian, self._groups, self._newton
+            model = self._hessian, tuple(self._groups), tuple(self._newton)
             taken = _iterate(*model, state, strength, slack, allowed)
             self._waste += max(taken - tuning.USUAL_SWEEPS, 0)
             if taken <= allowed:
@@ -266,14 +266,15 @@ def _extrapolate(ends: Array, steps: Array, count: int, state: Array, move: Arra
 @compiled
 def _iterate(
     H: Array,
-    groups: Groups,
-    newton: Newton,
+    penalty: tuple[Array, ...],
+    system: tuple[Array, ...],
     state: Array,
     strength: float,
     slack: float,
     allowed: int,
 ) -> int:
     """Return how many iterations solved the model, or one more than is `allowed`."""
+    groups, newton = Groups(*penalty), Newton(*system)
     rest, move, flat = np.zeros(state.shape[1:]), np.zeros(state.shape), state.reshape(-1)
     ends, steps = np.zeros((_MEMORY, state.size)), np.zeros((_MEMORY, rest.size))
     for taken in range(allowed + 1):

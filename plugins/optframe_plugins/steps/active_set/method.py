@@ -107,30 +107,36 @@ def follow(course: of.Course) -> of.Proposals:
     run, screen = _Run(fitter, start, penalty, strengths), Screen(problem, penalty)
     duals = problem.loss.provides(of.Loss.conjugate)
     chosen = screen.support(np.arange(design.d), _stacked(start.coef))
-    pulls, first, length = _first_pulls(fitter, start, penalty), 0, tuning.FIRST_BATCH
     if isinstance(fitter, QuadraticFitter) and design.d <= min(design.n, tuning.WHOLE_GRAM):
         chosen[:] = True
-    while first < len(strengths):
-        last = min(first + course.batch, len(strengths) if chosen.all() else first + length)
-        numbers = np.arange(first, first := min(last, len(strengths)))
-        chosen = screen.widened(chosen, pulls, tuning.NEARLY * strengths[first - 1])
-        aim, retries, rounds = tuning.MARGIN * course.tolerance, 0, 0
+    pulls, trend = _first_pulls(fitter, start, penalty), np.zeros(len(chosen))
+    end, length = 0, tuning.FIRST_BATCH
+    while end < len(strengths):
+        whole, first = chosen.all(), end
+        end = min(first + course.batch, len(strengths), len(strengths) if whole else first + length)
+        if not whole:
+            expected = pulls + trend * (strengths[end - 1] - strengths[first - 1])
+            chosen = screen.widened(chosen, expected, tuning.NEARLY * strengths[end - 1])
+        numbers, aim = np.arange(first, end), tuning.MARGIN * course.tolerance
+        retries = misses = 0
         while len(numbers) and retries <= tuning.RETRIES:
-            if (fits := run.fit(chosen, numbers, aim, duals and not retries)) is None:
+            if (fits := run.fit(chosen, numbers, aim, duals and retries < tuning.RETRIES)) is None:
                 return
             appraisal = yield fits
-            if numbers[-1] == first - 1:
-                pulls, support = (
-                    appraisal.pulls[-1],
-                    screen.support(fits.features, fits.thetas[-1:]),
-                )
-            if appraisal.proven.all():
+            if numbers[-1] == end - 1 and not whole:
+                support = screen.support(fits.features, fits.thetas[-1:])
+                pulls, middle = appraisal.pulls[-1], (len(numbers) - 1) // 2
+                if span := strengths[end - 1] - strengths[numbers[middle]]:
+                    trend = (pulls - appraisal.pulls[middle]) / span
+            if not len(numbers := numbers[~appraisal.proven]):
                 break
-            numbers, rounds = numbers[~appraisal.proven], rounds + 1
             urges = (appraisal.pulls[~appraisal.proven] / strengths[numbers, None]).max(axis=0)
-            if ((urges > penalty.norms) & ~chosen).any():
-                chosen = screen.widened(chosen, urges, 1 - (1 - tuning.NEARLY) / 4)
+            if ((urges > (1 + course.tolerance / 2) * penalty.norms) & ~chosen).any():
+                chosen, misses = screen.widened(chosen, urges, tuning.NEARLY), misses + 1
             else:
-                aim, retries = tuning.MARGIN * aim, retries + 1
-        length = max(length // 2, 1) if rounds > 1 else length + (not rounds) * (length + 1) // 2
+                aim, retries = tuning.MARGIN**2 * aim, retries + 1
+                # Where the curvature jumps, as Huber's does, the dual points mostly fail.
+                duals &= retries < tuning.RETRIES or 2 * len(numbers) < end - first
+        if misses != 1:
+            length = max(length // 2, 1) if misses else length + (length + 1) // 2
         chosen = chosen if chosen.all() else support

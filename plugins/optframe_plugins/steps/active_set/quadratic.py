@@ -4,7 +4,7 @@ import numpy as np
 
 import optframe as of
 from optframe import Array
-from optframe_plugins.steps.active_set.columns import SparseColumns, centred_rows
+from optframe_plugins.steps.active_set.columns import centred_rows, columns_of
 from optframe_plugins.steps.active_set.entries import EntrySolver
 from optframe_plugins.steps.active_set.groups import GroupSolver
 from optframe_plugins.steps.active_set.trail import Trail
@@ -55,14 +55,15 @@ class QuadraticFitter:
         if whole is not None:
             return whole if len(features) == design.d else whole[np.ix_(features, features)]
         if design.matrix.is_sparse and not self._complex:
-            return SparseColumns(design, features).gram(design.weights)[
-                : len(features), : len(features)
-            ]
+            gram = columns_of(design, features).gram(design.weights)
+            return gram[: len(features), : len(features)]
         if len(features) == design.d:
             return design.full_gram[: design.d, : design.d]
         places = self._features.searchsorted(features)
         known = np.append(self._features, -1)[places] == features
-        fresh = centred_rows(design, features[~known]) * np.sqrt(design.weights)
+        new = features[~known]
+        fresh = centred_rows(design, new, np.empty((len(new), design.n), design.centre.dtype))
+        fresh *= np.sqrt(design.weights)
         if known.any():
             places[~known] = 0
             rows, gram = self._rows.take(places, 0), self._gram.take(places, 0).take(places, 1)

@@ -17,6 +17,9 @@ from optframe_plugins.steps.active_set.groups import GroupSolver
 from optframe_plugins.steps.active_set.trail import Trail
 from optframe_plugins.steps.active_set.working_set import WorkingSet, on_coordinates
 
+# A softmax's Hessian is singular, and where it is confident, cancellation makes it indefinite.
+_DAMPING = math.sqrt(of.EPS)
+
 
 class SmoothFitter:
     """Works on vectors of coordinates, each of which is one output's entry for one column."""
@@ -44,6 +47,7 @@ class SmoothFitter:
         self._output = np.append(outputs, np.arange(free))
         self._column = np.append(columns, np.full(free, width - 1))
         self._places = self._output * width + self._column
+        self._in_order = count == 1 and not grouped
         self._penalty = on_coordinates(penalty, working.blocks, owners, grouped, free)
         self._columns, self._solver = columns_of(design, working.features), None
         self._scales = design.scale[design.parameters(working.features)][self._column]
@@ -69,6 +73,8 @@ class SmoothFitter:
         return of.Proposal(numbers, self._features, thetas, guesses)
 
     def _theta(self, w: Array) -> Array:
+        if self._in_order:
+            return w
         theta = np.zeros(self._shape)
         theta.put(self._places, w)
         return theta
@@ -79,7 +85,7 @@ class SmoothFitter:
 
     def _gradient(self, u: Array) -> Array:
         image = self._columns.adjoint(u.T.reshape(self._outputs, -1) * self._weights)
-        return image.take(self._places)[None]
+        return image if self._in_order else image.take(self._places)[None]
 
     def _objective(self, w: Array, p: Array, strength: Array) -> float:
         penalty = strength[0] * self._penalty.values(w[None])[0]
@@ -99,7 +105,7 @@ class SmoothFitter:
             solver.minimize(strength, target, modelled, tuning.MARGIN * aim)
             step = target - w
             change, decrement = self._apply(step), of.dot(step, modelled - slope)
-            if duals and decrement <= aim * self._size:
+            if duals and abs(decrement) <= tuning.DUAL_MARGIN * aim * self._size:
                 # The model's gradient meets the penalty exactly, however old its Hessian. As a dual
                 # point it leaves a gap of the order of the error's square, not of the error.
                 return target, u + self._curvature.apply(change)
@@ -146,11 +152,20 @@ class SmoothFitter:
         return (EntrySolver if penalty.groups is None else GroupSolver)(hessian, penalty)
 
     def _hessian(self, p: Array) -> Array:
-        if self._outputs == 1:
-            bends = self._curvature.apply(np.ones_like(p)).ravel()
-            gram = self._columns.gram(self._weights * np.maximum(bends, 0))
-            in_order = self._penalty.groups is None
-            return gram if in_order else gram.take(self._column, 0).take(self._column, 1)
+        if self._outputs > 1:
+            return self._hessian_of_outputs(p)
+        curvature, weights = self._curvature, self._weights
+        if isinstance(curvature, of.CoupledCurvature):
+            gram = self._columns.gram(weights * curvature.diagonal)
+            stiffness = gram[-1, -1]
+            gram -= self._columns.image(lambda V: curvature.relief(V.T).T * weights)
+            if curvature.ignores_intercept and self._problem.design.intercept:
+                gram[-1, -1] = stiffness  # nothing pulls on it, so this only keeps it still
+        else:
+            gram = self._columns.gram(weights * curvature.apply(np.ones_like(p)).ravel().clip(0))
+        return gram if self._in_order else gram.take(self._column, 0).take(self._column, 1)
+
+    def _hessian_of_outputs(self, p: Array) -> Array:
         hessian = np.empty((len(self._places),) * 2)
         members = [np.flatnonzero(self._output == c) for c in range(self._outputs)]
         for c, own in enumerate(members):
@@ -160,4 +175,5 @@ class SmoothFitter:
             for other, bend in zip(members[: c + 1], bends, strict=False):
                 block = self._columns.cross(self._column[own], bend, self._column[other])
                 hessian[own[:, None], other], hessian[other[:, None], own] = block, block.T
+        hessian.flat[:: len(hessian) + 1] *= 1 + _DAMPING
         return hessian

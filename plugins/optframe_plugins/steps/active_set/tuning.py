@@ -6,14 +6,17 @@ MOST_COORDINATES = 2000
 MOST_OUTPUTS = 32
 """A Hessian that couples outputs takes a product for each pair of them."""
 
-FEW_BLOCKS = 32
-"""The least by which a working set may grow, and so many are all taken at once."""
+FEW_BLOCKS, ROOT_BLOCKS = 32, 1.0
+"""A working set may always grow by so many blocks, or so many times the root of their number."""
 
 GROWTH = 0.5
 """Otherwise it grows by at most this share of the blocks in use."""
 
 NEARLY = 0.8
 """A block is a candidate if its pull is this share of what would free it at a batch's end."""
+
+LOOK_AHEAD, REPEATS = 8, 0.25
+"""Candidates sorted for each place in a working set, and the share that apparent twins may take."""
 
 MOST_OF_ALL = 0.6
 """A working set with this share of the blocks takes the rest as well, and never changes again."""
@@ -26,6 +29,9 @@ FIRST_BATCH = 12
 
 MARGIN = 0.1
 """Fits aim at this share of the tolerance, and each retry at this share of the last aim."""
+
+DUAL_MARGIN = 10
+"""A dual point's gap is usually below the last step's decrement by more than this factor."""
 
 RETRIES = 2
 """Times that a fit is proposed again although its working set was right."""
@@ -44,6 +50,18 @@ MOST_STEPS, MOST_HALVINGS = 50, 12
 
 GRAM_ENTRIES = 2**16
 """Entries of the columns that are weighted at a time, so that they stay in the cache."""
+
+COPIED_ENTRIES = 2**19
+"""Entries of X that are gathered at a time. Memory of that size is reused, not mapped afresh."""
+
+LEAST_ROWS = 32
+"""Fewer columns at a time would not keep a matrix product busy."""
+
+SAMPLE_ROWS, SPARSE_SHARE = 63, 0.15
+"""Dense columns are held as sparse if, in so many rows, at most this share is not the median."""
+
+SPARSE_COST = 1.5
+"""Sparse columns are held as dense if their product costs this many times as much as that."""
 
 USUAL_SWEEPS = 5
 """Iterations that a model of groups needs even with a fresh Newton system."""

@@ -68,6 +68,7 @@ class Screen:
         if penalty.lower is not None:
             self._needed &= (penalty.lower < 0) & (penalty.upper > 0)
         self._scales = problem.design.scale[: self._d]
+        self._least_room = max(tuning.FEW_BLOCKS, int(tuning.ROOT_BLOCKS * math.sqrt(len(kinked))))
 
     def support(self, features: Array, thetas: Array) -> Array:
         """Return a mask of the blocks that are not zero in some fit, or never rest there."""
@@ -83,11 +84,11 @@ class Screen:
         """Return the chosen blocks, with the keenest of those that a strength would not hold."""
         kinks = strength * self._penalty.norms
         keen = np.flatnonzero((pulls > kinks) & ~chosen)
-        room = max(tuning.FEW_BLOCKS, int(tuning.GROWTH * np.count_nonzero(chosen)))
+        room = max(self._least_room, int(tuning.GROWTH * np.count_nonzero(chosen)))
         if len(keen) > room:
-            keen = keen[np.argpartition((kinks[keen] - pulls[keen]) / self._heights[keen], room)]
+            keen = _keenest(keen, (pulls[keen] - kinks[keen]) / self._heights[keen], room)
         chosen = chosen.copy()
-        chosen[keen[:room]] = True
+        chosen[keen] = True
         if np.count_nonzero(chosen) > min(tuning.MOST_OF_ALL * len(chosen), len(chosen) - room):
             chosen[:] = True
         return chosen
@@ -96,3 +97,18 @@ class Screen:
     def _heights(self) -> Array:
         """The size of each block's columns, by which its pull is compared with others'."""
         return self._penalty.sizes(np.tile(self._scales, (1, self._outputs, 1)))[0]
+
+
+def _keenest(blocks: Array, urges: Array, room: int) -> Array:
+    """Return the blocks with the highest urges.
+
+    Equal urges are mostly those of duplicate columns, of which one will do, so repeats may take
+    only part of the room.
+    """
+    if len(blocks) > (looked_at := tuning.LOOK_AHEAD * room):
+        top = np.argpartition(-urges, looked_at)[:looked_at]
+        blocks, urges = blocks[top], urges[top]
+    order = np.argsort(-urges)
+    rounded = urges[order].astype(np.float32)
+    repeats = np.append(False, rounded[1:] == rounded[:-1])
+    return blocks[order[~repeats | (repeats.cumsum() <= tuning.REPEATS * room)][:room]]
