@@ -18,6 +18,9 @@ from optframe.numerics.rounding import HUGE
 from optframe.parts.loss import Loss
 from optframe.parts.step import StepRule
 
+# On a large problem, a gradient's shape and type are checked on this many rows.
+_TRIAL_ROWS = 5
+
 
 @np.errstate(all="ignore")
 def starting_point(problem: Problem, start: Any, rule: StepRule | None = None) -> Point:
@@ -28,15 +31,14 @@ def starting_point(problem: Problem, start: Any, rule: StepRule | None = None) -
     """
     if not (fields := problem.loss.unknown):
         return _finite(problem, start)
-    warm = rule is None or rule.subsolver is rule
     if settling.lacks_scale(problem.loss):
         fit = settling.with_scale_of(problem.loss.calibrate(problem), problem)
-        warm &= start is None
+        usable = start is None
     else:
         first = _finite(settling.guessed(problem, _loss_of(start)), start)
-        fit = settling.fitted(first, fields)
-        warm |= not problem.convex
-    return _finite(fit.problem, fit if warm else start)
+        fit, usable = settling.fitted(first, fields), True
+    warm = rule is None or rule.subsolver is rule or not problem.convex
+    return _finite(fit.problem, fit if warm and usable else start)
 
 
 def _loss_of(start: Any) -> Loss | None:
@@ -51,7 +53,7 @@ def _finite(problem: Problem, start: Any) -> Point:
     point = problem.feasible(_default(problem) if start is None else _given(problem, start))
     if point.objective < HUGE:
         # Evaluating both gradients once names a part whose answer has the wrong shape or type.
-        few = np.arange(min(problem.design.n, 5))
+        few = np.arange(min(problem.design.n, _TRIAL_ROWS))
         _ = point.derivative if problem.design.explicit else point.derivative_of(few)
         _ = point.penalty_gradient
         return point
@@ -83,9 +85,8 @@ def _default(problem: Problem) -> Point:
     point = relaxed.feasible(point.on(relaxed))
     steps = relaxed.substeps(point)
     for point in islice(steps, tuning.START_STEPS):
-        if point.promise is not None and point.promise <= tuning.START_ACCURACY * abs(
-            point.objective
-        ):
+        enough = tuning.START_ACCURACY * abs(point.objective)
+        if point.promise is not None and point.promise <= enough:
             break
     return point.on(problem).with_estimates()
 

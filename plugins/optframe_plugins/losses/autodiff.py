@@ -9,7 +9,12 @@ import numpy as np
 import optframe as of
 from optframe import Array
 
-RowFunction = Callable[[Any, Any], Any]
+RowFunction = Callable[..., Any]
+
+# JAX compiles anew for each length, so rows are padded to a power of two, and to at least this.
+_FEWEST_ROWS = 256
+# The least nudge is this power of the least normal number, so that its fourth power survives.
+_LEAST_NUDGE = 1 / 4
 
 
 class _Compiled(NamedTuple):
@@ -19,11 +24,15 @@ class _Compiled(NamedTuple):
     gradient: RowFunction
 
 
+def _of_rows(data: dict[str, Array], rows: Array) -> dict[str, Array]:
+    return {name: values[rows] for name, values in data.items()}
+
+
 def _one_per_row(fn: RowFunction) -> RowFunction:
     """Make `fn` refuse to return anything but one real number per row, at full precision."""
 
-    def checked(p: Any, y: Any) -> Any:
-        values = fn(p, y)
+    def checked(p: Any, y: Any, **data: Any) -> Any:
+        values = fn(p, y, **data)
         shape, dtype = tuple(getattr(values, "shape", ())), getattr(values, "dtype", None)
         if shape != (len(p),):
             raise ValueError(
@@ -41,8 +50,8 @@ def _one_per_row(fn: RowFunction) -> RowFunction:
 
 def _autograd(fn: RowFunction) -> _Compiled:
     autograd = of.import_extra("autograd", "autograd", 'backend="autograd"')
-    conjugate_gradient = autograd.grad(lambda p, y: fn(p, y).sum())
-    return _Compiled(fn, lambda p, y: np.conj(conjugate_gradient(p, y)))
+    conjugate_gradient = autograd.grad(lambda p, y, **data: fn(p, y, **data).sum())
+    return _Compiled(fn, lambda p, y, **data: np.conj(conjugate_gradient(p, y, **data)))
 
 
 def _jax(fn: RowFunction) -> _Compiled:
@@ -51,19 +60,17 @@ def _jax(fn: RowFunction) -> _Compiled:
     def compiled(function: RowFunction) -> RowFunction:
         jitted = jax.jit(function)
 
-        def call(p: Array, y: Array) -> Array:
-            # Solvers ask about subsets of rows, and JAX compiles anew for every length.
+        def call(p: Array, y: Array, **data: Array) -> Array:
             n = len(p)
-            padding = [(0, max(256, 1 << (n - 1).bit_length()) - n)] + [(0, 0)] * (p.ndim - 1)
+            rows = np.minimum(np.arange(max(_FEWEST_ROWS, 1 << (n - 1).bit_length())), n - 1)
             with jax.enable_x64(True):  # for this thread and this block only
-                return np.asarray(jitted(np.pad(p, padding, "edge"), np.pad(y, padding, "edge")))[
-                    :n
-                ]
+                return np.asarray(jitted(p[rows], y[rows], **_of_rows(data, rows)))[:n]
 
         return call
 
-    conjugate_gradient = jax.grad(lambda p, y: fn(p, y).sum())
-    return _Compiled(compiled(fn), compiled(lambda p, y: conjugate_gradient(p, y).conj()))
+    conjugate_gradient = jax.grad(lambda p, y, **data: fn(p, y, **data).sum())
+    gradient = compiled(lambda p, y, **data: conjugate_gradient(p, y, **data).conj())
+    return _Compiled(compiled(fn), gradient)
 
 
 def _torch(fn: RowFunction) -> _Compiled:
@@ -72,14 +79,17 @@ def _torch(fn: RowFunction) -> _Compiled:
     def tensor(array: Array) -> Any:
         return torch.from_numpy(array.copy())  # a tensor cannot be read-only
 
-    def value(p: Array, y: Array) -> Any:
-        with torch.no_grad():
-            return fn(tensor(p), tensor(y)).numpy(force=True)
+    def at(p: Any, y: Array, data: dict[str, Array]) -> Any:
+        return fn(p, tensor(y), **{name: tensor(values) for name, values in data.items()})
 
-    def gradient(p: Array, y: Array) -> Any:
+    def value(p: Array, y: Array, **data: Array) -> Any:
+        with torch.no_grad():
+            return at(tensor(p), y, data).numpy(force=True)
+
+    def gradient(p: Array, y: Array, **data: Array) -> Any:
         with torch.inference_mode(False), torch.enable_grad():
             leaf = tensor(p).requires_grad_()
-            return torch.autograd.grad(fn(leaf, tensor(y)).sum(), leaf)[0].numpy(force=True)
+            return torch.autograd.grad(at(leaf, y, data).sum(), leaf)[0].numpy(force=True)
 
     return _Compiled(value, gradient)
 
@@ -96,7 +106,7 @@ class Autodiff(of.Loss):
     """`fn(p, y)`, which gives one real value per row, with its gradient derived for it.
 
     `fn` is written with the functions of the `backend`: `autograd.numpy`, `jax.numpy` or `torch`.
-    `domain` and `convex` are the claims that any loss makes.
+    `domain` and `convex` are the claims that any loss makes. `fn` gets any `data` by keyword.
     """
 
     fn: RowFunction
@@ -125,24 +135,24 @@ class Autodiff(of.Loss):
     def label(self) -> str:
         return f"autodiff({getattr(self.fn, '__name__', type(self.fn).__name__)})"
 
-    def value(self, p: Array, y: Array) -> Array:
-        return self._call("value", p, y).astype(p.real.dtype)
+    def value(self, p: Array, y: Array, **data: Array) -> Array:
+        return self._call("value", p, y, data).astype(p.real.dtype)
 
-    def gradient(self, p: Array, y: Array) -> Array:
+    def gradient(self, p: Array, y: Array, **data: Array) -> Array:
         with np.errstate(invalid="ignore", divide="ignore"):
-            gradient = self._call("gradient", p, y).astype(p.dtype)
+            gradient = self._call("gradient", p, y, data).astype(p.dtype)
             undefined = np.isnan(gradient).reshape(len(p), -1).any(axis=1)
             if undefined.any():
                 # The chain rule gives 0/0 for a norm at zero. The mean of the gradients just
                 # either side is the gradient if there is one, and a subgradient if not.
-                at, target = p[undefined], y[undefined]
-                sides = [self._call("gradient", at + s * _nudge(at), target) for s in (1, -1)]
+                at, given = p[undefined], (y[undefined], _of_rows(data, undefined))
+                sides = [self._call("gradient", at + s * _nudge(at), *given) for s in (1, -1)]
                 gradient[undefined] = (sides[0] + sides[1]) / 2
         return gradient
 
-    def _call(self, method: str, p: Array, y: Array) -> Array:
+    def _call(self, method: str, p: Array, y: Array, data: dict[str, Array]) -> Array:
         try:
-            return np.asarray(getattr(self._compiled, method)(p, y))
+            return np.asarray(getattr(self._compiled, method)(p, y, **data))
         except Exception as error:
             _, namespace = _BACKENDS[self.backend]
             error.add_note(f"In {self.label}.{method}, whose fn must be written with {namespace}.")
@@ -152,7 +162,7 @@ class Autodiff(of.Loss):
 def _nudge(p: Array) -> Array:
     """Return a step of a few roundings that moves every real coordinate of each row."""
     rows = p.reshape(len(p), -1)
-    least = np.finfo(p.dtype).tiny ** 0.25  # so that its square, and that one's powers, survive
+    least = np.finfo(p.dtype).tiny ** _LEAST_NUDGE
     size = np.maximum(2 * np.spacing(np.abs(rows).max(axis=1, keepdims=True)), least)
     direction = np.arange(1, rows.shape[1] + 1) * (1 + 1j if p.dtype.kind == "c" else 1)
     nudge: Array = (size * direction).astype(p.dtype).reshape(p.shape)

@@ -12,6 +12,9 @@ from optframe import Array
 from optframe_plugins.losses._bound import BoundedLoss
 from optframe_plugins.losses._ramp import where_allowed, x_log_x
 
+# After a Newton step this short, the conjugate errs by its fourth power. A few steps get there.
+_LAST_STEP, _MOST_STEPS = of.EPS ** (1 / 3), 60
+
 
 def _growth(rate: float, t: Array) -> Array:
     """Return `(exp(rate t) - 1) / rate`, which is t at a rate of zero."""
@@ -115,11 +118,11 @@ class Tweedie(BoundedLoss, of.Likelihood):
         a, b = self._rates
         wanted, t = u / y**a, np.zeros_like(u)
         above, below = np.log(np.maximum(wanted, 0)), np.log(np.maximum(-wanted, 0))
-        for _ in range(60):
+        for _ in range(_MOST_STEPS):
             left, right = np.logaddexp(a * t, below), np.logaddexp(b * t, above)
             step = (left - right) / (a * np.exp(a * t - left) - b * np.exp(b * t - right))
             t = t - step
-            if not np.abs(step).max() > 1e-5:
+            if not np.abs(step).max() > _LAST_STEP:
                 break
         return np.asarray(u * t - (_growth(a, t) - _growth(b, t)) * y**a)
 

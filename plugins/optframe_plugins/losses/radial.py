@@ -10,6 +10,9 @@ from optframe import Array
 from optframe_plugins.losses._bound import BoundedLoss
 from optframe_plugins.losses._ramp import RoundedRamp, where_allowed
 
+# A bend and a slope over a norm that differ by less than this share differ only by rounding.
+_ISOTROPIC = 8 * of.ROUNDING
+
 
 def _residual(p: Array, y: Array) -> Array:
     r: Array = np.subtract(p, y)
@@ -66,8 +69,8 @@ class SmoothRadialLoss(RadialLoss):
         across = np.where(centred, bend, self.slope(s) / size)
         r /= of.per_row(size, r)
         along = bend - across
-        # Where the loss is a parabola the two agree but for rounding, and the row is isotropic.
-        along[np.abs(along) < 1e-14 * across] = 0
+        # Where the loss is a parabola the two agree, and the row is isotropic.
+        along[np.abs(along) < _ISOTROPIC * across] = 0
         return of.Curvature(across, ((along, r),))
 
     def bound_weight(self, p: Array, y: Array) -> Array | float:

@@ -199,3 +199,14 @@ def test_a_missing_backend_names_its_package(monkeypatch, name):
     monkeypatch.setitem(sys.modules, name, None)
     with pytest.raises(ImportError, match=f"pip install {name}"):
         of.loss("autodiff", fn=max, backend=name)
+
+
+def test_declared_data_reach_the_function(backend):
+    def spread(backend, p, y, width, kept):
+        return kept * size(backend, p - y) ** 2 / width
+
+    p, y, width = draw(0, (9,), float), draw(1, (9,), float), np.arange(1.0, 10)
+    p[0], kept = y[0], np.arange(9) < 7
+    loss = make(backend, spread, domain=of.Domain(data={"width": "positive", "kept": "flag"}))
+    found = loss.gradient(p, y, width=width, kept=kept)
+    np.testing.assert_allclose(found, 2 * kept * (p - y) / width, atol=1e-15)
