@@ -14,6 +14,7 @@ nav:
       - Data frames and categories: frames.md
       - Composing solvers: composing.md
       - Statuses and gaps: statuses.md
+      - Robust losses and families: families.md
       - Complex data: complex.md
       - Vertex discriminant analysis: vda.md
       - Paths and cross-validation: paths.md
