@@ -29,6 +29,8 @@ nav:
       - Examples: examples.md
   - Extending it:
       - Writing plugins: plugins.md
+      - Any function, any MM map: functions.md
+      - Comparing methods: comparing.md
       - Interfaces: interfaces.md
       - Testing plugins: testing.md
       - Architecture: architecture.md

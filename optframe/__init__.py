@@ -40,6 +40,7 @@ from optframe.numerics.rounding import EPS, ROUNDING, no_higher
 from optframe.parts.conic import Cone, Conic, Peak, Ramp
 from optframe.parts.criterion import StoppingCriterion
 from optframe.parts.domain import Domain
+from optframe.parts.function import Function
 from optframe.parts.likelihood import Likelihood
 from optframe.parts.loss import Loss
 from optframe.parts.majorizer import Majorizer, Surrogate
@@ -48,6 +49,8 @@ from optframe.parts.part import MissingCapability
 from optframe.parts.penalty import Composed, Penalty, Sum, split
 from optframe.parts.step import StepRule
 from optframe.registry import criterion, hookimpl, loss, majorizer, penalty, step
+from optframe.tasks.comparison.compare import Comparison, compare
+from optframe.tasks.comparison.trace import Trace
 from optframe.tasks.cross_validation import CrossValidation, cross_validate
 from optframe.tasks.inference.summary import Inference
 from optframe.tasks.inference.task import infer
@@ -61,6 +64,7 @@ __all__ = [
     "Appraisal",
     "Array",
     "Columns",
+    "Comparison",
     "Composed",
     "Cone",
     "Conic",
@@ -70,6 +74,7 @@ __all__ = [
     "CrossValidation",
     "Curvature",
     "Domain",
+    "Function",
     "GroupCurvature",
     "History",
     "Inference",
@@ -101,8 +106,10 @@ __all__ = [
     "StoppingCriterion",
     "Sum",
     "Surrogate",
+    "Trace",
     "as_operator",
     "check_number",
+    "compare",
     "criterion",
     "cross_validate",
     "dot",

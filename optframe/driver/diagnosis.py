@@ -10,6 +10,7 @@ from optframe.driver.state import Status
 from optframe.model.point import Point
 from optframe.model.problem import Problem
 from optframe.numerics.rounding import HUGE
+from optframe.parts.function import Function
 from optframe.parts.loss import Loss, is_bare
 from optframe.parts.part import Part
 from optframe.parts.penalty import Penalty
@@ -27,8 +28,10 @@ class Ending(NamedTuple):
 class Diagnosis:
     """Watches one run for a reason to end it short of the optimum."""
 
-    def __init__(self, problem: Problem, freedom: Freedom, textbook: bool) -> None:
-        self._problem, self._textbook = problem, textbook
+    def __init__(
+        self, problem: Problem, freedom: Freedom, textbook: bool, monotone: bool = False
+    ) -> None:
+        self._problem, self._textbook, self._monotone = problem, textbook, monotone
         self._separation = Separation(problem, freedom)
         self._improved_at = 0
         self.ending: Ending | None = None
@@ -85,7 +88,8 @@ class Diagnosis:
         if culprit := _culprit(incumbent.point) or (fault and _culprit(fault)):
             self.ending = Ending(Status.DIVERGED, f"{culprit}; the last finite point is kept")
         elif fault or failed or (self._textbook and risen):
-            hint = "; try a smaller rate, or none" if self._textbook else ""
+            rated = self._textbook and not self._monotone
+            hint = "; try a smaller rate, or none" if rated else ""
             self.ending = Ending(Status.DIVERGED, reason + hint)
         else:
             self.ending = Ending(Status.STALLED, reason + advice(self._problem))
@@ -110,6 +114,11 @@ def _culprit(point: Point) -> str | None:
 
 def advice(problem: Problem) -> str:
     """Return what would help a part that supplies only its value and gradient."""
+    if isinstance(problem.loss, Function):
+        return (
+            ". This may be a saddle; or the function has no minimum, or has it on a kink or on the"
+            " edge of its domain, where it cannot be proven"
+        )
     bare = [term.label for term in problem.smooth_terms if not term.provides(Penalty.curvature)]
     bare += [problem.loss.label] * is_bare(problem.loss)
     if not bare:

@@ -26,7 +26,7 @@ class Judge:
         self._textbook, freedom = rule.textbook, Freedom(self.problem)
         self.incumbent = Incumbent(off_a_saddle(start.vouched(), tolerance), self._textbook)
         spot_check(self.incumbent.point)
-        self.diagnosis = Diagnosis(self.problem, freedom, self._textbook)
+        self.diagnosis = Diagnosis(self.problem, freedom, self._textbook, rule.monotone)
         self.prover = Prover(self.problem, freedom, self.diagnosis, tolerance, watched)
         self._publish(0, self.prover.known(self.incumbent), None)
 

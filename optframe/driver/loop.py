@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from optframe.driver import thresholds
+from optframe.driver.choice import report_choice
 from optframe.driver.constant import constant_model_remark
 from optframe.driver.criteria import MaxIterations, Optimal, TimeLimit
 from optframe.driver.diagnosis import Ending, advice
@@ -57,7 +58,8 @@ class Stopping:
     """The caller's criterion, and the two that apply unless it has their like."""
 
     def __init__(self, own: StoppingCriterion | None, problem: Problem) -> None:
-        self.own, leaves = own, [] if own is None else list(own.leaves())
+        self.own = None if own is None else own.for_run(problem)
+        leaves = [] if self.own is None else list(self.own.leaves())
         self.goals = [leaf for leaf in leaves if isinstance(leaf, Optimal)]
         self.implied: list[StoppingCriterion] = []
         if not self.goals:
@@ -103,7 +105,10 @@ def drive(
                 if reason := asked or _first_reason(stopping.implied, state):
                     break
         with np.errstate(all="ignore"):
-            result = report(judge, trace, _verdict(judge, stopping.goals, reason, bool(asked)))
+            ending = _verdict(judge, stopping.goals, reason, bool(asked))
+            if stopping.own is not None and (choice := stopping.own.choice()):
+                return report_choice(judge, trace, ending, *choice), choice[0]
+            result = report(judge, trace, ending)
     except KeyboardInterrupt:
         with np.errstate(all="ignore"):
             raise Interrupted(report(judge, trace, Ending(Status.STOPPED, "interrupted"))) from None

@@ -8,10 +8,13 @@ from optframe.driver.diagnosis import Diagnosis
 from optframe.driver.incumbent import Incumbent
 from optframe.model.problem import Problem
 from optframe.numerics.rounding import EPS, ROUNDING
+from optframe.parts.function import Function
 from optframe.proof.free import Freedom
+from optframe.proof.function_residual import function_residual
 from optframe.proof.gap import Certificate, Effort
 from optframe.proof.kernel import NO_GAP, Gap
 from optframe.proof.residual import Residual, optimality_residual
+from optframe.proof.thresholds import NEGLIGIBLE
 from optframe.proof.tolerance import Yardstick
 
 
@@ -62,6 +65,9 @@ class Prover:
     def is_due(self, incumbent: Incumbent, iteration: int) -> bool:
         """Say whether the latest proposal may be within the tolerance."""
         wanted, promise = self._tolerance * abs(incumbent.objective), incumbent.latest.point.promise
+        if abs(incumbent.objective) <= NEGLIGIBLE * abs(incumbent.first):
+            # On the way to a minimum of zero, no gain is ever small beside the objective.
+            wanted = math.inf if iteration >= self._next_residual else wanted
         if promise is not None:
             return promise <= wanted
         slow = incumbent.change <= tuning.SLOW_DECREASE * wanted
@@ -129,6 +135,8 @@ class Prover:
         )
 
     def _residual(self, suspect: Yardstick, enough: float, final: bool) -> Residual:
+        if isinstance(self._problem.loss, Function):
+            return function_residual(self._problem.loss, suspect.point, enough, final)
         found = optimality_residual(suspect, enough, final)
         if found.unexplained > enough:
             found = min(found, Residual(*self._above_baseline(suspect, enough), found.settled))

@@ -15,6 +15,7 @@ from optframe.model import tuning
 from optframe.model.centring import centred
 from optframe.model.feasibility import forgiven, restored
 from optframe.model.from_formula import from_formula
+from optframe.model.from_function import from_function
 from optframe.model.pieces import sum_over_pieces
 from optframe.model.point import Point
 from optframe.model.reading import read, reference_levels
@@ -22,6 +23,7 @@ from optframe.model.real import refuse_real_linear, with_real_coefficients
 from optframe.model.validation import check_domains, check_flag
 from optframe.numerics.algebra import Array
 from optframe.numerics.curvature import Curvature
+from optframe.parts.function import Function
 from optframe.parts.loss import Loss
 from optframe.parts.paired import for_real_coefficients
 from optframe.parts.part import returned
@@ -129,6 +131,21 @@ class Problem:
         return from_formula(cls, formula, frame, loss, penalty, **options)
 
     @classmethod
+    def from_function(
+        cls,
+        value: Callable[[Array], Any],
+        start: Any,
+        gradient: Callable[[Array], Any] | None = None,
+        convex: bool = False,
+    ) -> Self:
+        """Return the problem of minimising any real function of an array like `start`.
+
+        With no `gradient`, `value` must be written with `autograd.numpy`. Unless it is `convex`,
+        `optimal` means stationary.
+        """
+        return from_function(cls, value, start, gradient, convex)
+
+    @classmethod
     def assembled(
         cls, design: Design, rows: Rows, layout: Layout, loss: Loss, penalty: Penalty | None
     ) -> Self:
@@ -187,6 +204,8 @@ class Problem:
     @property
     def coef_shape(self) -> tuple[int, ...]:
         """The shape of `coef` in a result. A loss of scalars sees a column of targets as 1-D."""
+        if isinstance(self.loss, Function):
+            return self.loss.origin.shape
         return self.design.d, *self.layout.outputs
 
     @property

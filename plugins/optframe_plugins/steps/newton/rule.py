@@ -17,6 +17,7 @@ from optframe_plugins.steps.common import RatedRule, check_penalty, negligible
 from optframe_plugins.steps.interior_point.route import interior_point_first, interior_point_second
 from optframe_plugins.steps.lbfgs.method import descend
 from optframe_plugins.steps.mm.reweighting import reweighted
+from optframe_plugins.steps.modified_newton.method import modified_newton, textbook_newton
 from optframe_plugins.steps.newton.hessians import Hessians
 from optframe_plugins.steps.newton.smooth import smooth_newton
 from optframe_plugins.steps.primal_dual.method import primal_dual
@@ -53,6 +54,10 @@ class Newton(RatedRule):
             )
 
     def steps(self, problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
+        if isinstance(function := problem.loss, of.Function):
+            if self.rate is None:
+                return modified_newton(function, start)
+            return textbook_newton(function, start, self.rate)
         if self.rate is None:
             return reweighted(problem, start, partial(minding_kinks, inner=_convex_penalty))
         return _textbook(start, self.rate)
