@@ -6,12 +6,13 @@ Each gets the same arrays and the loosest tolerance that is within 1e-6 of the b
 import math
 import signal
 import statistics
+import subprocess
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import glum
 import numpy as np
@@ -26,7 +27,9 @@ from benchmarks import command, r, tables
 from benchmarks.results import ACCURACY
 
 _TARGET = 2
-_CAP = 1.5
+# Seconds after which a fit is stopped in Python and in R, and those allowed for R to start.
+_CAP, _R_CAP, _R_START = 1.0, 2.0, 3.0
+_MOST_DIGITS = 12
 _QUICK_ROWS = 2000
 _STRENGTHS = 100
 
@@ -188,20 +191,35 @@ _IN_R = {
 class Run(NamedTuple):
     seconds: float
     estimates: np.ndarray
-    errors: np.ndarray
+
+
+class Time(NamedTuple):
+    """A peer's time. With a mark, it is only a lower bound."""
+
+    seconds: float
+    mark: str = ""
+
+
+def timed_in_r(code: str, given: dict, estimates: str, runs: int, **options: Any) -> Run:
+    limit = _R_START + _R_CAP * (1 + runs)
+    try:
+        found = r.run(code, given, {"b": estimates}, runs=runs, timeout=limit, **options)
+    except subprocess.TimeoutExpired:
+        raise TimeoutError(_R_CAP) from None
+    return Run(found.seconds, found["b"].T)
 
 
 def in_r(job: Job, a: dict[str, np.ndarray], tol: float, runs: int) -> Run:
     code = f"fit <- {_IN_R[job.params.get('link', job.loss)]}; errors <- sqrt(diag(vcov(fit)))"
-    outputs = {"estimates": "c(coef(fit), fit$zeta, fit$theta)", "errors": "errors"}
-    found = r.run(code, a | {"tol": tol}, outputs, runs=runs)
-    return Run(found.seconds, found["estimates"], found["errors"])
+    libraries = ["survival"] if job.event else ["MASS"]
+    estimates = "c(coef(fit), fit$zeta, fit$theta)"
+    return timed_in_r(code, a | {"tol": tol}, estimates, runs, libraries=libraries)
 
 
 @contextmanager
 def _capped() -> Iterator[None]:
     def stop(*_: object) -> None:
-        raise TimeoutError
+        raise TimeoutError(_CAP)
 
     signal.signal(signal.SIGALRM, stop)
     signal.setitimer(signal.ITIMER_REAL, _CAP)
@@ -211,67 +229,66 @@ def _capped() -> Iterator[None]:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
-def in_python(fit: Callable[[float], tuple[np.ndarray, np.ndarray]], tol: float, runs: int) -> Run:
+def in_python(fit: Callable[[float], tuple[np.ndarray, Any]], tol: float, runs: int) -> Run:
     """Time a fit after a warm-up, on the better of one and two threads."""
-    with threadpool_limits(1), _capped():
-        seconds, answer = command.timed(partial(fit, tol))
+    with threadpool_limits(1), nullcontext() if runs else _capped():
+        seconds, (estimates, _) = command.timed(partial(fit, tol))
     medians = []
     for threads in (1, 2) if runs else ():
         with threadpool_limits(threads):
             times = [command.timed(partial(fit, tol))[0] for _ in range(runs)]
         medians.append(statistics.median(times))
-    return Run(min(medians, default=seconds), *answer)
+    return Run(min(medians, default=seconds), estimates)
 
 
-def race(
-    peer: Callable[[float, int], Run], accurate: Callable[[Run], bool], loosest: int
-) -> tuple[float, str, Run | None]:
-    """Return a peer's time at its loosest accurate tolerance, any mark on it, and that run."""
+def race(peer: Callable[[float, int], Run], accurate: Callable[[Run], bool], loosest: int) -> Time:
+    """Return a peer's time at the loosest power of ten that makes it accurate."""
     try:
-        for digits in range(loosest, 13):
+        for digits in range(loosest, _MOST_DIGITS + 1):
             if accurate(run := peer(10.0**-digits, 0)):
-                run = peer(10.0**-digits, 3)
-                return run.seconds, "", run
-    except TimeoutError:
-        return _CAP, "over ", None
-    return run.seconds, "inaccurate in ", None
+                return Time(peer(10.0**-digits, 3).seconds)
+    except TimeoutError as error:
+        return Time(error.args[0], "over ")
+    return Time(run.seconds, "inaccurate at ")
 
 
-def _row(
-    name: str, X: np.ndarray, mine: float, peak: int, peers: dict[str, tuple], note: str
-) -> str:
-    seconds, mark, _ = min(peers.values(), key=lambda peer: peer[0] if peer[2] else math.inf)
-    shown = [
-        f"{peers[p][1]}{peers[p][0] * 1e3:,.1f}" if p in peers else ""
-        for p in ("R", "statsmodels", "glum")
-    ]
-    ratio = f"{'over ' * bool(mark)}{seconds / mine:.1f}x" + " (short)" * (seconds < _TARGET * mine)
-    size = f"{X.shape[0]:,} x {X.shape[1]}"
-    cells = name, size, f"{mine * 1e3:,.1f}", f"{peak / 1e6:.1f}", *shown, ratio, note
+def _row(name: str, X: np.ndarray, mine: Time, peak: int, peers: dict[str, Time]) -> str:
+    best = min(peers.values())
+    times = [mine, *(peers.get(peer) for peer in ("R", "statsmodels", "glum"))]
+    shown = [f"{time.mark}{time.seconds * 1e3:,.1f}" if time else "" for time in times]
+    ratio = f"{'over ' if best.mark else ''}{best.seconds / mine.seconds:.1f}x"
+    ratio += "" if best.seconds >= _TARGET * mine.seconds else " (short)"
+    cells = name, f"{X.shape[0]:,} x {X.shape[1]}", *shown, ratio, f"{peak / 1e6:.1f}"
     return f"| {' | '.join(cells)} |"
+
+
+def _own_time(fit: Callable[[float], Any], accurate: Callable[[Run], bool]) -> Time:
+    run = in_python(fit, ACCURACY, 3)
+    return Time(run.seconds, "" if accurate(run) else "inaccurate at ")
 
 
 def measure_fit(name: str, job: Job, rows: int | None) -> str:
     a = job.arrays(rows)
-    best = ours(job, a, ACCURACY**2)[0]
     delta = of.solve(job.problem(a)).loss.delta if job.loss == "huber" else math.nan
-    least = objective(job, a, best, delta)
+    least = objective(job, a, ours(job, a, ACCURACY**2)[0], delta)
 
     def accurate(run: Run) -> bool:
         return objective(job, a, run.estimates, delta) <= least * (1 + ACCURACY)
 
-    mine = in_python(partial(ours, job, a), ACCURACY, 5)
-    contenders = {"statsmodels": partial(in_python, partial(statsmodels, job, a))}
+    fits = {"statsmodels": statsmodels}
     if job.params.get("link", job.loss) in _GLUM:
-        contenders["glum"] = partial(in_python, partial(with_glum, job, a))
-    peers = {peer: race(run, accurate, 1) for peer, run in contenders.items()}
-    note = "" if accurate(mine) else "inaccurate"
+        fits["glum"] = with_glum
+    peers = {
+        peer: race(partial(in_python, partial(fit, job, a)), accurate, 1)
+        for peer, fit in fits.items()
+    }
     if r.available("MASS", "survival"):
-        peers["R"] = _, _, run = race(partial(in_r, job, a), accurate, 2)
-        if run is not None:
-            note += f"{np.abs(mine.errors[: len(run.errors)] / run.errors - 1).max():.0e}"
-    peak = command.peak_bytes(partial(ours, job, a, ACCURACY))
-    return _row(name, a["X"], mine.seconds, peak, peers, note)
+        # polr's tolerance is on one step's gain, which says little of what remains.
+        peers["R"] = race(partial(in_r, job, a), accurate, 6 if job.loss == "ordinal" else 2)
+    fit = partial(ours, job, a)
+    return _row(
+        name, a["X"], _own_time(fit, accurate), command.peak_bytes(partial(fit, ACCURACY)), peers
+    )
 
 
 def measure_path(name: str, job: Job, rows: int | None) -> str:
@@ -298,23 +315,19 @@ def measure_path(name: str, job: Job, rows: int | None) -> str:
         )
         # glmnet takes only positive times, and only their order matters.
         given = a | {"y": a["y"] + 1, "strengths": strengths, "tol": tol}
-        found = r.run(code, given, {"coefs": "fit$beta"}, libraries=["glmnet"], runs=runs)
-        return Run(found.seconds, found["coefs"].T, np.zeros(0))
+        return timed_in_r(code, given, "fit$beta", runs, libraries=["glmnet"])
 
     least = objectives(tight.coefs)
-    mine, peers = in_python(path, ACCURACY, 3), {"R": race(glmnet, accurate, 5)}
-    peak = command.peak_bytes(partial(path, ACCURACY))
-    return _row(name, a["X"], mine.seconds, peak, peers, "" if accurate(mine) else "inaccurate")
+    mine, peers = _own_time(path, accurate), {"R": race(glmnet, accurate, 6)}
+    return _row(name, a["X"], mine, command.peak_bytes(partial(path, ACCURACY)), peers)
 
 
 def main() -> None:
     options = command.start(__doc__).parse_args()
     rows, paths = _QUICK_ROWS if options.quick else None, PATHS if r.available("glmnet") else {}
     warnings.simplefilter("ignore")  # the peers warn at loose tolerances
-    print(
-        "| job | size | optframe, ms | MB | R | statsmodels | glum | ratio | errors against R's |"
-    )
-    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
+    print("| job | size | optframe, ms | R | statsmodels | glum | ratio | MB |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for name in command.chosen([*JOBS, *paths], options.filters):
         print(
             measure_fit(name, JOBS[name], rows)

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from optframe.model.problem import Problem
-from optframe.numerics.algebra import Array, flat_real, from_real
+from optframe.numerics.algebra import Array, flat_real, from_real, is_constant
 from optframe.numerics.curvature import BlockCurvature, Curvature
 from optframe.parts.loss import Loss
 from optframe.tasks.inference.basis import Basis
@@ -62,6 +62,15 @@ class Coordinates:
     def gram(self, curvature: Curvature) -> Array:
         """Return the Hessian in the coordinates, given one of any sign in the predictions."""
         design, diagonal = self._design, curvature.diagonal
+        if (
+            curvature.isotropic
+            and design.uniform
+            and is_constant(diagonal)
+            and not self._problem.terms
+        ):
+            return np.asarray(
+                np.eye(self.size) * diagonal[0] * design.n
+            )  # the basis is orthonormal
         turn_later = self.basis.gram_condition is not None
         vectors, like = (None, self._theta) if turn_later else (self.basis.vectors, self._like)
         if curvature.isotropic:
@@ -118,7 +127,7 @@ class Coordinates:
 
 def _real_form(matrix: Array, like: Array) -> Array:
     """Return a matrix as it acts on the real form of arrays whose rows are shaped as `like`'s."""
-    each_output = np.kron(matrix, np.eye(like[0].size))
+    each_output = matrix if like.ndim == 1 else np.kron(matrix, np.eye(like.shape[1]))
     if like.dtype.kind != "c":
         return each_output
     return np.kron(each_output.real, np.eye(2)) + np.kron(each_output.imag, [[0, -1], [1, 0]])

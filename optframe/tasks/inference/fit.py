@@ -10,6 +10,7 @@ from optframe.numerics.coupled import CoupledCurvature
 from optframe.numerics.curvature import Curvature
 from optframe.numerics.lazy import lazy
 from optframe.numerics.rounding import SUM_ROUNDING
+from optframe.parts.likelihood import Likelihood
 from optframe.parts.loss import Loss
 from optframe.parts.parameters import Parameters, Sensitivities
 from optframe.storage.tuning import SMALL_ENTRIES
@@ -95,6 +96,12 @@ class Fit:
             return Sensitivities(np.zeros((0, len(p))), np.zeros((0, *p.shape)), np.zeros((0, 0)))
         return self.loss.sensitivities(p, self.problem.y, fields=self.fields, **data)
 
+    @property
+    def gradient(self) -> Array:
+        """The objective's gradient."""
+        in_coordinates = flat_real(self.point.gradient) @ self.coordinates.to_theta
+        return np.concatenate([in_coordinates, self.sensitivities.scores @ self.weights])
+
     @lazy
     def curvature(self) -> Curvature:
         """The loss's curvature. If it couples rows and gives none, this is a rough stand-in."""
@@ -122,6 +129,26 @@ class Fit:
             block = self.coordinates.gram(self.curvature.scaled(self.weights))
         found = self.sensitivities
         return self.bordered(block, found.mixed, self.weights, found.hessian)
+
+    @lazy
+    def expected_curvature(self) -> Curvature:
+        """Each row's expected curvature if the loss gives it, as in R's `glm`, or else its own."""
+        loss, problem = self.loss, self.problem
+        if isinstance(loss, Likelihood) and loss.provides(Likelihood.information):
+            return loss.information(self.point.prediction, problem.y, **problem.loss_data)
+        return self.curvature
+
+    @lazy
+    def information(self) -> Array:
+        """`loss_hessian`, with expected values wherever a likelihood gives them."""
+        if not isinstance(self.loss, Likelihood) or self.loss.couples_rows:
+            return self.loss_hessian
+        block, found = (
+            self.coordinates.gram(self.expected_curvature.scaled(self.weights)),
+            self.sensitivities,
+        )
+        sides = found.mixed * (not self.loss.orthogonal)
+        return self.bordered(block, sides, self.weights, found.hessian)
 
     def _coupled_hessian(self) -> Array:
         coordinates, change = self.coordinates, self.curvature.apply
@@ -165,7 +192,7 @@ class Fit:
         values, vectors = np.linalg.eigh(hessian * units)
         if values[0] <= self._flat * values[-1]:
             raise ValueError(
-                f"the fit does not determine {self._most_moved(vectors[:, 0] * bends**-0.5)!r}: the"
+                f"the fit does not determine {self.most_moved(vectors[:, 0] * bends**-0.5)!r}: the"
                 " objective does not curve upward along it, as with separation or a parameter that"
                 " is not identified"
             )
@@ -178,53 +205,8 @@ class Fit:
             return thresholds.FLAT_BY_DIFFERENCES
         return max(thresholds.FLAT, SUM_ROUNDING * (self.coordinates.basis.gram_condition or 1))
 
-    def _most_moved(self, step: Array) -> str:
+    def most_moved(self, step: Array) -> str:
         """Name the parameter that a step moves most, beside its spread under a unit covariance."""
         moved = self.user_covariance(np.outer(step, step)).diagonal()
         spread = self.user_covariance(np.eye(self.size)).diagonal()
         return self.names()[int(np.argmax(moved / np.where(spread > 0, spread, np.inf)))]
-
-    # The last digits
-
-    def settled(self) -> "Fit":
-        """Return the fit at the optimum. A gap of 1e-8 promises only four digits of theta."""
-        fit = self
-        for _ in range(thresholds.NEWTON_STEPS):
-            step = fit._newton_step()
-            if fit._within(step, thresholds.SETTLED):
-                return fit
-            fit = fit._moved(step)
-        if fit._within(step, thresholds.JITTER):
-            return fit
-        raise ValueError(
-            f"the estimate of {self._most_moved(step)!r} does not settle. It may be infinite, as"
-            " with separation, or with a dispersion parameter that the data do not call for"
-        )
-
-    def _newton_step(self) -> Array:
-        gradient = flat_real(self.point.gradient) @ self.coordinates.to_theta
-        gradient = np.concatenate([gradient, self.sensitivities.scores @ self.weights])
-        return np.asarray(-self.inverse(self.loss_hessian) @ gradient)
-
-    def _within(self, step: Array, share: float) -> bool:
-        """Say whether a step moves no row, and no positive parameter, by more than a share."""
-        point, design = self.point, self.problem.design
-        rounding = SUM_ROUNDING * (point.size + design.rms(point.prediction))
-        reach = share * typical_residual(point, self.curvature) + rounding
-        if self.fields:
-            free, logarithms = self._in_free_terms(step)
-            if np.abs(free * logarithms).max() > share:
-                return False
-        return bool(np.abs(self.predicted(step[: self.coordinates.size])).max() <= reach)
-
-    def _in_free_terms(self, step: Array) -> tuple[Array, Array]:
-        """Return a step in the parameters' free coordinates, and which of those are logarithms."""
-        jacobian, logarithms = self.parameters.jacobian()
-        return np.linalg.solve(jacobian, step[self.coordinates.size :]), logarithms
-
-    def _moved(self, step: Array) -> "Fit":
-        problem = self.problem
-        if self.fields:
-            problem = problem.replace(loss=self.parameters.moved(self._in_free_terms(step)[0]).loss)
-        theta = self.point.theta + self.coordinates.direction(step[: self.coordinates.size])
-        return Fit(Point(problem, theta), self.fields, self.coordinates)

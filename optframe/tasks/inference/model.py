@@ -22,29 +22,11 @@ class Goodness(NamedTuple):
     dispersion: float | None = None
 
 
-def information(fit: Fit) -> Array:
-    """Return the mean loss's Hessian: the expected one if the loss gives it, as in R's `glm`."""
-    loss, size, matrix = fit.loss, fit.coordinates.size, fit.loss_hessian.copy()
-    if isinstance(loss, Likelihood):
-        if loss.provides(Likelihood.information):
-            matrix[:size, :size] = fit.coordinates.gram(_row_information(fit).scaled(fit.weights))
-        if loss.orthogonal:
-            matrix[:size, size:] = matrix[size:, :size] = 0
-    return matrix
-
-
 def degrees_of_freedom(fit: Fit) -> float:
     """Return how many parameters the fit has, or under a penalty their effective number."""
     if not (fit.problem.terms and fit.loss.smooth):
         return fit.size
     return float(np.sum(fit.inverse(fit.loss_hessian) * fit.loss_hessian))
-
-
-def _row_information(fit: Fit) -> Curvature:
-    loss, problem = fit.loss, fit.problem
-    if isinstance(loss, Likelihood) and loss.provides(Likelihood.information):
-        return loss.information(fit.point.prediction, problem.y, **problem.loss_data)
-    return fit.curvature
 
 
 def model_variance(fit: Fit, observations: Observations, expected: Array, used: float) -> Array:
@@ -62,7 +44,7 @@ def model_variance(fit: Fit, observations: Observations, expected: Array, used: 
 
 
 def _pearson(fit: Fit, observations: Observations, used: float) -> float:
-    g, level = fit.point.derivative, _row_information(fit).level(fit.point.prediction)
+    g, level = fit.point.derivative, fit.expected_curvature.level(fit.point.prediction)
     statistic = observations.weights @ ratio(row_dot(g, g), level)
     return float(statistic / (observations.counts.sum() - used / fit.width))
 

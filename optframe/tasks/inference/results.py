@@ -80,13 +80,19 @@ def _difference(problem: Problem, result: Result) -> str | None:
         return None
     with np.errstate(all="ignore"):
         point = point_of(problem, result).on(problem.replace(loss=loss))
-        losses, p = point.problem.losses, point.prediction
-        size = problem.design.mean(np.abs(losses(p))) + abs(result.objective)
-        # A fit that is exact but for rounding has an objective that is all rounding.
-        rounding = problem.design.mean(np.abs(losses(p + SUM_ROUNDING * point.size) - losses(p)))
-        if abs(point.objective - result.objective) <= thresholds.SAME_OBJECTIVE * size + rounding:
+        excess = abs(point.objective - result.objective)
+        if excess <= thresholds.SAME_OBJECTIVE * abs(result.objective) or excess <= _rounding(
+            point
+        ):
             return None
     return f"its objective is {result.objective:.8g}, but here it would be {point.objective:.8g}"
+
+
+def _rounding(point: Point) -> float:
+    """Return the objective's rounding error, which is all of it if a fit is exact."""
+    problem, p = point.problem, point.prediction
+    here, there = problem.losses(p), problem.losses(p + SUM_ROUNDING * point.size)
+    return problem.design.mean(np.abs(there - here) + SUM_ROUNDING * np.abs(here))
 
 
 def without_constraints(problem: Problem, result: Result) -> tuple[Problem, Result]:

@@ -15,6 +15,7 @@ from optframe.tasks.inference import model, thresholds
 from optframe.tasks.inference.bootstrap import bootstrap_covariance
 from optframe.tasks.inference.fit import Fit
 from optframe.tasks.inference.observations import Meaning, Observations
+from optframe.tasks.inference.polish import polished
 from optframe.tasks.inference.quantile import quantile_covariance
 from optframe.tasks.inference.results import (
     check_overlap,
@@ -64,7 +65,7 @@ def infer(
         observations.check_enough(fit.size, fit.width)
     # A loss that gives only its gradient may have kinks, which the bootstrap does not mind.
     if loss.smooth and not (kind == "bootstrap" and is_bare(loss)):
-        fit = fit.settled()
+        fit = polished(fit)
     used = model.degrees_of_freedom(fit)
     observations.check_enough(used, fit.width)
 
@@ -107,7 +108,7 @@ def _smooth_covariance(fit: Fit, observations: Observations, kind: Kind, used: f
     if kind == "model" and not isinstance(fit.loss, Likelihood):
         hessian = model.pooled_hessian(fit, observations)
     else:
-        hessian = model.information(fit)
+        hessian = fit.information
     if kind == "model":
         variance = model.model_variance(fit, observations, hessian, used)
     else:

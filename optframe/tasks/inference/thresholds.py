@@ -19,7 +19,7 @@ error of a formula's Hessian, and of one from differences."""
 SETTLED = 1e-6
 """A fit is at the optimum if Newton's step is this share of a typical residual."""
 
-NEWTON_STEPS = 6
+NEWTON_STEPS = 8
 """Near an optimum each step doubles the digits, so more steps would be of no use."""
 
 JITTER = 1e-2

@@ -48,9 +48,8 @@ class GradientOnly(of.Loss):
         return 2 * (p - y) / of.per_row(self.unit**2 + of.row_norm(p - y) ** 2, p)
 
 
-def brute_sandwich(row_losses, estimates, clusters):
+def brute_sandwich(row_losses, estimates, steps, clusters):
     """Differentiate each row's loss in the user's parameters."""
-    steps = np.eye(len(estimates)) * 1e-4 / (1 + 100 * (np.abs(estimates) < 0.2))
 
     def differences(f, at):
         return np.array([(f(at + h) - f(at - h)) / (2 * h.sum()) for h in steps])
@@ -74,10 +73,11 @@ def test_a_sandwich_from_the_gradient_alone(X, y, clustered):
         coef = u.view(y.dtype).reshape(-1, *y.shape[1:])
         return loss.value(coef[0] + X @ coef[1:], y)
 
-    wanted = brute_sandwich(row_losses, found.estimates, CLUSTERS if clustered else np.arange(N))
+    steps, clusters = np.diag(found.errors / 1000), CLUSTERS if clustered else np.arange(N)
+    wanted = brute_sandwich(row_losses, found.estimates, steps, clusters)
     wanted *= 25 / 24 if clustered else 1
     units = np.outer(found.errors, found.errors)
-    assert_allclose(found.cov / units, wanted / units, atol=1e-3)
+    assert_allclose(found.cov / units, wanted / units, atol=1e-5)
     coef = found.estimates.view(y.dtype).reshape(-1, *y.shape[1:])
     assert_allclose(coef[1:], found.result.coef, rtol=1e-3)
 
