@@ -37,6 +37,13 @@ class Ramps(Block):
             margin = np.where(np.isinf(margin), natural, margin)
         inside = (bounds[0] < 0) & (bounds[1] > 0)
         self.dual = np.where(inside, 0, np.minimum(np.maximum(low + margin, 0), high - margin))
+        # The barrier of a lone bound falls for ever, so it would drive v off where it is free.
+        # A faint slope holds v back (Waechter and Biegler, 2006, section 3.7).
+        self._tilt = (
+            None
+            if natural is None
+            else tuning.TILT * natural * (self._open[1] * -1.0 + self._open[0])
+        )
         self._room = np.array([self.dual - low, high - self.dual])
 
     def _residual_at(self, v: Array) -> Array:
@@ -45,6 +52,7 @@ class Ramps(Block):
 
     def start(self, v: Array, mu: float) -> None:
         parts = np.maximum(-_INWARD * self._residual_at(v), 0)
+        self._first_mu = mu
         self._slack = mu * self._shares / self._room + parts * ~self._open
 
     def linearise(self, v: Array) -> None:
@@ -70,9 +78,14 @@ class Ramps(Block):
             wanted = (mu * self._shares - trust * self._slack_step * self._room_step) / self._room
             residual = residual + (wanted[0] - wanted[1])
             self._base += wanted
-        return np.asarray(self.dual + self.stiffness.diagonal * residual)
+        self._extra = (
+            None if mu is None or self._tilt is None else self._tilt * (mu / self._first_mu)
+        )
+        aim: Array = self.dual + self.stiffness.diagonal * residual
+        return aim if self._extra is None else aim + self._extra
 
     def follow(self, change: Array, dual: Array) -> tuple[float, float]:
+        dual = dual if self._extra is None else dual - self._extra
         self._change, self._room_step = change, _INWARD * (dual - self.dual)
         self._slack_step = self._base - self._give * self._room_step
         return -(self._slack_step / self._slack).min(), -(self._room_step / self._room).min()

@@ -33,6 +33,8 @@ class Smooth(Block):
         self.stiffness = Stiffness(repeated(bend.diagonal, like), tuple(axes))
 
     def level(self) -> Array:
+        if self.quadratic:
+            return super().level()
         # A row that does not bend yet may do so later, in the coordinates in which others do.
         level = super().level().reshape(-1, len(self.like))
         largest = level.max(axis=1, keepdims=True) if level.any() else 1.0

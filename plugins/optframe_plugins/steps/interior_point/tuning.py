@@ -13,6 +13,8 @@ CAUTION = 1e6
 has no known size, and one that starts too small takes far longer to recover than one too large."""
 LEAST_FIRST_GAP = 1e-4
 """A least-squares start that fits exactly is taken to leave this share of the objective before."""
+TILT = 0.1
+"""The slope that holds v near a lone bound, as a share of the first dual. It fades with the gap."""
 REACH, EQUALITY_REACH = 1e8, 1e2
 """An infinite slope becomes this many times a cautious dual. Such a penalty is exact."""
 
