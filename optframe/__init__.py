@@ -56,6 +56,7 @@ from optframe.tasks.inference.summary import Inference
 from optframe.tasks.inference.task import infer
 from optframe.tasks.path import Path, path
 from optframe.tasks.solve import iterate, solve
+from optframe.tasks.within import fit_within
 from optframe.version import __version__ as __version__
 
 __all__ = [
@@ -113,6 +114,7 @@ __all__ = [
     "criterion",
     "cross_validate",
     "dot",
+    "fit_within",
     "has_names",
     "hookimpl",
     "import_extra",
