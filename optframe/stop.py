@@ -1,4 +1,4 @@
-"""Stopping criteria. They hold no run state, and combine with `|` and `&`."""
+"""Stopping criteria. They combine with `|` and `&`."""
 
 from optframe.driver.criteria import (
     GradientNorm,
@@ -8,10 +8,12 @@ from optframe.driver.criteria import (
     StepSize,
     TimeLimit,
 )
+from optframe.driver.held_out import HeldOut
 from optframe.parts.criterion import StoppingCriterion
 
 __all__ = [
     "GradientNorm",
+    "HeldOut",
     "MaxIterations",
     "ObjectiveChange",
     "Optimal",

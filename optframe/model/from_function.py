@@ -46,8 +46,8 @@ def _differentiated(
     """Return the gradient that the `autodiff` loss finds, taking the whole array for one row."""
 
     def function(row: Any, _: Array) -> Any:
-        # The second term gives one value for the row, which depends on it even if it is `inf`.
-        return value(row.reshape(shape)) + 0 * abs(row).sum(axis=1)
+        # The factor gives one value for the row, and a gradient of NaN where that value is `inf`.
+        return value(row.reshape(shape)) * (1 + 0 * abs(row).sum(axis=1))
 
     loss = registry.loss("autodiff", fn=function)
     return lambda x: loss.gradient(x.reshape(1, -1), np.zeros(1)).reshape(shape)

@@ -1,7 +1,7 @@
 """The `Majorizer` interface: surrogates that lie above the objective and touch it at a point."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from optframe.parts.part import Part
 
@@ -26,3 +26,10 @@ class Majorizer(Part, ABC):
     @abstractmethod
     def surrogate(self, problem: "Problem", point: "Point") -> Surrogate:
         """Return a surrogate that touches the objective at `point`."""
+
+    def for_loss(self, loss: Any) -> "Majorizer":
+        """Return the majorizer to use on a loss, whose fitted parameters have their values by now.
+
+        A bound that needs those values reads them here. It refuses a loss with `MissingCapability`.
+        """
+        return self

@@ -3,7 +3,7 @@
 import numpy as np
 
 from optframe.model.point import Point
-from optframe.numerics.algebra import dot
+from optframe.numerics.algebra import Array, dot
 from optframe.numerics.rounding import EPS, ROUNDING, SUM_ROUNDING
 from optframe.parts.function import Function
 from optframe.parts.function_hessian import DifferencedHessian
@@ -17,7 +17,7 @@ _NUDGES = ROUNDING * 2.0 ** np.arange(6)
 
 
 def function_residual(function: Function, point: Point, enough: float, final: bool) -> Residual:
-    """Measure a point's residual, trusting the curvature only if a Newton step bears it out."""
+    """Measure a point's residual, trusting the curvature only if Newton steps bear it out."""
     theta, gradient = point.theta, point.gradient
     if point.problem.terms or not np.isfinite(gradient).all():
         return NO_RESIDUAL
@@ -27,12 +27,35 @@ def function_residual(function: Function, point: Point, enough: float, final: bo
         return NO_RESIDUAL
     decrement, floor = dot(step, gradient), _floor(function, point, hessian, final)
     if decrement <= enough + floor:
-        # Differences across a kink show a huge curvature, but no step then shrinks the gradient.
-        lasts = abs(dot(step, function.slope(theta - step))) <= thresholds.LASTING * decrement
         saddle = function.below_saddle(theta, hessian, enough + floor) is not None
-        if saddle or not (lasts or decrement <= floor):
+        if saddle or not _borne_out(function, hessian, theta, step, decrement, floor):
             return NO_RESIDUAL
     return Residual(max(decrement - floor, 0.0), decrement)
+
+
+def _borne_out(
+    function: Function,
+    hessian: DifferencedHessian,
+    theta: Array,
+    step: Array,
+    decrement: float,
+    floor: float,
+) -> bool:
+    """Say whether Newton steps stay inside the domain and shrink the gradient.
+
+    Differences across a kink show a huge curvature, but there the gradient keeps its size. That
+    comes to light in a second step, once the first has dealt with the smooth directions.
+    """
+    for _ in range(2):
+        if decrement <= floor:
+            break
+        theta = theta - step
+        gradient = function.slope(theta)
+        step, before = hessian.solve(gradient, _ACCURACY)[0], decrement
+        decrement = dot(step, gradient)
+        if not (function.at(theta) < np.inf and decrement <= thresholds.LASTING * before + floor):
+            return False
+    return True
 
 
 def _floor(function: Function, point: Point, hessian: DifferencedHessian, final: bool) -> float:

@@ -106,7 +106,7 @@ class _Touching:
     def of(run: Run, point: Point) -> "_Touching":
         needs(np.isfinite(point.objective), "the objective is not finite at the point")
         try:
-            surrogate = run.part.surrogate(run.problem, point)
+            surrogate = run.part.for_loss(run.problem.loss).surrogate(run.problem, point)
         except TypeError as refusal:
             raise Refused(refusal) from None
         # Terms as large as the loss a unit away may cancel in it. A function's units are unknown.
@@ -175,6 +175,7 @@ def majorizer_laws(
 ) -> Iterator[Law]:
     """Yield the laws that make a majorizer's steps safe for a loss, or on some problems."""
     loss = None if loss is None else settled(loss, problems)
+    majorizer = majorizer if loss is None else majorizer.for_loss(loss)
     if problems is not None:
         cases = [runs(majorizer, problems.map(with_known_loss))]
     elif loss is not None:

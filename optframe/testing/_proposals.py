@@ -19,7 +19,9 @@ ASCENT = (
 )
 
 
-def proposals_of(run: Run, count: int, start: Point | None = None) -> Iterator[Point]:
+def proposals_of(
+    run: Run, count: int, start: Point | None = None, may_fail: bool = True
+) -> Iterator[Point]:
     """Yield the rule's first proposals, as far as the driver would take them."""
     try:
         run.part.check(run.problem)
@@ -37,8 +39,7 @@ def proposals_of(run: Run, count: int, start: Point | None = None) -> Iterator[P
     except MissingCapability as refusal:
         raise Refused(refusal) from None
     except FloatingPointError as error:
-        # Only a rule that may climb has any business where numbers overflow.
-        if run.part.monotone:
+        if not may_fail:
             raise Violation(f"it gave up: {error}", ASCENT) from None
     except np.linalg.LinAlgError:
         return

@@ -92,7 +92,8 @@ def stateless(run: Run) -> None:
 @rule("monotone", ASCENT)
 def monotone(run: Run) -> None:
     first = before = run.start.objective
-    for number, point in enumerate(proposals_of(run, 25), 1):
+    # Only a rule that may climb has any business where numbers overflow.
+    for number, point in enumerate(proposals_of(run, 25, may_fail=False), 1):
         after = objective_at(run, point)
         require(
             after <= before + VALUE_ERROR * abs(before) + ARGUMENT_ERROR * abs(first),

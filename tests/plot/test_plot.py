@@ -1,4 +1,7 @@
 import io
+import re
+import runpy
+from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -16,6 +19,7 @@ rng = np.random.default_rng(0)
 X = rng.normal(size=(60, 3))
 Y = X @ [3, -2, 1] + rng.normal(size=60)
 LABELS = np.array(AWKWARD)[X.argmax(axis=1)]
+PLAIN = of.Problem(X, Y, "squared")
 
 
 @pytest.fixture
@@ -33,27 +37,100 @@ def legend(ax):
     return texts
 
 
-@pytest.mark.parametrize("by", ["iteration", "time"])
-def test_convergence_draws_each_gap(ax, by):
-    problem = of.Problem(X, Y, "huber", of.penalty("ridge", strength=0.01))
-    results = dict(
-        zip(AWKWARD, (of.solve(problem, s) for s in ("newton", "gd", "mm")), strict=True)
-    )
-    assert of.plot.convergence(results, by=by, ax=ax) is ax
+@pytest.mark.parametrize("by", ["iteration", "time", "passes"])
+def test_convergence_draws_each_rules_iterates_against_one_optimum(ax, by):
+    problem = of.Problem(X, Y, "squared", of.penalty("ridge", strength=0.01))
+    rules = "newton", of.step("gd", rate=0.1), of.step("newton", rate=0.5)
+    found = of.compare(problem, dict(zip(AWKWARD, rules, strict=True)))
+    assert of.plot.convergence(found, by=by, ax=ax) is ax
     assert legend(ax) == AWKWARD
-    for line, result in zip(ax.lines, results.values(), strict=True):
-        x = result.history.time if by == "time" else np.arange(result.iterations + 1)
-        np.testing.assert_allclose(line.get_xydata(), np.c_[x, result.history.gap], atol=1e-15)
+    for line, trace in zip(ax.lines, found.traces.values(), strict=True):
+        x = np.arange(len(trace.time)) if by == "iteration" else getattr(trace, by)
+        excess = trace.objective - found.optimum
+        np.testing.assert_allclose(line.get_xydata(), np.c_[x, excess], atol=1e-14)
         assert line.get_ydata().min() > 0
-        assert line.get_linestyle() == "-"
+    assert ax.texts[-1].get_text() == " rate 0.25"
 
 
-def test_a_result_without_a_gap_is_dashed_and_a_second_call_extends_the_legend(ax):
-    result = of.solve(of.Problem(X, Y, "cauchy"))
-    of.plot.convergence({"second": result}, ax=of.plot.convergence({"first": result}, ax=ax))
-    assert ax.lines[0].get_linestyle() == "--"
-    assert ax.lines[0].get_ydata()[0] == pytest.approx(np.ptp(result.history.objective))
-    assert legend(ax) == ["first", "second"]
+def test_plain_results_share_the_lowest_objective_and_a_second_call_extends_the_legend(ax):
+    problem = of.Problem(X, Y, "squared", of.penalty("ridge", strength=0.01))
+    early = of.solve(problem, of.step("newton", rate=0.5), of.stop.MaxIterations(12))
+    of.plot.convergence({"early": early, "best": (best := of.solve(problem))}, ax=ax)
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), early.history.objective - best.objective)
+    of.plot.convergence({"given": early}, optimum=1, ax=ax)
+    np.testing.assert_allclose(ax.lines[2].get_ydata(), early.history.objective - 1)
+    assert legend(ax) == ["early", "best", "given"]
+
+
+def test_surrogates_touch_lie_above_and_lead_to_the_next(ax):
+    y = np.array([0, 1, 2, 6, 9])
+    of.plot.surrogates(of.Problem(np.ones((5, 1)), y, "absolute", intercept=False), 8, ax=ax)
+    (x, objective), at = ax.lines[0].get_data(), 8
+    np.testing.assert_allclose(objective, abs(x[:, None] - y).mean(axis=1))
+    for bound, ring in zip(ax.lines[1::4], ax.lines[4::4], strict=True):
+        gaps = abs(at - y)
+        np.testing.assert_allclose(
+            bound.get_ydata(), ((x[:, None] - y) ** 2 / gaps + gaps).mean(1) / 2
+        )
+        at = np.average(y, weights=1 / gaps)
+        assert ring.get_xdata()[0] == pytest.approx(at)
+    assert legend(ax)[-1] == "surrogate 3"
+
+
+def test_newtons_quadratic_is_taylors(ax):
+    problem = of.Problem.from_function(lambda x: np.exp(x) - 3 * x, 0, lambda x: np.exp(x) - 3)
+    of.plot.newton(problem, steps=1, ax=ax)
+    x, heights = ax.lines[1].get_data()
+    np.testing.assert_allclose(heights, 1 - 2 * x + x**2 / 2, atol=1e-8)
+    np.testing.assert_allclose(ax.lines[-1].get_xydata(), [[2, -1]])
+
+
+@pytest.mark.parametrize(
+    ("problem", "place", "labels"),
+    [
+        (of.Problem(X[:, :2], Y, "squared", intercept=False), lambda s: s.coef, "coef[1]"),
+        (of.Problem(X[:, :1] + 2, Y, "squared"), lambda s: [s.coef[0], s.intercept], "intercept"),
+        (
+            of.Problem(X[:, :1], (1 + 2j) * Y, "squared", intercept=False),
+            lambda s: s.coef.view(float),
+            "imaginary part",
+        ),
+    ],
+)
+def test_iterates_lie_on_the_objectives_contours(ax, problem, place, labels):
+    rule, states = of.step("gd", rate=0.1), []
+    of.plot.iterates(problem, {AWKWARD[0]: rule}, stop=of.stop.MaxIterations(6), ax=ax)
+    of.solve(problem, rule, of.stop.MaxIterations(6), callback=states.append)
+    np.testing.assert_allclose(ax.lines[0].get_xydata()[1:], [place(state) for state in states])
+    assert (ax.get_ylabel(), legend(ax)) == (labels, AWKWARD[:1])
+    (contours,) = ax.collections
+    a, b = contours.get_paths()[5].vertices[0]
+    coef = (
+        [a] if problem.design.intercept else [a + 1j * b] if problem.dtype.kind == "c" else [a, b]
+    )
+    assert problem.point(coef, b).objective == pytest.approx(contours.levels[5], rel=1e-2)
+
+
+@pytest.mark.parametrize(
+    "fit", [lambda X, y: of.solve(of.Problem(X, y, "logistic")), Classifier().fit]
+)
+def test_a_boundary_is_where_the_classifier_changes_its_mind(ax, fit):
+    frame, y = pd.DataFrame(X[:, :2], columns=AWKWARD[::2]), np.where(Y > 0, *AWKWARD[:2])
+    model = fit(frame, y)
+    assert of.plot.boundary(model, frame, y, ax=ax) is ax
+    assert legend(ax) == sorted(AWKWARD[:2])
+    edge = pd.DataFrame(ax.collections[-1].get_paths()[0].vertices, columns=frame.columns)
+    assert (model.predict(edge + np.array([0.02, -0.02])) == AWKWARD[0]).all()
+    assert (model.predict(edge - np.array([0.02, -0.02])) == AWKWARD[1]).all()
+
+
+@pytest.mark.slow
+def test_the_manual_draws_each_of_its_pictures():
+    docs = Path(__file__).parents[2] / "docs"
+    figures = runpy.run_path(str(docs / "figures.py"))["figures"]
+    drawn = {address for address, figure in figures(docs / "plots.md") if figure.axes[0].has_data()}
+    assert drawn == set(re.findall(r"\]\((figures/\S+)\)", (docs / "plots.md").read_text("utf-8")))
+    assert all((docs / address).is_file() for address in drawn)
 
 
 def test_without_axes_a_plot_makes_its_own():
@@ -141,6 +218,11 @@ def test_the_simplex_of_other_numbers_of_classes(ax, count, classes):
         (lambda: of.plot.convergence([1.0]), "optframe.solve returns"),
         (lambda: of.plot.convergence([], by="epoch"), "'iteration' or 'time'"),
         (lambda: of.plot.majorizer("logistic", 0, y=0), r"-1 or \+1"),
+        (lambda: of.plot.convergence(of.solve(PLAIN), by="passes"), "only optframe.compare"),
+        (lambda: of.plot.surrogates(PLAIN), "one real coefficient"),
+        (lambda: of.plot.iterates(PLAIN), "two real parameters"),
+        (lambda: of.plot.boundary(of.solve(PLAIN), X, Y), "class labels"),
+        (lambda: of.plot.boundary(VDA().fit(X, LABELS), X, LABELS), "two real columns"),
         (lambda: of.plot.path([]), "optframe.path returns"),
         (lambda: of.plot.simplex(Classifier().fit(X, Y > 0), X, Y > 0), "fitted VDA"),
         (lambda: of.plot.simplex(VDA(), X, LABELS), "fitted VDA"),

@@ -1,4 +1,4 @@
-"""The minimax concave penalty."""
+"""The minimax concave penalty (Zhang, Annals of Statistics 38, 2010)."""
 
 from dataclasses import dataclass
 

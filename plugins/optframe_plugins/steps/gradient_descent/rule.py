@@ -22,6 +22,7 @@ from optframe_plugins.steps.common import (
 )
 from optframe_plugins.steps.lbfgs.method import descend
 from optframe_plugins.steps.mm.reweighting import reweighted
+from optframe_plugins.steps.modified_newton.saddles import past_saddles
 from optframe_plugins.steps.nesterov.method import with_momentum
 from optframe_plugins.steps.newton.rule import Newton
 
@@ -53,7 +54,7 @@ class GradientDescent(RatedRule):
 
     def steps(self, problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
         if self.rate is None:
-            return reweighted(problem, start, _convex_penalty)
+            return past_saddles(start, lambda at: reweighted(problem, at, _convex_penalty))
         return _textbook(start, self.rate)
 
 
@@ -102,8 +103,9 @@ class _ColumnScales:
 
     def record(self, before: of.Point, after: of.Point, length: float) -> float:
         step, change = after.theta - before.theta, after.gradient - before.gradient
-        if (bend := of.dot(step, change)) > 0:
-            self._size = bend / of.dot(change, self._inverse * change)
+        bend, squares = of.dot(step, change), of.dot(change, self._inverse * change)
+        if bend > 0 and squares > 0:
+            self._size = bend / squares
         return -of.dot(before.gradient, step)
 
 
