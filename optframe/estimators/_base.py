@@ -141,12 +141,15 @@ class LinearClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         p, *others = self._decisions(X, offset)
         if others:
             return np.column_stack([p, *others])
-        if self.result_.loss.domain.target == "binary":
+        loss, count = self.result_.loss, len(self.classes_)
+        if loss.domain.target == "binary":
             return p
-        count = len(self.classes_)
-        codes = self.result_.loss.codes(count).reshape(count, -1).astype(p.dtype)
-        sizes = row_dot(codes, codes)
-        scores: Array = p.reshape(len(p), -1) @ codes.T - (sizes - sizes.min()) / 2
+        if loss.domain.target == "ordered":
+            scores = loss.probabilities(p)
+        else:
+            codes = loss.codes(count).reshape(count, -1).astype(p.dtype)
+            sizes = row_dot(codes, codes)
+            scores = p.reshape(len(p), -1) @ codes.T - (sizes - sizes.min()) / 2
         return scores if count > 2 else scores[:, 1] - scores[:, 0]
 
     def predict(self, X: Any, offset: Any = None) -> Array:

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from optframe.inputs.arrays import as_labels, as_numbers, as_offset, as_weights
 from optframe.inputs.columns import listed
-from optframe.inputs.frames import check_index, is_frame
+from optframe.inputs.frames import check_index, in_declared_order, is_frame
 from optframe.numerics.algebra import Array
 from optframe.numerics.checks import check_number
 
@@ -80,11 +80,15 @@ class Labelled(NamedTuple):
     """The rows' own weights times those of their classes."""
 
 
-def labelled(y: Any, X: Any, sample_weight: Any, class_weight: Any) -> Labelled:
-    """Read labels and both kinds of weight."""
+def labelled(
+    y: Any, X: Any, sample_weight: Any, class_weight: Any, ordered: bool = False
+) -> Labelled:
+    """Read labels and both kinds of weight. `ordered` labels keep any order that y declares."""
     n, weights = X.shape[0], row_weights(sample_weight, X)
     kept = None if weights is None or weights.all() else np.flatnonzero(weights)
     classes, found = as_labels(targets(y, X), n, kept)
+    if ordered:
+        classes, found = in_declared_order(y, classes, found)
     if any(isinstance(label, float) and label % 1 for label in classes.tolist()):
         raise ValueError("Unknown label type: continuous. For a measurement, use Regressor")
     places = np.zeros(n, np.int16)
@@ -93,7 +97,7 @@ def labelled(y: Any, X: Any, sample_weight: Any, class_weight: Any) -> Labelled:
         return Labelled(classes, places, weights)
     factors = _class_factors(class_weight, classes, np.bincount(places, weights))[places]
     # A class of weight zero is gone, like any row of weight zero.
-    return labelled(y, X, factors if weights is None else factors * weights, None)
+    return labelled(y, X, factors if weights is None else factors * weights, None, ordered)
 
 
 def _class_factors(class_weight: Any, classes: Array, sizes: Array) -> Array:

@@ -156,7 +156,8 @@ class Classifier(LinearClassifier, _AnyLoss):
                 " as 'logistic', 'hinge' or 'vda'"
             )
         X = features(self, X, reset=True)
-        classes, places, weights = labelled(y, X, sample_weight, self.class_weight)
+        ordered = loss.domain.target == "ordered"
+        classes, places, weights = labelled(y, X, sample_weight, self.class_weight, ordered)
         each_alone = len(classes) > 2 and loss.domain.target == "binary"
         ys = [places == k for k in range(len(classes))] if each_alone else [places]
         fits = zip(ys, offset_of_each(offset, X, len(ys)), strict=True)

@@ -64,20 +64,18 @@ class Formula:
         """Evaluate the right-hand side on a pandas frame, and learn its levels and transforms."""
         matrix = self._matrix(table)
         spec = matrix.model_spec
-        levels = {
-            name: list(state["categories"])
-            for name, (_, state) in spec.encoder_state.items()
-            if "categories" in state
-        }
-        learnt = replace(self, transforms=spec.transform_state, levels=levels)
+        learnt = replace(self, transforms=spec.transform_state, levels=_levels(spec))
         return learnt, self._regressors(matrix, table)
 
     def applied(self, frame: Any, offset: Any) -> tuple[Any, Any]:
         """Return X and the offset for new rows. One that is given replaces the `offset` column."""
         table = as_table(frame)
         table = table.astype({name: "category" for name in self.levels if name in table})
+        matrix = self._matrix(table)
+        if changed := sorted(_levels(matrix.model_spec).keys() - self.levels.keys()):
+            raise TypeError(f"{changed[0]!r} holds text or levels, but held numbers in the fit")
         formula = self if offset is None else replace(self, offset=None)
-        found = formula._regressors(self._matrix(table), table)
+        found = formula._regressors(matrix, table)
         return found.X, found.offset_or(offset)
 
     def response(self, table: Any) -> Any:
@@ -87,9 +85,9 @@ class Formula:
             if len(terms) == 1 and (name := str(terms[0].factors[0])) in table:
                 return table[name]
             y = terms.get_model_matrix(table, context={}, na_action="raise", output="numpy")
-        for _, state in y.model_spec.encoder_state.values():
-            if "categories" in state and len(terms) == 1:
-                return np.asarray(state["categories"])[np.argmax(y, axis=1)]
+        if len(terms) == 1 and (found := _levels(y.model_spec)):
+            _, levels = found.popitem()
+            return _pandas().Categorical.from_codes(np.argmax(y, axis=1), levels, ordered=True)
         return np.asarray(y)[:, 0] if y.shape[1] == 1 else np.asarray(y)
 
     def _parsed(self) -> Any:
@@ -155,17 +153,24 @@ class Formula:
             raise ValueError(f"in the formula {self.text!r}: {cause}") from None
 
 
+def _levels(spec: Any) -> dict[str, list[Any]]:
+    states = {name: state for name, (_, state) in spec.encoder_state.items()}
+    return {name: list(own["categories"]) for name, own in states.items() if "categories" in own}
+
+
 def _formulaic() -> Any:
     return import_extra("formulaic", "formulaic", "a formula")
+
+
+def _pandas() -> Any:
+    return import_extra("pandas", "formulaic", "a formula")  # formulaic brings it
 
 
 def as_table(frame: Any) -> Any:
     """Return any frame in memory as a pandas one, whose categoricals have no unused levels."""
     import narwhals as nw
 
-    _formulaic()
-    import pandas as pd  # formulaic requires it
-
+    pd = _pandas()
     if not is_frame(frame):
         raise TypeError(f"a formula needs a data frame, not {type(frame).__name__}")
     if not isinstance(frame, pd.DataFrame):

@@ -326,3 +326,13 @@ def test_a_categorical_column_is_its_dummies(estimator, y):
     assert ours.score(frame, y) == pytest.approx(plain.score(dummies, y))
     with pytest.raises(ValueError, match="another order"):
         ours.fit(frame, pd.Series(y)[::-1])
+
+
+def test_an_ordinal_classifier_keeps_the_declared_order():
+    grades = pd.qcut(Y + X[::-1, 0], 3, ["low", "mid", "high"])
+    fitted = Classifier("ordinal", None).fit(X, pd.Series(grades))
+    result = of.solve(of.Problem(X, grades.codes, "ordinal"))
+    assert fitted.classes_.tolist() == ["low", "mid", "high"]
+    np.testing.assert_allclose(fitted.predict_proba(X), result.probabilities(X))
+    picked = fitted.classes_[fitted.decision_function(X).argmax(axis=1)]
+    np.testing.assert_array_equal(picked, fitted.predict(X))

@@ -137,11 +137,7 @@ def _loss(stored: dict[str, Any], decode: Decoder, given: Loss | None) -> Loss:
 def _checked(result: Result) -> Result:
     """Refuse fields that do not belong together, which would otherwise fail only when used."""
     coef, history, classes = result.coef, result.history, result.classes
-    if (
-        coef.dtype.kind not in "fc"
-        or not coef.ndim
-        or np.asarray(result.intercept).dtype.kind not in "fc"
-    ):
+    if coef.dtype.kind not in "fc" or np.asarray(result.intercept).dtype.kind not in "fc":
         raise ValueError("the coefficients are not numbers")
     if np.shape(result.intercept) not in ((), coef.shape[1:]):
         raise ValueError("the intercept does not match the coefficients")

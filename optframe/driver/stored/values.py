@@ -58,7 +58,7 @@ class Encoder:
             case Loss() if (entry := entry_of(value)) is not None:
                 parameters = {key: self(item) for key, item in parameters_of(value).items()}
                 return {"loss": [entry.name, entry.plugin.label, parameters]}
-            case object(left=left, right=right, closed=str(closed)):  # type: ignore[misc]
+            case object(left=left, right=right, closed=str(closed)):
                 return {"interval": self([left, right, closed])}
         raise TypeError(f"a saved result cannot hold {value!r}, of type {type(value).__name__}")
 

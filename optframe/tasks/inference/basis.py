@@ -9,10 +9,8 @@ from optframe.linalg import Design
 from optframe.linalg.factor import Cholesky
 from optframe.numerics.algebra import Array
 from optframe.storage.matrix import block_rows
-from optframe.tasks.inference import thresholds
+from optframe.tasks.inference import thresholds, tuning
 
-# A Gram matrix squares the condition number. Up to this one of its own, it keeps ten digits.
-_GRAM_CONDITION = 1e6
 # A dependence involves several columns, each with its own rounding error.
 _COLUMNS_OF_NOISE = 4
 
@@ -36,7 +34,7 @@ class Basis:
         gram = design.gram(design.weights) + np.diag(shrinkage)
         order = np.roll(np.arange(design.size), design.intercept)
         gram = gram[np.ix_(order, order)]
-        factor = Cholesky.attempt(gram, _GRAM_CONDITION) if gram.diagonal().all() else None
+        factor = Cholesky.attempt(gram, tuning.GRAM_CONDITION) if gram.diagonal().all() else None
         if factor is not None:
             vectors = np.linalg.inv(factor.lower().conj().T)[np.argsort(order)]
             return cls(vectors, order[:0], vectors[:, :0], factor.condition)
@@ -56,7 +54,7 @@ def _triangular_factor(design: Design, shrinkage: Array) -> Array:
         rows = np.arange(first, min(first + size, design.n))
         block = design.block(rows) * np.sqrt(design.weights[rows])[:, None]
         parts = [block.real, block.imag] if design.real_linear else [block]
-        R = np.linalg.qr(np.vstack([R, *parts]), "r")
+        R = np.asarray(np.linalg.qr(np.vstack([R, *parts]), "r"))
     return R
 
 

@@ -45,4 +45,4 @@ def bootstrap_covariance(
         point = point_of(problem, refit(problem.take(rows, factors), result))
         draws.append(Fit(point, fit.fields, fit.coordinates).estimates())
     # With this factor, the variance of a mean comes out unbiased.
-    return np.atleast_2d(np.cov(draws, rowvar=False)) * float((units + 1) / (units - 1))
+    return np.atleast_2d(np.cov(draws, rowvar=False) * float((units + 1) / (units - 1)))

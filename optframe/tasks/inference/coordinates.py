@@ -84,7 +84,7 @@ class Coordinates:
             matrix = design.real_gram(curvature, None, like, vectors)
         if turn_later:
             return np.asarray(self.to_theta.T @ matrix @ self.to_theta)
-        return matrix[np.ix_(self._free, self._free)]
+        return np.asarray(matrix[np.ix_(self._free, self._free)])
 
     # The user's parameters: the intercept first, in the units of X
 

@@ -11,8 +11,9 @@ from optframe.numerics.rounding import EPS
 from optframe.parts.loss import Loss
 from optframe.tasks.inference import thresholds
 
-# The relative step at which a central difference's rounding and truncation balance.
-_STEP = EPS ** (1 / 3)
+CENTRAL_STEP = EPS ** (1 / 3)
+"""The relative step at which a central difference's rounding and truncation balance."""
+
 # A step spans at least this many roundings of a prediction, and the probe for kinks so many steps.
 _ROUNDINGS, _LONGER = 2**10, 16
 
@@ -43,7 +44,7 @@ def row_curvature(point: Point) -> Curvature:
 def gradient_change(point: Point, unit: float) -> Callable[[Array], Array]:
     """Return the map from a change in the predictions, of size one, to that in the gradient."""
     problem, p = point.problem, point.prediction
-    step = max(_STEP * unit, _ROUNDINGS * EPS * float(np.abs(p).max())) or _STEP
+    step = max(CENTRAL_STEP * unit, _ROUNDINGS * EPS * float(np.abs(p).max())) or CENTRAL_STEP
     step = 2.0 ** np.ceil(np.log2(step))  # a power of two is added without error
 
     def change(v: Array, step: float = step) -> Array:

@@ -151,21 +151,20 @@ class Fit:
         return self.bordered(block, sides, self.weights, found.hessian)
 
     def _coupled_hessian(self) -> Array:
-        coordinates, change = self.coordinates, self.curvature.apply
-        if isinstance(self.curvature, CoupledCurvature) and self.loss.convex:
-            step, matrix = (
-                max(SMALL_ENTRIES // len(self.weights), 1),
-                np.zeros((coordinates.size,) * 2),
-            )
-            for span in (slice(first, first + step) for first in range(0, len(matrix), step)):
-                pulls = self.problem.design.weighted_adjoint(change(coordinates.columns(span)))
+        coordinates, curvature, size = self.coordinates, self.curvature, self.coordinates.size
+        matrix = np.zeros((size, size))
+        if isinstance(curvature, CoupledCurvature) and has_exact_curvature(self.loss):
+            batch = max(SMALL_ENTRIES // len(self.weights), 1)
+            for span in (slice(first, first + batch) for first in range(0, size, batch)):
+                pulls = self.problem.design.weighted_adjoint(
+                    curvature.apply(coordinates.columns(span))
+                )
                 matrix[span] = pulls.T @ coordinates.to_theta
-            return matrix
-        if not has_exact_curvature(self.loss):
-            change = gradient_change(self.point, typical_residual(self.point, self.curvature))
-        moves = (self.predicted(unit) for unit in np.eye(self.coordinates.size))
-        matrix = np.array([self.weighted_adjoint(change(move), self.weights) for move in moves])
-        return np.asarray(matrix + matrix.T).reshape(len(matrix), len(matrix)) / 2
+        else:
+            change = gradient_change(self.point, typical_residual(self.point, curvature))
+            for j, unit in enumerate(np.eye(size)):
+                matrix[j] = self.weighted_adjoint(change(self.predicted(unit)), self.weights)
+        return (matrix + matrix.T) / 2
 
     def predicted(self, step: Array) -> Array:
         """Return the change in the predictions for a step in the coordinates."""

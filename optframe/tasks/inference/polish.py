@@ -5,21 +5,15 @@ import numpy as np
 from optframe.model.point import Point
 from optframe.numerics.algebra import Array
 from optframe.numerics.rounding import SUM_ROUNDING
-from optframe.tasks.inference import thresholds
+from optframe.tasks.inference import thresholds, tuning
 from optframe.tasks.inference.curvature import typical_residual
 from optframe.tasks.inference.fit import Fit
-
-# Tuning: the most steps with one Hessian. They go on while each is this share of the one before.
-_CHORD_STEPS, _SHRINKS = 6, 0.2
-# Tuning: so many steps use the expected Hessian, which is Fisher's scoring.
-_SCORING_STEPS = 2
 
 
 def polished(fit: Fit) -> Fit:
     """Return the fit from which Newton's step is negligible, or refuse one that keeps moving."""
     for done in range(thresholds.NEWTON_STEPS):
-        # The errors need the information in any case, but steps with it can converge slowly.
-        inverse = fit.inverse(fit.information if done < _SCORING_STEPS else fit.loss_hessian)
+        inverse = fit.inverse(fit.information if done < tuning.SCORING_STEPS else fit.loss_hessian)
         unit = typical_residual(fit.point, fit.expected_curvature)
         step = -inverse @ fit.gradient
         if (length := _length(fit, step, unit)) <= thresholds.SETTLED:
@@ -35,13 +29,10 @@ def polished(fit: Fit) -> Fit:
 
 def _chord_steps(fit: Fit, inverse: Array, unit: float, before: float) -> Fit:
     """Go on with an earlier Hessian, which costs far less than a new one."""
-    for _ in range(_CHORD_STEPS):
+    for _ in range(tuning.CHORD_STEPS):
         step = -inverse @ fit.gradient
-        if (
-            not _SHRINKS * thresholds.SETTLED
-            < (length := _length(fit, step, unit))
-            < _SHRINKS * before
-        ):
+        length = _length(fit, step, unit)
+        if not thresholds.SETTLED < length / tuning.CHORD_RATE < before:
             break
         fit, before = _moved(fit, step), length
     return fit

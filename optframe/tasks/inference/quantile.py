@@ -59,19 +59,24 @@ def quantile_covariance(fit: Fit, result: Result, observations: Observations, al
 
 def _slopes(fit: Fit) -> tuple[float, float]:
     """Return how fast the loss rises either side of the target, if it is straight on both."""
-    problem, p, y = fit.problem, fit.point.prediction, fit.problem.y
+    problem, p = fit.problem, fit.point.prediction
     if p.ndim == 1 and p.dtype.kind != "c" and not (problem.terms or problem.loss_data):
-        sides = (np.nextafter(y, -np.inf), np.minimum(p, y) - np.abs(p - y))
-        sides += (np.nextafter(y, np.inf), np.maximum(p, y) + np.abs(p - y))
-        near_low, far_low, near_high, far_high = (problem.derivative(q) for q in sides)
-        low, high, apart = near_low[0], near_high[0], (sides[1] < y) & (sides[3] > y)
-        slopes = (near_low, low), (far_low[apart], low), (near_high, high), (far_high[apart], high)
-        if low < 0 < high and all(np.allclose(found, slope, atol=0) for found, slope in slopes):
-            return -float(low), float(high)
+        below, above = -_one_slope(fit, -np.inf), _one_slope(fit, np.inf)
+        if below > 0 and above > 0:
+            return below, above
     raise ValueError(
         f"{fit.loss.label} has kinks, and among such fits only an unpenalised real quantile has a"
         ' formula for its errors; use cov="bootstrap"'
     )
+
+
+def _one_slope(fit: Fit, side: float) -> float:
+    """Return the slope on one side of the targets, or NaN if it differs further out."""
+    problem = fit.problem
+    near = np.nextafter(problem.y, side)
+    far = near + np.copysign(fit.point.prediction - problem.y, side)
+    slopes = np.concatenate([problem.derivative(near), problem.derivative(far)])
+    return float(slopes[0]) if np.allclose(slopes, slopes[0], atol=0) else np.nan
 
 
 def _rise(fit: Fit, result: Result, low: float, high: float) -> Array:

@@ -8,16 +8,13 @@ from scipy import sparse
 
 from optframe.numerics.algebra import Array
 from optframe.numerics.curvature import Curvature
-from optframe.numerics.rounding import EPS
 from optframe.parts.likelihood import Likelihood
 from optframe.storage.matrix import block_rows
 from optframe.storage.tuning import SMALL_ENTRIES
 from optframe.tasks.inference import thresholds
+from optframe.tasks.inference.curvature import CENTRAL_STEP
 from optframe.tasks.inference.fit import Fit
 from optframe.tasks.inference.observations import Observations
-
-# The relative step at which a central difference's rounding and truncation balance.
-_STEP = EPS ** (1 / 3)
 
 
 def gradient_variance(fit: Fit, observations: Observations) -> Array:
@@ -101,5 +98,7 @@ def _coupled_scores(fit: Fit, clusters: Array, count: int) -> Array:
         scores = loss.sensitivities(p, problem.y, fields=fit.fields, **data).scores
         return np.concatenate([found, scores @ weights])
 
-    steps = (_STEP * (clusters == cluster) for cluster in range(count))
-    return np.array([gradient(1 + step) - gradient(1 - step) for step in steps]) / (2 * _STEP)
+    steps = (CENTRAL_STEP * (clusters == cluster) for cluster in range(count))
+    return np.array(
+        [(gradient(1 + step) - gradient(1 - step)) / (2 * CENTRAL_STEP) for step in steps]
+    )

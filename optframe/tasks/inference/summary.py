@@ -97,8 +97,12 @@ class Inference:
         freedom = "" if self._normal else f", with {self.df:.6g} degrees of freedom"
         notes.append(f"Standard errors: {self.method}{freedom}")
         figures = {"Dispersion": self.dispersion, "Deviance": self.deviance, "AIC": self.aic}
-        shown = [f"{name}: {value:.6g}" for name, value in figures.items() if value is not None]
+        shown = [f"{name}: {value:.6g}" for name, value in figures.items() if _known(value)]
         return notes + ["   ".join(shown)] * bool(shown)
+
+
+def _known(value: float | None) -> bool:
+    return value is not None and not math.isnan(value)
 
 
 def _shown(values: "Array | list[float]", style: str) -> list[str]:

@@ -9,6 +9,7 @@ import numpy as np
 from optframe.driver.result import Result
 from optframe.model.problem import Problem
 from optframe.numerics.algebra import Array, flat_real
+from optframe.parts.function import Function
 from optframe.parts.likelihood import Likelihood
 from optframe.parts.loss import is_bare
 from optframe.tasks.inference import model, thresholds
@@ -89,6 +90,8 @@ def infer(
 def _checked_kind(problem: Problem, cov: Kind | None, clustered: bool) -> Kind:
     if not isinstance(problem, Problem):
         raise TypeError(f"problem must be an optframe.Problem, not {type(problem).__name__}")
+    if isinstance(problem.loss, Function):
+        raise ValueError("infer needs rows of data, which a problem made from a function lacks")
     if (count := flat_real(problem.zeros()).size) > thresholds.MOST_PARAMETERS:
         raise ValueError(
             f"infer takes at most {thresholds.MOST_PARAMETERS} parameters, since their covariance"

@@ -232,3 +232,20 @@ def test_the_sample_of_a_formula_still_opens():
     result = of.load(SAMPLES / "1-formula.zip", trusted=True)
     rows = pd.DataFrame({"x": [5.0], "site": ["south"], "years": [3.0]})
     np.testing.assert_allclose(result.predict(rows), 3 * np.exp(0.25 + 0.5 * (5 - 2) + 1))
+
+
+@pytest.mark.parametrize("loss", ["ordinal", "negative_binomial", "tukey"])
+def test_fitted_parameters_come_back_and_serve_infer(loss, path):
+    problem = of.Problem(X, np.digitize(y, [-1, 0, 1]) ** 3 + (loss == "tukey") * y, loss)
+    (result := of.solve(problem)).save(path)
+    assert of.load(path).loss == result.loss
+    np.testing.assert_array_equal(of.infer(problem, of.load(path)).cov, of.infer(problem).cov)
+
+
+@pytest.mark.parametrize("shape", [(), (2, 2, 2)])
+def test_the_minimiser_of_a_function(shape, path):
+    problem = of.Problem.from_function(
+        lambda x: np.sum((x - 1) ** 2), np.zeros(shape), lambda x: 2 * (x - 1)
+    )
+    of.solve(problem).save(path)
+    np.testing.assert_allclose(of.load(path, loss=problem.loss).coef, np.ones(shape), strict=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -307,3 +308,29 @@ def test_a_wild_target_does_not_change_a_quantiles_errors():
     mild, wild = (Y + far * (np.arange(N) == 0) for far in (1e2, 1e7))
     found, wanted = (of.infer(of.Problem(X, y, "quantile")) for y in (wild, mild))
     assert_allclose(found.errors, wanted.errors, rtol=1e-2)
+
+
+@dataclass(frozen=True)
+class Normal(of.Likelihood):
+    sigma: float | None = None
+    fitted: ClassVar = {"sigma": "positive"}
+
+    def value(self, p, y):
+        return ((p - y) / self.sigma) ** 2 / 2 + np.log(self.sigma * np.sqrt(2 * np.pi))
+
+    def gradient(self, p, y):
+        return (p - y) / self.sigma**2
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+def test_a_plugins_fitted_parameter_comes_last(unit):
+    y = Y * unit
+    found, usual = (of.infer(of.Problem(X, y, loss)) for loss in (Normal(), "squared"))
+    squares = (y - A @ usual.estimates) ** 2
+    sigma = np.sqrt(squares.mean())
+    assert found.names[-1] == "sigma"
+    wanted = [*usual.errors * np.sqrt(1 - 4 / N), sigma / np.sqrt(2 * N)]
+    assert_allclose(found.errors, wanted, rtol=1e-5)
+    assert found.aic == pytest.approx(usual.aic)
+    robust = of.infer(of.Problem(X, y, Normal()), cov="robust")
+    assert_allclose(robust.errors[-1], squares.std() / (2 * sigma * np.sqrt(N)), rtol=1e-5)

@@ -65,6 +65,7 @@ def test_invalid_fits(build, reason, cov):
         (PLAIN, {"clusters": np.arange(N), "cov": "model"}, "independent"),
         (PLAIN, {"cov": "HC3"}, "cov must be one of"),
         (PLAIN, {"weights": WEIGHTS}, "the numbers go to Problem"),
+        (of.Problem.from_function(lambda x: x @ x, [1.0], lambda x: 2 * x), {}, "needs rows"),
         (PLAIN, {"resamples": 1}, "resamples"),
         (of.Problem(X, Y > 0, "hinge"), {}, "has kinks.*bootstrap"),
         (of.Problem(X, Y, of.loss("epsilon_insensitive", epsilon=0.1)), {}, "has kinks"),
