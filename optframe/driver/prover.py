@@ -144,7 +144,9 @@ class Prover:
             # A gap is dearer, but it repairs a dual point that rounding has left unbalanced.
             gap = self.certificate.gap(suspect, enough, Effort.UTMOST)
             found = min(found, Residual(*gap, found.settled))
-        if not found.settled or (self._problem.terms and found.unexplained <= enough):
+        # A loss that has sunk to its floor may have got there by running off.
+        sunk = found.value > enough or not suspect.point.force
+        if not found.settled or (found.unexplained <= enough and (sunk or self._problem.terms)):
             self._diagnosis.search_for_separation(suspect.point)
         return found
 

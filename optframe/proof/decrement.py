@@ -7,7 +7,7 @@ import numpy as np
 
 from optframe.linalg import Design, LeastSquares
 from optframe.model.point import Point
-from optframe.numerics.algebra import Array, dot, per_row, spread_rows
+from optframe.numerics.algebra import Array, dot, flat_real, per_row, ratio, row_dot, spread_rows
 from optframe.numerics.curvature import Curvature, SecondDerivative
 from optframe.numerics.rounding import EPS, SUM_ROUNDING
 from optframe.parts.penalty import Penalty
@@ -47,9 +47,12 @@ class FreeResidual:
             for term in problem.smooth_terms
         ]
 
-    def without(self, cramped: Array, size: float) -> float:
-        """Return the change of the rows that are not cramped that some one feature needs."""
-        return change_without(cramped, self.design, self._r, EPS * size)
+    def without(self, cramped: Array, size: float, balanced: bool = False) -> float:
+        """Return the change of the rows that are not cramped that some one feature needs.
+
+        Once r is `balanced`, only its rounding error is left.
+        """
+        return change_without(cramped, self.design, self._r * (not balanced), EPS * size)
 
     def samples(self, hope: float = 1) -> list[Array]:
         """Return samples of the rows that are much cheaper than all. They overstate the decrement.
@@ -90,4 +93,8 @@ class FreeResidual:
             left = min(map(design.dual_norm, (system.apply(step) + r, r)))
             rounding = SUM_ROUNDING * design.dual_norm(per_row(system.diagonal, step) * step)
             left = max(left - rounding, 0.0)
-        return NewtonStep(step, abs(dot(step, r)), float(left * self._distance), complete)
+        # No feature alone can gain more than all do, whatever rounding has done to the solve.
+        alone = ratio(row_dot(r, r), system.diagonal).max() / flat_real(r[:1]).size
+        return NewtonStep(
+            step, max(abs(dot(step, r)), float(alone)), float(left * self._distance), complete
+        )

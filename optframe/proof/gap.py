@@ -93,7 +93,9 @@ class Certificate:
         """Return the gap to that bound, which settles a fit that is exact but for rounding."""
         point, problem = yardstick.point, self._problem
         value = max(point.objective - self.baseline, 0.0)
-        if value <= enough or not yardstick.within_reach(value - enough, point.force):
+        if value <= enough or not yardstick.within_reach(
+            value - enough, yardstick.force, wild=True
+        ):
             return Gap(value, value)
         beyond = yardstick.beyond_floors(problem.losses(point.prediction) - self._least[0])
         beyond += problem.penalty_value(point.coef) - self._least[1] - yardstick.rest_floor

@@ -123,11 +123,12 @@ def _price_of_residual(
     reach = yardstick.size + math.sqrt(design.n) * abs(point.objective) / slope
     # Along free directions r is as large as the change of u that would cancel it.
     change = free.dual_norm(r) + rows.image_error * free.amplification
-    if free.size:
+    # Elsewhere the penalty answers for r, unless r's rounding error drowns its multipliers.
+    drowned = rows.image_error * design.scale.max() > thresholds.FEASIBILITY * rows.push
+    if free.size or drowned:
         cramped = cramped_rows(point.problem, rows.in_full().u, rows.size)
-        change = max(
-            change, change_without(cramped, free.design, free.coordinates(r), rows.image_error)
-        )
+        part = (design, r) if drowned else (free.design, free.coordinates(r))
+        change = max(change, change_without(cramped, *part, rows.image_error))
     if not change <= thresholds.FEASIBILITY * rows.size:
         return math.inf, 0.0
     left[free.independent] = 0

@@ -13,7 +13,7 @@ import numpy as np
 from optframe.linalg.compensated import compensated_weighted_adjoint
 from optframe.model.bisection import with_bisected_prox
 from optframe.model.point import Point
-from optframe.numerics.algebra import Array, row_dot, row_norm, spread_rows, typical
+from optframe.numerics.algebra import Array, row_dot, row_norm, typical
 from optframe.numerics.coupled import CoupledCurvature
 from optframe.numerics.curvature import Curvature
 from optframe.numerics.differences import differenced_curvature
@@ -39,8 +39,8 @@ class Residual(NamedTuple):
     settled: bool = True
     """Whether it also shows that a minimiser is near."""
 
-    def plus(self, unexplained: float, value: float) -> "Residual":
-        return Residual(self.unexplained + unexplained, self.value + value, self.settled)
+    def plus(self, error: float) -> "Residual":
+        return Residual(self.unexplained + error, self.value + error, self.settled)
 
 
 NO_RESIDUAL = Residual(math.inf, math.inf)
@@ -72,7 +72,7 @@ def _with_penalty(
     # Multipliers so large that they hide the loss's gradient between them prove nothing.
     if found.hidden and found.hidden > thresholds.FEASIBILITY * yardstick.steepest(found.image):
         return NO_RESIDUAL
-    unexplained, value, settled = residual.plus(found.slack, found.slack)
+    unexplained, value, settled = residual.plus(found.slack)
     if unexplained > enough and yardstick.within_reach(unexplained - enough, yardstick.point.force):
         unexplained = max(unexplained - yardstick.rest_floor, 0.0)
     return Residual(unexplained, value, settled)
@@ -142,9 +142,24 @@ def _decrement(
                 left = free.design.mean_dot(change, curvature.apply(change))
                 even = left >= math.sqrt(thresholds.FAINT) * free.design.mean(level * change**2)
                 even &= newton.complete or not free.design.affords_gram
+            if rows is None:
+                hidden = _hidden(
+                    point, free, curvature.apply(change), None if settled else level == 0
+                )
+                found = found.plus(hidden * yardstick.scale)
             return found._replace(settled=settled and even)
         settled, curvature, level = False, curvature.scaled(~fading), level * ~fading
     return found._replace(settled=False)
+
+
+def _hidden(point: Point, free: FreeResidual, change: Array, faded: Array | None) -> float:
+    """Return the relative decrement that rounding may hide behind rows that a step takes flat."""
+    force = point.force
+    cramped = cramped_rows(point.problem, point.derivative + change, force)
+    cramped = cramped if faded is None else cramped | faded
+    if not point.derivative[cramped].any():
+        return 0.0
+    return (free.without(cramped, force, balanced=True) / force) ** 2
 
 
 def _trusted_curvature(point: Point, p: Array, rows: Array | None) -> Curvature:
@@ -215,10 +230,9 @@ def _at_kinks(
         yardstick.scale,
     )
     # The size of the slopes is the loss's own, since a rule's dual could be of any size.
-    force = point.force or _steepest_nearby(point, yardstick)
+    force = yardstick.force
     # A width that suited one huge prediction would round the others away.
-    usual = float(np.median(row_norm(p[spread_rows(design.n, tuning.TYPICAL_ROWS)])))
-    width = length * (max(usual, scale / force) or 1.0) / force
+    width = length * (max(yardstick.usual_size, scale / force) or 1.0) / force
     # One proximal step turns any guess into true subgradients, at nearby predictions.
     probe = p + width * point.subgradient
     u = problem.loss.envelope(width).gradient(probe, problem.y, **problem.loss_data)
@@ -247,10 +261,4 @@ def _at_kinks(
     if residual.unexplained > enough or not (force := point.subgradient_force):
         return residual
     hidden = free.without(cramped_rows(problem, u, force), force) / force * scale
-    return residual.plus(*[max(hidden - size, 0.0)] * 2)
-
-
-def _steepest_nearby(point: Point, yardstick: Yardstick) -> float:
-    """Return the size of the slopes a short way off, for a point where they all vanish."""
-    moved = point.prediction + (yardstick.size or 1.0)
-    return point.problem.design.rms(point.problem.derivative(moved)) or 1.0
+    return residual.plus(max(hidden - size, 0.0))

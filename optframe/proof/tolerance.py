@@ -63,6 +63,21 @@ class Yardstick:
         return self.point.problem.design.rms(self.point.prediction)
 
     @lazy
+    def usual_size(self) -> float:
+        """The median size of a prediction, which no wild row sets."""
+        rows = spread_rows(self.point.problem.design.n, tuning.TYPICAL_ROWS)
+        return float(np.median(row_norm(self.point.prediction_of(rows))))
+
+    @lazy
+    def force(self) -> float:
+        """The size of the loss's slopes: here, or a way off if here they all vanish."""
+        point, problem = self.point, self.point.problem
+        if point.force:
+            return point.force
+        moved = (point.prediction + sign * (self.size or 1.0) for sign in (1, -1))
+        return max(problem.design.rms(problem.derivative(p)) for p in moved) or 1.0
+
+    @lazy
     def summands(self) -> float:
         """The size of the terms that add up to a typical prediction. They may cancel."""
         design, sizes = self.point.problem.design, row_norm(self.point.theta)
@@ -79,7 +94,7 @@ class Yardstick:
         cancelled = self.summands + self.point.travelled
         if self.compensated or not self.point.force * EPS * cancelled > tuning.BLUR_SHARE * enough:
             return False
-        return cancelled > tuning.CANCELLATION * self.size
+        return cancelled > tuning.CANCELLATION * self.usual_size
 
     def sharpened(self) -> "Yardstick":
         """Return that of the same point, predicted as the user would but without cancellation."""
@@ -103,19 +118,26 @@ class Yardstick:
 
     # The floor: what the best representable coefficients may still leave
 
-    def within_reach(self, error: float, force: float) -> bool:
-        """Say whether rounding may be blamed for so large an error, under a dual of this size."""
+    def within_reach(self, error: float, force: float, wild: bool = False) -> bool:
+        """Say whether rounding may be blamed for so large an error, under a dual of this size.
+
+        The rounding of a `wild` row counts only if no row is excused more than its own loss.
+        """
         problem, reach = self.point.problem, tuning.FLOOR_REACH * EPS
-        offset = 0.0 if problem.offset is None else problem.design.rms(problem.offset)
-        of_rows, data = (
-            reach * force * (self.summands + offset),
-            problem.design.rms(problem.y) + offset,
+        rest = reach * abs(self.point.objective) + self.penalty_jitter
+        rows = (
+            problem.rows
+            if wild
+            else problem.rows[spread_rows(problem.design.n, tuning.TYPICAL_ROWS)]
         )
+        usual = np.max if wild else np.median
+        offset = 0.0 if rows.offset is None else usual(row_norm(rows.offset))
+        data = offset + (usual(row_norm(rows.y)) or typical(row_norm(rows.y)))
+        of_rows = reach * force * (self.summands + offset)
         if self.scale > thresholds.EXACT_FIT * force * data:
             # A point can make its own rounding as large as it likes, by coefficients that cancel.
             of_rows = min(of_rows, reach * force * data + thresholds.CANCELLED * self.scale)
-        rest = reach * abs(self.point.objective) + self.penalty_jitter
-        return error <= of_rows + rest + thresholds.NEGLIGIBLE * self.blank_loss
+        return bool(error <= of_rows + rest + thresholds.NEGLIGIBLE * self.blank_loss)
 
     @lazy
     def row_errors(self) -> Array:
@@ -146,8 +168,14 @@ class Yardstick:
         problem, unit = self.point.problem, self.blank_loss
         if not problem.classifies:
             # Under a log link, a constant prediction can be off by hundreds of digits.
-            unit = min(unit, typical(problem.losses(self.point.prediction + 1)))
-        return SUM_ROUNDING * self.scale + thresholds.NEGLIGIBLE * unit + self.penalty_jitter
+            p = self.point.prediction
+            unit = min(unit, typical(problem.losses(p + 1 + np.abs(p))))
+        # An error smaller than the finest row's rounding cannot be resolved, wherever it lies.
+        shares = self.row_floors * problem.design.weights
+        finest = float(shares[shares > 0].min()) if np.count_nonzero(shares) > 1 else 0.0
+        return (
+            SUM_ROUNDING * self.scale + thresholds.NEGLIGIBLE * unit + self.penalty_jitter + finest
+        )
 
     @lazy
     def penalty_jitter(self) -> float:
