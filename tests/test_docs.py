@@ -8,6 +8,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from matplotlib import pyplot
 
 import optframe as of
 
@@ -39,6 +40,7 @@ def sandbox(tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "Agg")
     before = {plugin.name for plugin in of.registry.plugins()}
     yield
+    pyplot.close("all")
     for name in {plugin.name for plugin in of.registry.plugins()} - before:
         of.registry.unregister(name)
 

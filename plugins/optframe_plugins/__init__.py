@@ -33,7 +33,10 @@ from optframe_plugins.penalties.box import Box
 from optframe_plugins.penalties.constraints import Ball, Equal
 from optframe_plugins.penalties.mcp import MCP
 from optframe_plugins.penalties.norms import L1, Group
+from optframe_plugins.penalties.nuclear import Nuclear
 from optframe_plugins.penalties.ridge import Ridge
+from optframe_plugins.penalties.scad import SCAD
+from optframe_plugins.penalties.slope import Slope
 from optframe_plugins.penalties.total_variation import TotalVariation
 from optframe_plugins.steps.gradient_descent.rule import GradientDescent
 from optframe_plugins.steps.mm.rule import MM
@@ -44,6 +47,7 @@ __all__ = [
     "L1",
     "MCP",
     "MM",
+    "SCAD",
     "VDA",
     "Absolute",
     "Amplitude",
@@ -68,12 +72,14 @@ __all__ = [
     "Multinomial",
     "NegativeBinomial",
     "Newton",
+    "Nuclear",
     "Ordinal",
     "Poisson",
     "PrimalDual",
     "Quantile",
     "RadialLoss",
     "Ridge",
+    "Slope",
     "SmoothMarginLoss",
     "SmoothRadialLoss",
     "Squared",

@@ -48,6 +48,9 @@ FORMS = {
         "group": [{}, {"strength": 0.7, "groups": list("abab"), "factors": [2, 0]}],
         "l1": [{"strength": 0.7, "factors": FACTORS}, {"operator": DIFFERENCES}],
         "mcp": [{"strength": 0.7, "gamma": 2, "factors": FACTORS}],
+        "nuclear": [{"strength": 0.7}, {"shape": (3, 2)}],
+        "scad": [{"strength": 0.7, "factors": FACTORS}],
+        "slope": [{"strength": 0.7}, {"weights": [2, 1, 1, 0]}],
         "ridge": [{"strength": 0.7, "factors": FACTORS}, {"operator": DIFFERENCES}],
     },
     of.step: {
