@@ -143,23 +143,15 @@ def _decrement(
                 even = left >= math.sqrt(thresholds.FAINT) * free.design.mean(level * change**2)
                 even &= newton.complete or not free.design.affords_gram
             if rows is None:
-                hidden = _hidden(
-                    point, free, curvature.apply(change), None if settled else level == 0
-                )
-                found = found.plus(hidden * yardstick.scale)
+                # Rounding may hide the other rows' gradient behind those that the step takes flat.
+                ahead = point.derivative + curvature.apply(change)
+                flat = cramped_rows(problem, ahead, point.force) | (not settled and level == 0)
+                if point.derivative[flat].any() or not newton.complete:
+                    hidden = free.without(flat, point.force, balanced=True) / (point.force or 1)
+                    found = found.plus(hidden**2 * yardstick.scale)
             return found._replace(settled=settled and even)
         settled, curvature, level = False, curvature.scaled(~fading), level * ~fading
     return found._replace(settled=False)
-
-
-def _hidden(point: Point, free: FreeResidual, change: Array, faded: Array | None) -> float:
-    """Return the relative decrement that rounding may hide behind rows that a step takes flat."""
-    force = point.force
-    cramped = cramped_rows(point.problem, point.derivative + change, force)
-    cramped = cramped if faded is None else cramped | faded
-    if not point.derivative[cramped].any():
-        return 0.0
-    return (free.without(cramped, force, balanced=True) / force) ** 2
 
 
 def _trusted_curvature(point: Point, p: Array, rows: Array | None) -> Curvature:
