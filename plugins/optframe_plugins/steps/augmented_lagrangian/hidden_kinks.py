@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import optframe as of
+from optframe_plugins.steps.augmented_lagrangian import tuning
 from optframe_plugins.steps.common import Steps
 
 
@@ -17,7 +18,7 @@ def minding_kinks(problem: of.Problem, point: of.Point, inner: Steps) -> Iterato
     steps = enumerate(inner(problem, point), 1)
     for count, point in steps:
         yield point
-        if count % 8 == 0 and _on_a_kink(point):
+        if count % tuning.KINK_CHECK == 0 and _on_a_kink(point):
             break
     if _on_a_kink(point):
         for reached in inner(sharp, point.on(sharp).with_estimates()):
@@ -25,9 +26,12 @@ def minding_kinks(problem: of.Problem, point: of.Point, inner: Steps) -> Iterato
 
 
 def _on_a_kink(point: of.Point) -> bool:
-    """Say whether some row's gradient jumps: a tenth of the distance gives most of the change."""
+    """Say whether some row's gradient jumps: part of a distance gives most of the change."""
     problem, p = point.problem, point.prediction
     force = point.force
-    reach = 1e-5 * (problem.design.rms(p) or abs(point.mean_loss) / (force or 1) or 1)
-    near, far = (problem.derivative(p + h) - problem.derivative(p - h) for h in (reach / 10, reach))
-    return bool(((near > far / 2) & (near > 1e-6 * force)).any())
+    reach = tuning.KINK_REACH * (problem.design.rms(p) or abs(point.mean_loss) / (force or 1) or 1)
+    near, far = (
+        problem.derivative(p + h) - problem.derivative(p - h)
+        for h in (reach / tuning.KINK_ZOOM, reach)
+    )
+    return bool(((near > far / 2) & (near > tuning.LEAST_JUMP * force)).any())

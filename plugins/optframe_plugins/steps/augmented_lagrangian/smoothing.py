@@ -9,7 +9,11 @@ import numpy as np
 
 import optframe as of
 from optframe import EPS, Array, no_higher
+from optframe_plugins.steps.augmented_lagrangian import tuning
 from optframe_plugins.steps.common import proximal_term, stiffness
+
+# What a few steps' rounding errors leave of a zero, as a share of the largest coefficient.
+_DUST = 8 * of.ROUNDING
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +113,7 @@ class Smoothing:
                 W = near if face is None else np.where(face.pinned, near, W)
         # Where a kink only just holds a coefficient, rounding leaves dust in place of a zero.
         sizes = np.abs(point.theta) * of.per_row(self._sharp.design.scale, W)
-        swept = np.where(sizes[: len(W)] < 64 * EPS * sizes.max(), 0, W)
+        swept = np.where(sizes[: len(W)] < _DUST * sizes.max(), 0, W)
         # On a column that is all but zero, though, the penalty may want a real value.
         W = swept if no_higher(*map(self._sharp.penalty_value, (swept, W))) else W
         snapped = self._sharp.feasible(point.with_coef(W))
@@ -129,13 +133,13 @@ class Smoothing:
     def solved(self, point: of.Point) -> bool:
         """Say whether solving any further would hardly change the next multipliers."""
         movement = self.movement(point)
-        share = 0.003 if self._second_order else 0.05
+        share = tuning.SOLVED if self._second_order else tuning.ROUGHLY_SOLVED
         if point.promise is None or point.promise > share * movement:
             return False
         if not self._second_order:
             return True
         # Newton's promise misses a slight slope that frees a row from its kink for a long move.
-        return 0.02 * point.pull * point.size <= movement
+        return tuning.SLOPE_SHARE * point.pull * point.size <= movement
 
     def rounding(self, point: of.Point) -> float:
         """Return the `movement` that rounding errors alone would cause."""

@@ -15,14 +15,14 @@ import optframe as of
 from optframe import Array
 from optframe_plugins.steps.interior_point import tuning
 from optframe_plugins.steps.interior_point.method import interior_point
-from optframe_plugins.steps.interior_point.program import Selection
+from optframe_plugins.steps.interior_point.program import Selection, is_described
 from optframe_plugins.steps.interior_point.work import iteration_work
 from optframe_plugins.steps.row_ramps import row_ramps
 
 
 def finished_on_few_rows(problem: of.Problem, points: Iterator[of.Point]) -> Iterator[of.Point]:
     """Pass another method's points on, and try a working set once their duals show a small one."""
-    if not problem.loss.smooth and (ramps := row_ramps(problem)):
+    if not problem.loss.smooth and is_described(problem) and (ramps := row_ramps(problem)):
         affordable = tuning.QUICK_WORK + tuning.PASS_WORK * problem.design.matrix.cost
         for point in points:
             yield point

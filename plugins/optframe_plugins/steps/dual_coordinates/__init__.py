@@ -1,0 +1,1 @@
+"""Dual coordinate descent, for ramps under a ridge on sparse data."""
