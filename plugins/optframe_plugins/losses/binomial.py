@@ -40,7 +40,7 @@ def _mills(p: Array) -> Array:
 def _probit_bend(p: Array) -> Array:
     # Far to the left the sum cancels, and the bend is `1 - 1 / p^2` to rounding.
     near = (ratio := _mills(p)) * (ratio + p)
-    return np.asarray(np.where(p < -_FAR_TAIL, 1 - np.minimum(p, -_FAR_TAIL) ** -2, near))
+    return np.asarray(np.where(p < -_FAR_TAIL, 1 - 1 / np.minimum(p, -_FAR_TAIL) ** 2, near))
 
 
 def _hazard(p: Array) -> Array:
@@ -66,6 +66,8 @@ def _cloglog_bend(p: Array) -> Array:
 
 # Where a formula that cancels and the series that replaces it are about equally good.
 _FAR_TAIL = 1e3
+# From here a success is certain to every digit under each link, and `exp` does not yet overflow.
+_CERTAIN = 100
 _LOGISTIC = Logistic()
 _LOGIT = _Outcome(
     _LOGISTIC.profile,
@@ -109,8 +111,15 @@ class Binomial(BoundedLoss, of.Likelihood):
         if self.link not in tuple(_LINKS):
             raise ValueError(f"link must be one of {tuple(_LINKS)}, not {self.link!r}")
 
-    def _expected(self, part: Callable[[_Outcome], Function], p: Array, y: Array) -> Array:
+    def _expected(
+        self, part: Callable[[_Outcome], Function], p: Array, y: Array, odd: bool = False
+    ) -> Array:
         """Mix the outcomes. One that did not occur is left out, since it may be infinite."""
+        if self.link != "cloglog" and not ((y > 0) & (y < 1)).any():
+            # A failure is a success at -p, which turns the sign of an `odd` part.
+            side = (2 * y - 1).astype(p.dtype, copy=False)
+            own = part(_LINKS[self.link][0])(side * p)
+            return side * own if odd else own
         total = np.zeros_like(p)
         for outcome, share in zip(_LINKS[self.link], (y, 1 - y), strict=True):
             rows = np.flatnonzero(share != 0)
@@ -124,7 +133,7 @@ class Binomial(BoundedLoss, of.Likelihood):
         return value
 
     def gradient(self, p: Array, y: Array) -> Array:
-        return self._expected(lambda outcome: outcome.slope, p, y)
+        return self._expected(lambda outcome: outcome.slope, p, y, odd=True)
 
     def curvature(self, p: Array, y: Array) -> of.Curvature:
         return of.Curvature(self._expected(lambda outcome: outcome.bend, p, y))
@@ -159,8 +168,13 @@ class Binomial(BoundedLoss, of.Likelihood):
         return np.stack([np.exp(-outcome.value(p)) for outcome in _LINKS[self.link][::-1]], axis=1)
 
     def information(self, p: Array, y: Array) -> of.Curvature:
-        return self.curvature(p, self.mean(p))
+        if self.link == "logit":
+            return self.curvature(p, y)
+        # The slopes are `-mu' / mu` and `mu' / (1 - mu)`.
+        success, failure = _LINKS[self.link]
+        return of.Curvature(-success.slope(p) * failure.slope(np.minimum(p, _CERTAIN)))
 
     def log_likelihood(self, p: Array, y: Array, weights: Array, counts: Array) -> float:
-        choices = -np.log1p(weights) - special.betaln(1 + weights * y, 1 + weights * (1 - y))
+        trials, share = weights[mixed := (y > 0) & (y < 1)], y[mixed]
+        choices = -np.log1p(trials) - special.betaln(1 + trials * share, 1 + trials * (1 - share))
         return float(choices.sum() - weights @ self._expected(lambda outcome: outcome.value, p, y))
