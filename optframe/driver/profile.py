@@ -20,8 +20,9 @@ from optframe.parts.likelihood import Likelihood
 from optframe.parts.loss import Loss
 from optframe.parts.parameters import Parameters
 from optframe.parts.penalty import Penalty
+from optframe.proof.free import Freedom
 
-# Thresholds, as shares of the mean size of a row's loss. The parameters have converged once a step
+# Thresholds, as shares of the objective's size. The parameters have converged once a step
 # would gain less than the first, or less than the second if rounding allows no step.
 _CONVERGED, _CONVERGED_AT_WORST = 1e-13, 1e-9
 # They run off with the coefficients if, step after step, the gain is below the first share although
@@ -29,7 +30,7 @@ _CONVERGED, _CONVERGED_AT_WORST = 1e-13, 1e-9
 _IDLE_GAIN, _BUSY_MOVE, _IDLE_STEPS = 1e-7, 1e-4, 3
 # A likelihood this small gives every row a probability of one, which no finite fit does.
 _CERTAIN = 1e-9
-_MOST_STEPS = 60
+_MOST_STEPS = 200
 
 # Tuning. A fit on the way is solved to this share of what the step before it promised.
 _FORCING, _FIRST_ACCURACY = 1e-4, 1e-3
@@ -58,16 +59,24 @@ def maximum_likelihood(start: Point, fields: tuple[str, ...]) -> tuple[Point, En
 
     Return the fit, on the problem with the fitted loss, and the reason if it did not converge.
     """
-    problem, point, idle = start.problem, subsolve(start, _FIRST_ACCURACY * _size(start)), 0
+    problem, names, idle = start.problem, " and ".join(fields), 0
+    may_run_off = not problem.convex or Freedom(problem).any_loose
+    inexact = bool(problem.kinked_terms) or not (problem.loss.smooth and problem.convex)
     trail: list[tuple[Array, Array]] = []
-    names = " and ".join(fields)
+    point = subsolve(start, accuracy := _FIRST_ACCURACY * _size(start))
     for _ in range(_MOST_STEPS):
-        size, parameters = _size(point), Parameters(point.problem.loss, fields)
+        size, parameters = _size(point) or 1.0, Parameters(point.problem.loss, fields)
         step = _newton_step(point, parameters, trail)
-        if not np.isfinite(step.gain):
-            break
+        wanted = _FORCING * max(
+            min(step.gain, step.gain * step.gain / size, size), _CONVERGED * size
+        )
+        if accuracy > max(min(step.gain, size), _CONVERGED * size):
+            # The coefficients are too rough for this step to be believed.
+            point, trail = subsolve(point, accuracy := wanted), []
+            continue
         idle = idle + 1 if step.gain < _IDLE_GAIN * size and step.move > _BUSY_MOVE * size else 0
-        if idle == _IDLE_STEPS or (isinstance(parameters.loss, Likelihood) and size < _CERTAIN):
+        certain = isinstance(problem.loss, Likelihood) and size < _CERTAIN
+        if may_run_off and (certain or idle == _IDLE_STEPS):
             return point, Ending(
                 Status.NO_MINIMIZER,
                 "no minimiser exists: the targets are separated, so the loss falls for ever as the"
@@ -75,22 +84,21 @@ def maximum_likelihood(start: Point, fields: tuple[str, ...]) -> tuple[Point, En
             )
         if step.gain <= _CONVERGED * size and not idle:
             return point, None
-        accuracy = _FORCING * min(step.gain, step.gain**2 / size)
-        lower = _search(point, parameters, step, max(accuracy, _FORCING * _CONVERGED * size), size)
-        if lower is None:
-            if step.gain <= _CONVERGED_AT_WORST * size and not idle:
+        if step.gain == np.inf or not (lower := _search(point, parameters, step, wanted, size)):
+            if step.gain <= _CONVERGED_AT_WORST * size and not (idle and may_run_off):
                 return point, None
             break
-        point, length = lower
-        if problem.kinked_terms or not (problem.loss.smooth and problem.convex):
-            near = length * step.reach <= _FAR
-            trail = [*trail[-len(step.free) :], (length * step.free, step.gradient)] if near else []
+        (point, length), accuracy = lower, wanted
+        near = inexact and length * step.reach <= _FAR
+        trail = [*trail[-len(step.free) :], (length * step.free, step.gradient)] if near else []
     return point, Ending(Status.STALLED, f"the estimate of {names} did not converge")
 
 
 def _size(point: Point) -> float:
-    """Return the mean size of a row's loss, since a likelihood's own mean can cancel to zero."""
-    return point.problem.design.mean(np.abs(point.problem.losses(point.prediction)))
+    """Return the size of the objective's terms, since a likelihood's mean can cancel to zero."""
+    problem = point.problem
+    losses = problem.design.mean(np.abs(problem.losses(point.prediction)))
+    return losses + abs(problem.penalty_value(point.coef))
 
 
 def _newton_step(point: Point, parameters: Parameters, trail: list[tuple[Array, Array]]) -> _Step:

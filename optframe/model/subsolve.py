@@ -3,9 +3,10 @@
 from itertools import islice
 
 from optframe.model.point import Point
+from optframe.numerics.rounding import no_higher
 
-# A fit that takes more steps is left as it is: the run that follows it will not prove it either.
-_MOST_STEPS = 200
+# A fit is left as it is after this many steps in all, or this many that gain nothing.
+_MOST_STEPS, _PATIENCE = 2000, 30
 
 
 def subsolve(start: Point, tolerance: float) -> Point:
@@ -14,8 +15,10 @@ def subsolve(start: Point, tolerance: float) -> Point:
     if not start.theta.size:
         return start
     point = problem.feasible(start)
-    steps = problem.substeps(point)
+    steps, lowest, idle = problem.substeps(point), point.objective, 0
     for point in islice(steps, _MOST_STEPS):
-        if point.promise is not None and point.promise <= tolerance:
+        if idle == _PATIENCE or (point.promise is not None and point.promise <= tolerance):
             break
+        idle = idle + 1 if no_higher(lowest, point.objective) else 0
+        lowest = min(lowest, point.objective)
     return point.on(problem)

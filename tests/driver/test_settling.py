@@ -102,7 +102,7 @@ def test_two_parameters_of_a_loss_that_is_not_convex(step):
     ids=["none", "l1", "ridge", "ball"],
 )
 def test_few_steps_reach_the_joint_optimum(penalty, monkeypatch):
-    monkeypatch.setattr(profile, "_MOST_STEPS", 9)
+    monkeypatch.setattr(profile, "_MOST_STEPS", 10)
     result = fit(X, Y, Tobit(), penalty, data=DATA)
     for factor in (0.999, 1.001):
         other = fit(X, Y, Tobit(factor * result.loss.sigma), penalty, data=DATA)

@@ -179,3 +179,8 @@ def test_a_fold_may_lack_a_class(absent):
 def test_bad_input_is_named(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+def test_the_faintest_ridge_gives_separated_classes_a_minimiser():
+    y = np.digitize(P, [-1, 0, 1])
+    assert fit(1e6 * X, y, "ordinal", of.penalty("ridge", strength=1e-4)).objective < 1e-9

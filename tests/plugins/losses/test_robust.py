@@ -151,3 +151,10 @@ def test_the_weighted_median_is_that_of_repeated_rows():
     for weights in ([1, 1, 2], [2, 1, 2], [3, 1, 1], [1, 2, 1], [2, 3, 1]):
         values, weights = np.array([5.0, 1, 3]), np.array(weights)
         assert residuals.median(values, weights / 7) == np.median(values.repeat(weights))
+
+
+@pytest.mark.parametrize("noise", [0, 1e-3])
+@pytest.mark.parametrize("name", ["tukey", "cauchy"])
+def test_a_penalty_shrinks_a_close_fit_without_losing_it(name, noise):
+    result = fit(X, X @ W + noise * NOISE + OUTLIERS, name, of.penalty("l1", strength=0.05))
+    assert_allclose(result.coef, W, atol=0.15)

@@ -28,10 +28,10 @@ def s_estimate(
     bisquare: Callable[[float], of.Loss],
     convex_fit: Callable[[of.Problem], of.Point],
 ) -> tuple[of.Point, float]:
-    """Return the S-estimate, which ignores the penalty, and its scale.
+    """Return the S-estimate, shrunk by any penalty, and the M-scale of its residuals.
 
     With too many coefficients for a search it descends from the `convex_fit`. With too few rows
-    even for that, it is the penalised `convex_fit`, with the M-scale of its residuals.
+    even for that, it is the penalised `convex_fit` itself.
     """
     design, bare = problem.design, problem.replace(penalty=None)
     floor = residuals.spread_and_floor(problem, residuals.level(problem))[1]
@@ -50,7 +50,19 @@ def s_estimate(
         point, before = of.subsolve(at, ACCURACY * size**2 / 100), size
         if (size := scale.of(point)) >= before * (1 - math.sqrt(ACCURACY)):
             break
+    if problem.terms:
+        # At the unshrunk scale a bisquare could not resist the penalty, and would give up all rows.
+        point = _least_squares(point.on(problem), _weights(residuals.sizes(point), size, 0))
+        size = scale.of(point)
     return point, size
+
+
+def _least_squares(point: of.Point, weights: Array) -> of.Point:
+    """Return the penalised least-squares fit, with these further weights on the rows."""
+    problem, p = point.problem, point.prediction
+    weights = weights / problem.design.mean(weights)
+    slope = of.per_row(weights, p) * (p - problem.y)
+    return of.LocalModel(p, slope, of.Curvature(weights)).minimize(problem.feasible(point))
 
 
 def _rho(sizes: Array, scale: Array | float) -> Array:
