@@ -28,11 +28,11 @@ def inverse(H: NormalEquations) -> Inverse:
         factor = Cholesky.attempt(H.shared + H.level.sum() * null, worst)
     if factor:
         return Inverse(factor.solve, factor.condition)
-    basis, condition = _whitened_basis(H)
+    basis, condition = whitened_basis(H)
     return Inverse(lambda V: basis @ (basis.conj().T @ V), condition)
 
 
-def _whitened_basis(H: NormalEquations) -> tuple[Array, float]:
+def whitened_basis(H: NormalEquations) -> tuple[Array, float]:
     """Return a basis in which `H.shared` is the identity, and that matrix's condition number."""
     rank = H.design.rank
     # A penalty is exact, so a column's noise shrinks with the data's share of its curvature.
@@ -68,7 +68,7 @@ def _coupled(H: NormalEquations) -> Inverse:
 
 
 def _whitened_coupled(H: NormalEquations, width: int) -> Inverse:
-    basis, condition = _whitened_basis(H)
+    basis, condition = whitened_basis(H)
     if not basis.size:
         return Inverse(np.zeros_like)
     matrix, jitter = H.coupled_in(basis), precision.GRAM_JITTER

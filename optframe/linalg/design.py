@@ -48,6 +48,7 @@ class Design:
         centre: Array,
         shift: Array,
         scales: Scales | None = None,
+        at_mean: bool = True,
     ) -> None:
         self.matrix, self.weights, self.intercept = matrix, weights, intercept
         self.n, self.d = matrix.shape
@@ -56,6 +57,8 @@ class Design:
         """Whether theta is real and the predictions complex. Adjoints then take real parts."""
         self.centre = centre
         """The weighted mean of the rows of `matrix`; zero without an intercept."""
+        self.at_mean = at_mean
+        """False if some columns are not centred after all; see `without_outlying_centres`."""
         self.shift = shift
         """What was taken from the rows of X to give `matrix`."""
         self.origin: Array = centre + shift
@@ -89,6 +92,29 @@ class Design:
             design._prepare()
         return design
 
+    def without_outlying_centres(self) -> "Design":
+        """Return this design, with no centring of columns whose mean a few huge entries own.
+
+        Taking such a mean from the other rows would round their digits away.
+        """
+        matrix, means = self.matrix, np.abs(self.centre) / precision.OUTLYING_MEAN
+        if not (self.intercept and matrix.in_memory) or (
+            matrix.is_sparse and not self.affords_gram
+        ):
+            return self
+        ends = np.abs(matrix.block(slice(None, None, self.n - 1 or 1)))
+        if not (ends < means).any():
+            return self
+        sizes = np.abs(matrix.block(spread_rows(self.n, tuning.SCALE_ROWS)))
+        outlying = ((sizes > 0) & (sizes < means)).sum(axis=0) > (sizes >= means).sum(axis=0)
+        if not outlying.any():
+            return self
+        design = Design(
+            matrix, self.weights, True, self.centre * ~outlying, self.shift, None, False
+        )
+        design._prepare()
+        return design
+
     def _prepare(self) -> None:
         self.explicit = self._held()
         self._adopt(self._measure())
@@ -98,8 +124,9 @@ class Design:
             return None
         return Explicit.of(self.matrix.block(slice(None)), self.centre, self.intercept)
 
-    def _definition(self) -> tuple[Matrix, Array, bool, Array, Array, Scales]:
-        return self.matrix, self.weights, self.intercept, self.centre, self.shift, self.scales
+    def _definition(self) -> tuple[Matrix, Array, bool, Array, Array, Scales, bool]:
+        centring = self.intercept, self.centre, self.shift
+        return self.matrix, self.weights, *centring, self.scales, self.at_mean
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Design, self._definition()  # without what a run has kept
@@ -142,6 +169,7 @@ class Design:
             self.centre[features],
             self.shift[features],
             Scales(rough[rows], unit[rows], exact),
+            self.at_mean,
         )
         design.place, design.earlier = rows, self._subset_gram
         design.explicit = self.explicit and self.explicit.columns(rows)
@@ -346,7 +374,7 @@ class Design:
         return self._full_gram()
 
     def _full_gram(self) -> Array:
-        if self.explicit or not self.uniform:
+        if self.explicit or not (self.uniform and self.at_mean):
             return self.gram(self.weights)
         off_centre = np.abs(self.centre) > precision.NEAR_CENTRE * self.rough_scale[: self.d]
         if off_centre.any() or not math.isclose(self.weights[0] * self.n, 1):

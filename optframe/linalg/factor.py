@@ -102,6 +102,8 @@ class Cholesky:
         return self.backward(self.forward(rhs))
 
     def _triangular(self, rhs: Array, transpose: int) -> Array:
+        if rhs.ndim == 2 and rhs.shape[1] > len(rhs):
+            return np.asarray(self._triangular(np.eye(len(rhs)), transpose) @ rhs)  # fewer solves
         if rhs.ndim == 2:
             return np.stack([self._triangular(column, transpose) for column in rhs.T], axis=1)
         solved: Array

@@ -61,6 +61,11 @@ class GramKernels:
         Z *= roots.astype(Z.real.dtype, copy=False)[:, None]
         return hermitian_gram(Z)
 
+    def by_output(self, block: Array, roots: Array) -> Array:
+        """Return a Gram matrix for each column of `roots^2`."""
+        Z = self.rows(block)
+        return np.array([hermitian_gram(Z * root[:, None]) for root in roots.T])
+
     def coupled(self, like: Array, block: Array, curvature: Curvature) -> Array:
         """Return the matrix of `Z^H curvature Z` on `flat_real(like)`."""
         Z = self.rows(block)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from optframe.linalg import cholesky_route, preconditioners, tuning
+from optframe.linalg import cholesky_route, output_blocks, preconditioners, tuning
 from optframe.linalg.cholesky_route import Inverse
 from optframe.linalg.conjugate_gradients import conjugate_gradients
 from optframe.linalg.factor import Cholesky, Map
@@ -25,9 +25,11 @@ class LeastSquares(NormalEquations):
     @lazy
     def _inverse(self) -> Inverse:
         """H's inverse on the direct route, and a preconditioner on the iterative one."""
-        if self.design.affords_gram:
-            return cholesky_route.inverse(self)
-        return Inverse(preconditioners.preconditioner(self))
+        if not self.design.affords_gram:
+            return Inverse(preconditioners.preconditioner(self))
+        if not self.direct and output_blocks.suits(self):
+            return Inverse(output_blocks.inverse(self))
+        return cholesky_route.inverse(self)
 
     @lazy
     def _sparse_factor(self) -> Map:

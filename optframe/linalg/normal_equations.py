@@ -97,7 +97,8 @@ class NormalEquations:
         return design.affords_gram and (isotropic or flat_real(like).size <= tuning.LARGEST_COUPLED)
 
     @lazy
-    def _weighted(self) -> Curvature:
+    def weighted(self) -> Curvature:
+        """The curvature, times the rows' weights."""
         return self.curvature.scaled(self._weights)
 
     @property
@@ -119,7 +120,7 @@ class NormalEquations:
             gram -= relief_gram(self.design, self.curvature, basis)
         return gram
 
-    def _with_penalties(self, matrix: Array) -> Array:
+    def with_penalties(self, matrix: Array) -> Array:
         """Add the penalties and the damping to a matrix, in place where its type allows."""
         d = self.design.d
         matrix.flat[:: len(matrix) + 1] += self.penalty_level(self.operators)
@@ -137,7 +138,7 @@ class NormalEquations:
             gram = self._relieved(design.gram(self.level, rows, single=self.single))
         else:
             gram = self.constant * self.design.full_gram
-        return self._with_penalties(gram)
+        return self.with_penalties(gram)
 
     def coupled_in(self, basis: Array | None = None) -> Array:
         """Return H on the real form of theta's coordinates in `basis`, or of theta itself."""
@@ -156,7 +157,7 @@ class NormalEquations:
                 extra += coupling.in_basis(basis[: self.design.d]).real_matrix(like)
         single = self.single and basis is None
         design, rows = self._source
-        extra += design.real_gram(self._weighted, rows, like, basis, single)
+        extra += design.real_gram(self.weighted, rows, like, basis, single)
         return self._relieved(extra, basis)
 
     @lazy
@@ -181,9 +182,9 @@ class NormalEquations:
         design, rows = self._source
         change = design.apply(V)
         if rows is None:
-            change = self._weighted.apply(change)
+            change = self.weighted.apply(change)
         else:
-            bent = self._weighted.apply(change[rows])
+            bent = self.weighted.apply(change[rows])
             change.fill(0)
             change[rows] = bent
         product = design.adjoint(change)
@@ -221,7 +222,8 @@ class NormalEquations:
         Z = design.matrix.by_columns(None if even else np.sqrt(level))
         less = more = np.zeros(design.size)
         if design.intercept and (root := np.sqrt(level.sum())):
-            mean = design.centre if self.constant else design.matrix.column_sums(level) / root**2
+            known = self.constant and design.at_mean
+            mean = design.centre if known else design.matrix.column_sums(level) / root**2
             less, more = root * np.append(mean, 0), root * np.append(mean - design.centre, 1)
         return Z, float(level[0]) if even else 1.0, less, more, self.penalty_level()
 

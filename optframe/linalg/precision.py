@@ -27,6 +27,8 @@ SINGLE_RANGE = 1e12
 
 FAR_OFF_CENTRE = 1e3
 """Centring inside a product loses a factor of mean / spread. Past this, entries are shifted."""
+OUTLYING_MEAN = 1e5
+"""Centring loses a factor of mean / entry too. Past this for most entries, it is not done."""
 NEAR_CENTRE = 4
 """Centring a finished Gram matrix loses the square of that factor, so only this much is let be."""
 COLUMN_NOISE = 2**8 * EPS

@@ -14,6 +14,8 @@ SMALL_GRAM, LARGEST_GRAM = 400, 4000
 """A Gram matrix of the first size is always affordable, and one above the second never is."""
 LARGEST_COUPLED = 2000
 """The most real unknowns for which a curvature that couples the outputs is factorised whole."""
+OUTPUT_BLOCK = 200
+"""Beyond that, each output gets a preconditioner of its own if it has at most so many unknowns."""
 SHARED_COLUMNS = 0.6
 """A subset of columns completes the last subset's Gram matrix if that has this share of them."""
 FAINT_COLUMNS = 8

@@ -79,3 +79,15 @@ def test_elimination_finds_the_rank_and_the_least_norm():
     assert design.rank.row_space[0] == 42
     expected = np.linalg.lstsq(scaled, design.apply(theta), rcond=1e-10)[0] / design.scale
     np.testing.assert_allclose(design.rank.least_norm(theta), expected, atol=1e-10)
+
+
+def test_many_classes_are_preconditioned_each_by_its_own_matrix(monkeypatch):
+    monkeypatch.setattr(tuning, "LARGEST_COUPLED", 0)
+    monkeypatch.setattr(tuning, "CG_STEPS", 60)  # one matrix for all of them needs far more
+    rng = np.random.default_rng(0)
+    problem = of.Problem(rng.normal(size=(300, 3)), np.arange(300) % 60, "multinomial")
+    theta, ridge = 4 * rng.normal(size=(4, 60)), of.Curvature(np.full(3, 1e-8))
+    curvature = problem.curvature(problem.design.apply(theta))
+    system = LeastSquares(problem.design, theta, curvature, [ridge])
+    rhs = system.apply(rng.normal(size=theta.shape))
+    np.testing.assert_allclose(system.apply(system.solve(rhs)), rhs, atol=1e-6 * np.abs(rhs).max())
