@@ -11,6 +11,7 @@ from scipy import sparse
 from optframe.inputs.arrays import as_numbers
 from optframe.inputs.columns import Column, Columns, Level, listed
 from optframe.numerics.algebra import Array
+from optframe.storage import tuning
 from optframe.storage.categorical import Categorical, Factor
 from optframe.storage.dense import dense
 from optframe.storage.matrix import Matrix
@@ -37,9 +38,16 @@ class Frame:
         except nw.exceptions.DuplicateError as error:
             raise ValueError(f"{name} has two columns of one name; rename one. {error}") from None
         self._frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
-        self._labels, self._types = self._frame.columns, self._frame.schema.dtypes()
-        self._pandas = self._frame.implementation.is_pandas()
-        self._factors = [isinstance(dtype, nw.Categorical | nw.Enum) for dtype in self._types]
+        self._labels = self._frame.columns
+        pandas = self._frame.implementation.is_pandas()
+        natives = self._frame.to_native().dtypes.tolist() if pandas else []
+        if len(set(map(id, natives))) == 1:  # a schema is slow for thousands of columns
+            self._types = [self._series(0).dtype] * len(natives)
+        else:
+            self._types = self._frame.schema.dtypes()
+        factors = nw.Categorical, nw.Enum
+        self._factors = [j for j, dtype in enumerate(self._types) if type(dtype) in factors]
+        self._sparse = {j for j, dtype in enumerate(natives) if _leaves_out_zeros(dtype)}
         self.shape: tuple[int, int] = self._frame.shape
         self.names = tuple(map(str, self._labels))
         if len(set(self.names)) < len(self.names):
@@ -49,7 +57,7 @@ class Frame:
     def fitted(self, kept: Array | None, references: References) -> tuple[Matrix, Columns]:
         """Return the matrix of the `kept` rows, with a feature for the levels that they have."""
         columns, codes, reference = [Column(name) for name in self.names], {}, references == "all"
-        for j in np.flatnonzero(self._factors).tolist():
+        for j in self._factors:
             levels, codes[j] = self._levels(j, kept)
             columns[j] = Column(self.names[j], tuple(levels), reference)
             reference = references != "none"
@@ -62,33 +70,43 @@ class Frame:
         for j, column in zip(order, fitted.columns, strict=True):
             if column.levels is not None:
                 codes[j] = self._recoded(j, column.levels)
-            elif self._factors[j]:
+            elif j in self._factors:
                 raise TypeError(f"{self._title(j)} is categorical, but held numbers in the fit")
         return self._matrix(fitted, order, codes, None)
 
     def numbers(self, chosen: Sequence[int] | None = None) -> Array:
         """Return some columns, or all, as one array: a view, if the library can give one."""
-        chosen = range(len(self.names)) if chosen is None else chosen
-        by_type = defaultdict(list)
+        everything = list(range(len(self.names)))
+        chosen, groups = everything if chosen is None else list(chosen), defaultdict(list)
+        if chosen == everything and len(set(self._types)) == 1:
+            return self._of_one_type(self._frame, chosen)
+        # Long columns are read one by one, which spares a copy, and short ones by type.
+        long = self.shape[0] > tuning.LONG_COLUMN
         for place, j in enumerate(chosen):
-            by_type[self._types[j]].append(place)
-        parts = [self._of_one_type([chosen[i] for i in places]) for places in by_type.values()]
-        if len(parts) == 1:
-            return parts[0]
-        dtype = np.result_type(bool, *parts)
+            groups[j if long else self._types[j]].append(place)
+        parts = [self._together([chosen[i] for i in places]) for places in groups.values()]
+        dtype = np.result_type(bool, *{part.dtype for part in parts})
         whole = np.empty((self.shape[0], len(chosen)), dtype if dtype.kind in "fc" else float, "F")
-        for places, part in zip(by_type.values(), parts, strict=True):
+        for places, part in zip(groups.values(), parts, strict=True):
             whole[:, places] = part
         return whole
 
-    def _of_one_type(self, chosen: list[int]) -> Array:
-        everything = chosen == list(range(len(self.names)))
-        array: Array = (self._frame if everything else self._frame[:, chosen]).to_numpy()
-        if array.dtype.kind in "biufc":
-            return array
-        return np.array([self._numbers(j) for j in chosen]).T
+    def _together(self, chosen: list[int]) -> Array:
+        if len(chosen) == 1:
+            return self._numbers(chosen[0])[:, None]
+        return self._of_one_type(self._frame[:, chosen], chosen)
+
+    def _of_one_type(self, part: Any, chosen: list[int]) -> Array:
+        self._refuse_dates_and_lists(chosen[0])
+        array: Array = part.to_numpy()
+        return array if array.dtype.kind in "biufc" else np.array([*map(self._numbers, chosen)]).T
+
+    def _refuse_dates_and_lists(self, j: int) -> None:
+        if (dtype := self._types[j]).is_temporal() or dtype.is_nested():
+            raise TypeError(f"{self._title(j)} must hold numbers, but holds {dtype}")
 
     def _numbers(self, j: int) -> Array:
+        self._refuse_dates_and_lists(j)
         try:
             return as_numbers(self._series(j).to_numpy(), self._title(j))
         except TypeError as error:
@@ -98,7 +116,7 @@ class Frame:
         self, columns: Columns, order: Sequence[int], codes: dict[int, Array], kept: Array | None
     ) -> Matrix:
         """Join the frame's columns in some order, given the codes of those that are factors."""
-        stored = self._sparse_columns()
+        stored = self._sparse
         if not (codes or stored):
             matrix = dense(self.numbers(order))
             return matrix if kept is None else matrix.most_rows(kept)
@@ -120,12 +138,6 @@ class Frame:
         if factors:
             whole += Categorical.of(numbers[:, :0], places[:0], factors, d).as_sparse()
         return Sparse(whole, joined.dtype)
-
-    def _sparse_columns(self) -> set[int]:
-        """Return the columns that pandas stores without their zeros."""
-        types = self._frame.to_native().dtypes if self._pandas else ()
-        fills = (getattr(dtype, "fill_value", None) for dtype in types)
-        return {j for j, fill in enumerate(fills) if np.isscalar(fill) and fill == 0}
 
     def _series(self, j: int) -> Any:
         return self._frame.get_column(self._labels[j])
@@ -160,6 +172,11 @@ class Frame:
         return np.array([places[level] for level in levels], np.int32)[codes]
 
 
+def _leaves_out_zeros(dtype: Any) -> bool:
+    """Say whether a pandas type is sparse, with zero as the value that is not stored."""
+    return hasattr(dtype, "fill_value") and np.isscalar(dtype.fill_value) and dtype.fill_value == 0
+
+
 def _feature_of_each_level(column: Column, first: int) -> Array:
     features = np.arange(first - column.reference, first + column.width)
     features[: column.reference] = -1
@@ -175,13 +192,14 @@ def factorised(series: Any) -> tuple[list[Any], Array]:
 
     if series.implementation.is_pandas():
         # Narwhals does not show pandas' codes, and finding them again would outlast a fit.
-        native = series.to_native().astype("category").cat
-        return native.categories.tolist(), native.codes.to_numpy()
+        native = series.to_native()
+        coded = (native if native.dtype == "category" else native.astype("category")).array
+        return coded.categories.tolist(), coded.codes
     if isinstance(series.dtype, nw.Enum):
         levels = list(series.dtype.categories)
     else:
         levels = sorted(series.drop_nulls().unique().to_list())
-    codes = series.replace_strict(levels, range(len(levels)), return_dtype=nw.Int32)
+    codes = series.replace_strict(levels, [*range(len(levels))], return_dtype=nw.Int32)
     return levels, codes.fill_null(-1).to_numpy()
 
 

@@ -12,6 +12,7 @@ from scipy import sparse
 from optframe.numerics.algebra import Array
 from optframe.numerics.lazy import lazy
 from optframe.storage import tuning
+from optframe.storage.bordered import Border
 from optframe.storage.dense import Dense
 from optframe.storage.matrix import Matrix, dense_gram_cost, double
 from optframe.storage.sparse import Sparse
@@ -51,9 +52,9 @@ class Categorical(Matrix):
         n = len(numbers)
         most = min(math.isqrt(n), tuning.JOINT_LEVELS, tuning.ALL_JOINT_LEVELS // len(factors))
         crossings = _crossings(factors, most)
-        codings = [_coding(crossing, d) for crossing in crossings]
-        edges = np.cumsum([0, *(coding.shape[0] for coding in codings)])
-        codes = np.empty((n, len(crossings)), sparse.get_index_dtype(maxval=n * len(crossings) + d))
+        edges = np.cumsum([0, *map(_combinations, crossings)])
+        small = max(n * len(crossings), edges[-1]) <= np.iinfo(np.int32).max
+        codes = np.empty((n, len(crossings)), np.int32 if small else np.int64)
         for column, first, crossing in zip(codes.T, edges, crossings, strict=False):
             joint = np.zeros(n, codes.dtype)
             for factor in crossing:
@@ -61,7 +62,7 @@ class Categorical(Matrix):
                 joint += factor.codes
             np.add(joint, int(first), out=column)
         stored = np.asfortranarray(numbers, double(numbers.dtype))
-        return cls(stored, places, codes, edges, sparse.vstack(codings, "csr"), numbers.dtype)
+        return cls(stored, places, codes, edges, _coding(crossings, d), numbers.dtype)
 
     def __post_init__(self) -> None:
         self.shape = len(self._codes), self._coding.shape[1]
@@ -76,6 +77,10 @@ class Categorical(Matrix):
     @property
     def gram_cost(self) -> float:
         return min(self._table_cost(self.shape[0]), super().gram_cost)
+
+    @property
+    def has_own_gram(self) -> bool:
+        return self.gram_cost < super().gram_cost
 
     def _table_cost(self, n: int) -> float:
         """Return the cost of n rows' Gram matrix by contingency tables."""
@@ -97,9 +102,14 @@ class Categorical(Matrix):
 
     @lazy
     def _sparse(self) -> Sparse:
+        (n, k), p, size = self._codes.shape, len(self._places), self._edges[-1]
+        entries = np.hstack([np.ones((n, k)), self._numbers])
+        places = np.hstack([self._codes, np.broadcast_to(size + np.arange(p), (n, p))])
+        parts = entries.ravel(), places.ravel(), np.arange(0, entries.size + 1, k + p)
         spread = sparse.eye_array(self.shape[1], format="csr")[self._places]
-        whole = self._indicators @ self._coding + sparse.csr_array(self._numbers) @ spread
-        return Sparse(whole, self.dtype)
+        whole = sparse.csr_array(parts, (n, size + p)) @ sparse.vstack([self._coding, spread])
+        whole.sort_indices()
+        return Sparse(whole, self.dtype, canonical=True)
 
     def _apply(self, W: Array) -> Array:
         product = self._indicators @ (self._coding @ W)
@@ -176,40 +186,24 @@ class Categorical(Matrix):
         numeric = self._dense.row_squares(weights[self._places])
         return np.asarray(numeric + self._indicators @ (self._coding.power(2) @ weights))
 
-    def gram(self) -> Array:
-        n, d = self.shape
-        gram = self.structured_gram(np.broadcast_to(1.0, n), np.zeros(d))
-        return super().gram() if gram is None else gram[:d, :d]
-
     def structured_gram(
         self, weights: Array, centre: Array, rows: Array | None = None
     ) -> Array | None:
-        if self._table_cost(len(weights)) > dense_gram_cost(len(weights), self.shape[1]):
+        if self._table_cost(len(weights)) >= dense_gram_cost(len(weights), self.shape[1]):
             return None
-        coding, d, size = self._transposes[1], self.shape[1], self._edges[-1]
-        border, dtype = np.append(self._places, d), self._numbers.dtype
-        corner, sums = np.zeros((len(border),) * 2, dtype), np.zeros((size, len(border)), dtype)
-        table = np.zeros((size, size))
+        coding, table, borders = self._transposes[1], np.zeros((self._edges[-1],) * 2), []
         for span in self._spans(rows, tuning.TABLE_ROWS):
-            part = self._taken(span if rows is None else rows[span])
-            numbers = np.ones((len(border), part.shape[0]), dtype)
-            np.subtract(part._numbers.T, centre[self._places, None], out=numbers[:-1])
-            weighted = np.ascontiguousarray((numbers * weights[span]).T)
-            corner += numbers.conj() @ weighted
-            sums += part._indicators.T @ weighted
-            part._count(weights[span].copy(), table)
-        table.flat[:: size + 1] = sums[:, -1].real / 2
-        # The numbers were centred first, which keeps their digits; indicators are centred here.
-        side, mean = coding @ sums, centre.real.copy()
-        mean[self._places] = 0
+            part, share = self._taken(span if rows is None else rows[span]), weights[span].copy()
+            borders.append(
+                Border.of(part._numbers, centre[self._places], share, part._indicators.T)
+            )
+            part._count(share, table)
+        border = sum(borders[1:], borders[0])
+        np.fill_diagonal(table, border.side[:, -1].real / 2)
         half = coding @ (coding @ table).T
-        half -= np.outer(side[:, -1].real - corner[-1, -1].real * mean / 2, mean)
-        gram = np.empty((d + 1, d + 1), dtype)
-        np.add(half, half.T, out=gram[:d, :d])
-        gram[:d, border] = side - np.outer(mean, corner[-1])
-        gram[border, :d] = gram[:d, border].conj().T
-        gram[np.ix_(border, border)] = (corner + corner.conj().T) / 2
-        return gram
+        return Border(border.corner, coding @ border.side).around(
+            half + half.T, self._places, centre
+        )
 
     def _count(self, weights: Array, table: Array) -> None:
         """Add each pair of crossings' contingency table above the diagonal of `table`."""
@@ -234,7 +228,7 @@ def _crossings(factors: Sequence[Factor], most: int) -> list[list[Factor]]:
     crossings: list[list[Factor]] = []
     for factor in sorted(factors, key=lambda factor: -len(factor.columns)):
         for crossing in crossings:
-            if math.prod(len(member.columns) for member in (factor, *crossing)) <= most:
+            if _combinations([factor, *crossing]) <= most:
                 crossing.append(factor)
                 break
         else:
@@ -242,10 +236,20 @@ def _crossings(factors: Sequence[Factor], most: int) -> list[list[Factor]]:
     return crossings
 
 
-def _coding(crossing: Sequence[Factor], d: int) -> Any:
-    """Return the d columns' values at each combination of levels, the last running fastest."""
-    grids = np.meshgrid(*(factor.columns for factor in crossing), indexing="ij")
-    columns = np.stack([grid.ravel() for grid in grids], axis=1)
-    coded = columns >= 0
-    places = np.nonzero(coded)[0], columns[coded]
-    return sparse.csr_array((np.ones(coded.sum()), places), shape=(len(columns), d))
+def _combinations(crossing: Sequence[Factor]) -> int:
+    return math.prod(len(factor.columns) for factor in crossing)
+
+
+def _coding(crossings: Sequence[Sequence[Factor]], d: int) -> Any:
+    """Return the d columns' values at each combination of each crossing's levels."""
+    ones, counts = [], [np.zeros(1, np.intp)]
+    for crossing in crossings:
+        # The last factor's levels run fastest, as in the codes.
+        grids = np.meshgrid(*(factor.columns for factor in crossing), indexing="ij")
+        columns = np.sort(np.reshape(grids, (len(crossing), -1)).T)
+        ones.append(columns[columns >= 0])
+        counts.append((columns >= 0).sum(axis=1))
+    starts = np.concatenate(counts).cumsum()
+    return sparse.csr_array(
+        (np.ones(starts[-1]), np.concatenate(ones), starts), (len(starts) - 1, d)
+    )

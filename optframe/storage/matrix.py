@@ -121,24 +121,8 @@ class Matrix(ABC):
 
     @property
     def has_own_gram(self) -> bool:
-        """Whether `structured_gram` is quicker than dense blocks."""
-        return self.gram_cost < dense_gram_cost(*self.shape)
-
-    @property
-    def dear_to_read(self) -> bool:
-        return self.read_cost > 0
-
-    @property
-    def remote(self) -> bool:
-        return self.workers is not None
-
-    @property
-    def resident(self) -> bool:
-        return self.workers is not None and self.workers.resident
-
-    @property
-    def bands(self) -> int:
-        return 1 if self.workers is None else self.workers.bands
+        """Whether the Gram matrix is quicker than that of any copy of the entries would be."""
+        return False
 
     def apply(self, W: Array) -> Array:
         """Return `X @ W`."""
@@ -188,8 +172,9 @@ class Matrix(ABC):
 
     def gram(self) -> Array:
         """Return `X^H X`."""
-        gram: Array = self.reduce(hermitian_gram)
-        return gram
+        n, d = self.shape
+        gram = self.structured_gram(np.broadcast_to(1.0, n), np.zeros(d))
+        return np.asarray(self.reduce(hermitian_gram) if gram is None else gram[:d, :d])
 
     def structured_gram(
         self, weights: Array, centre: Array, rows: Array | None = None

@@ -8,6 +8,7 @@ from scipy import sparse
 from optframe.numerics.algebra import Array
 from optframe.numerics.lazy import lazy
 from optframe.storage import tuning
+from optframe.storage.bordered import Border
 from optframe.storage.matrix import Matrix, double
 
 
@@ -39,6 +40,18 @@ class Sparse(Matrix):
     def cost(self) -> float:
         (n, d), entries = self.shape, self._stored.nnz
         return float(tuning.SPARSE_ENTRY_COST * entries + tuning.SPARSE_ROW_COST * n + d)
+
+    @property
+    def gram_cost(self) -> float:
+        return min(self._sparse_gram_cost, super().gram_cost)
+
+    @lazy
+    def _sparse_gram_cost(self) -> float:
+        stored, (n, d) = self._stored, self.shape
+        lengths = np.diff(stored.indptr) if stored.format == "csr" else np.bincount(stored.indices)
+        products = tuning.SPARSE_PAIR_COST * np.square(lengths, dtype=float).sum()
+        setup = tuning.SPARSE_GRAM_ENTRY_COST * (stored.nnz + n) + tuning.SPARSE_GRAM_OVERHEAD
+        return float(products + setup + tuning.GRAM_COLUMN_COST * d**2)
 
     @lazy
     def _csr(self) -> Any:
@@ -104,6 +117,19 @@ class Sparse(Matrix):
 
     def row_squares(self, weights: Array) -> Array:
         return np.asarray(self._squares @ weights)
+
+    def structured_gram(
+        self, weights: Array, centre: Array, rows: Array | None = None
+    ) -> Array | None:
+        if self._sparse_gram_cost >= super().gram_cost:
+            return None
+        X = self._csr if rows is None else self._csr[rows]
+        full = np.flatnonzero(2 * np.bincount(X.indices, minlength=X.shape[1]) > X.shape[0])
+        adjoint = X.T.conj(copy=False)
+        entries = X.data * weights.repeat(np.diff(X.indptr))
+        weighted = sparse.csr_array((entries, X.indices, X.indptr), shape=X.shape)
+        border = Border.of(X[:, full].toarray(), centre[full], weights, adjoint)
+        return border.around((adjoint.tocsr() @ weighted).toarray(), full, centre)
 
     def outer_gram(self, weights: Array, centre: Array) -> Array:
         scaled = self._csr @ sparse.diags_array(weights)

@@ -12,11 +12,20 @@ CONVERTED_ENTRIES = 2**19
 SMALL_ENTRIES = 2**21
 """A matrix with no more entries than this may be copied in whatever form is fastest."""
 
+LONG_COLUMN = 2**14
+"""With more rows than this, copying a frame's column costs more than asking for it alone."""
+
 SPARSE_ENTRY_COST = 5
 """A stored entry, which is reached through its index."""
 
 SPARSE_ROW_COST = 10
 """The loop over one row's stored entries."""
+
+SPARSE_GRAM_ENTRY_COST, SPARSE_PAIR_COST = 60, 4
+"""In a product of two sparse matrices: each stored entry, and each pair of them in one row."""
+
+SPARSE_GRAM_OVERHEAD = 1e6
+"""The Python around that product."""
 
 JOINT_LEVELS = 256
 """Small factors are crossed into one of at most so many levels: two such fill a block."""
@@ -27,13 +36,13 @@ ALL_JOINT_LEVELS = 2048
 USED_INDICATORS = 0.25
 """A choice of columns that needs less than this share of the indicators merges the others."""
 
-TABLE_OVERHEAD = 2000
+TABLE_OVERHEAD = 1500
 """The Python for one contingency table takes as long as counting so many rows."""
 
 TABLE_ROWS = 2**15
 """Rows are counted into contingency tables so many at a time, which keeps the work in cache."""
 
-CONTINGENCY_COST = 12
+CONTINGENCY_COST = 6
 """Counting one row in the table of two factors."""
 
 GRAM_COLUMN_COST = 10

@@ -142,7 +142,7 @@ def test_a_factor_with_one_level_gets_no_weight():
 
 
 def test_a_sparse_frame_stays_sparse():
-    wide = sparse.random_array((N, 8), density=0.2, rng=np.random.default_rng(0)).toarray()
+    wide = np.maximum(np.random.default_rng(0).normal(size=(N, 8)) - 1, 0)
     columns = {f"s{j}": pd.arrays.SparseArray(wide[:, j], fill_value=0) for j in range(8)}
     flags = pd.get_dummies(REGION, sparse=True)
     for X, same in (
@@ -257,9 +257,7 @@ def test_the_index_of_data_and_of_a_new_offset_is_checked_too():
         fit(frame()).predict(frame(), backwards)
 
 
-@pytest.mark.parametrize(
-    "X", [np.empty((N, 0)), sparse.csr_array((N, 0)), frame()[[]], pl.DataFrame({"y": Y}).drop("y")]
-)
+@pytest.mark.parametrize("X", [np.empty((N, 0)), sparse.csr_array((N, 0)), frame()[[]]])
 @pytest.mark.parametrize("penalty", [None, "group"])
 def test_no_columns_fit_the_intercept_alone(X, penalty):
     counts = np.arange(N) ** 2

@@ -6,6 +6,7 @@ from sklearn.base import clone
 
 import optframe as of
 from optframe.estimators import VDA, Classifier, Regressor
+from optframe.storage import tuning
 
 N = 30
 rng = np.random.default_rng(0)
@@ -144,11 +145,20 @@ DAYS = np.arange(N).astype("datetime64[D]")
         pl.DataFrame({**COLUMNS, "extra": [None] + [True] * (N - 1)}),
         pl.DataFrame({**COLUMNS, "extra": DAYS}),
         pl.DataFrame({"extra": LABELS}),
+        pl.DataFrame({"extra": X}),
     ],
 )
 def test_other_unusable_columns_are_named(frame):
     with pytest.raises((ValueError, TypeError), match="column 'extra'"):
         of.Problem(frame, Y, "squared")
+
+
+@pytest.mark.parametrize("long", [10, 100])
+def test_columns_of_mixed_types_keep_their_order(library, monkeypatch, long):
+    monkeypatch.setattr(tuning, "LONG_COLUMN", long)
+    frame = library.DataFrame({**COLUMNS, "square": X[:, 0] ** 2, "cube": COLUMNS["count"] ** 3})
+    found = of.Problem(frame, Y, "squared").matrix.block(slice(None))
+    np.testing.assert_array_equal(found, np.c_[X, X[:, 0] ** 2, X[:, 1] ** 3])
 
 
 def test_a_missing_label_is_refused(library):

@@ -13,11 +13,14 @@ from optframe.storage.dense import Blockwise, Dense
 from optframe.storage.matrix import Scaled, hermitian_gram
 from optframe.storage.operator import Operator
 from optframe.storage.sparse import Sparse
-from tests.sweep import normal
 
 N, D = 90, 18
 PLACES = np.array([0, 7])
 LEVELS = [np.array([-1, 1, 2]), np.array([3, 4]), np.array([5, 6]), np.arange(8, 18)]
+
+
+def normal(rng, shape, is_complex):
+    return rng.normal(size=shape) + (1j * rng.normal(size=shape) if is_complex else 0)
 
 
 def table(is_complex):
@@ -54,7 +57,14 @@ VIEWS = {
 @pytest.fixture(autouse=True)
 def nothing_is_small(monkeypatch):
     sizes = {"SMALL_ENTRIES": 200, "BLOCK_ENTRIES": 50, "TABLE_ROWS": 40, "USED_INDICATORS": 0.9}
-    for name, value in (sizes | {"CONTINGENCY_COST": 0, "SPARSE_ENTRY_COST": 0}).items():
+    costs = (
+        "CONTINGENCY_COST",
+        "SPARSE_ENTRY_COST",
+        "SPARSE_GRAM_ENTRY_COST",
+        "SPARSE_PAIR_COST",
+        "SPARSE_GRAM_OVERHEAD",
+    )
+    for name, value in (sizes | dict.fromkeys(costs, 0)).items():
         monkeypatch.setattr(tuning, name, value)
 
 
@@ -86,18 +96,19 @@ def test_every_operation_matches_the_array(storage, view, is_complex):
         assert_allclose(found, expected, rtol=1e-11, atol=1e-10)
 
 
-def designs(is_complex):
-    matrix, X = table(is_complex)
-    return [Design.of(M, np.full(N, 1 / N), True) for M in (matrix, Dense(X))]
+def designs(is_complex, storage="categorical"):
+    X = table(is_complex)[1]
+    return [Design.of(M, np.full(N, 1 / N), True) for M in (STORAGES[storage](X), Dense(X))]
 
 
 @pytest.mark.parametrize("is_complex", [False, True])
 @pytest.mark.parametrize("rows", [None, ROWS])
-def test_contingency_tables_give_the_weighted_gram_matrix(monkeypatch, rows, is_complex):
-    monkeypatch.setattr(Categorical, "block", None)
+@pytest.mark.parametrize("storage", ["categorical", "by rows", "by columns"])
+def test_a_weighted_gram_matrix_needs_no_dense_block(storage, rows, is_complex):
     weights = np.random.default_rng(1).random(N if rows is None else len(rows))
-    found, expected = (design.gram(weights, rows) for design in designs(is_complex))
-    assert_allclose(found, expected, atol=1e-11)
+    design, plain = designs(is_complex, storage)
+    found = design.matrix.structured_gram(weights, design.centre, rows)
+    assert_allclose(found, plain.gram(weights, rows), atol=1e-11)
 
 
 def test_a_direction_in_which_levels_cancel_keeps_its_digits():

@@ -11,7 +11,7 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import optframe as of
 from optframe.inputs.matrices import as_matrix
-from tests.sweep import normal
+from tests.storage.test_matrix import normal
 
 FORMATS = ["csr", "csc", "coo", "bsr", "lil", "dok", "dia"]
 RIDGE, LASSO = of.penalty("ridge", strength=0.01), of.penalty("l1", strength=0.01)
