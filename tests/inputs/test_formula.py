@@ -145,3 +145,12 @@ def test_faults_are_named(frame, formula, options, cause):
 def test_an_unseen_level_is_named(frame, term):
     with pytest.raises(ValueError, match=r"did not see.*east"):
         fit(f"y ~ {term}", frame).predict(frame.assign(g="east"))
+
+
+def test_an_ordinal_response_and_a_survival_time(frame):
+    order = ["west", "north", "south"]
+    assert list(fit(f"C(g, levels={order}) ~ x", frame, "ordinal").classes) == order
+    frame = frame.assign(died=frame.g != "west")
+    result = fit("y ~ .", frame[["y", "x", "died"]], "cox", data={"event": "died"})
+    plain = of.solve(of.Problem(frame[["x"]], frame.y, "cox", data={"event": frame.died}))
+    np.testing.assert_allclose(result.coef, plain.coef, rtol=1e-4)
