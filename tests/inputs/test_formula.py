@@ -154,3 +154,8 @@ def test_an_ordinal_response_and_a_survival_time(frame):
     result = fit("y ~ .", frame[["y", "x", "died"]], "cox", data={"event": "died"})
     plain = of.solve(of.Problem(frame[["x"]], frame.y, "cox", data={"event": frame.died}))
     np.testing.assert_allclose(result.coef, plain.coef, rtol=1e-4)
+
+
+def test_text_where_the_fit_had_numbers(frame):
+    with pytest.raises(TypeError, match="'x' holds text"):
+        fit("y ~ x", frame).predict(pd.DataFrame({"x": ["1.5", "2"]}))
