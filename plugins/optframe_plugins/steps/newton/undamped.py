@@ -74,7 +74,8 @@ def _whole_steps(start: of.Point, step: _Step, ridge: Array, last_gain: float) -
             return of.Point(problem, start.theta + move, promise=step.gain)
         step, move = following, move + following.direction
     # The last step squares an error that was small already.
-    return of.Point(problem, start.theta + move, promise=step.gain**2 / (abs(start.objective) or 1))
+    error = step.gain / (abs(start.objective) or 1)
+    return of.Point(problem, start.theta + move, promise=error * step.gain)
 
 
 def _ridge(point: of.Point) -> Array | None:
