@@ -24,6 +24,8 @@ MOST_ROWS, MOST_COLUMNS, MOST_LEVELS, MOST_CLASSES = 1500, 60, 30, 6
 MOST_STEPS = 1000
 """A default solve that needs more has run on."""
 TOLERANCE = 1e-6
+SLOW_SECONDS = 5
+"""The command, though no test, also reports a fit that takes longer."""
 
 
 @cache
@@ -157,6 +159,7 @@ def main():
             counts["raised"] += 1
             print(seed, name, case, repr(error), flush=True)
             continue
+        found += ["slow"] * (time.process_time() - began > SLOW_SECONDS)
         counts.update([f"status {result.status}", *found])
         if found:
             effort = f"{result.iterations} steps, {time.process_time() - began:.2f} s:"

@@ -10,14 +10,17 @@ import numpy as np
 import optframe as of
 from optframe import EPS
 from optframe_plugins.steps.interior_point import tuning
+from optframe_plugins.steps.interior_point.plan import Form
 from optframe_plugins.steps.interior_point.program import Program, Selection
 from optframe_plugins.steps.interior_point.smooth import Smooth
 
 
-def interior_point(start: of.Point, selection: Selection | None = None) -> Iterator[of.Point]:
+def interior_point(
+    start: of.Point, form: Form, selection: Selection | None = None
+) -> Iterator[of.Point]:
     """Yield points with their duals, until the gap is lost in rounding or has stopped falling."""
     with suppress(np.linalg.LinAlgError):
-        iterate = _Iterate(Program(start, selection))
+        iterate = _Iterate(Program(start, form, selection))
         objective = first = iterate.objective if selection is None else abs(start.objective)
         milestone, deadline = math.inf, tuning.STALL
         for iteration in count(1):

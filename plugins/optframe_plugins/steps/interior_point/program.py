@@ -11,36 +11,13 @@ import optframe as of
 from optframe import Array
 from optframe_plugins.steps.interior_point import tuning
 from optframe_plugins.steps.interior_point.blocks import Block
-from optframe_plugins.steps.interior_point.dense_system import DenseSystem
+from optframe_plugins.steps.interior_point.dense_system import DenseSystem, SharedSystem
 from optframe_plugins.steps.interior_point.pieces import Setting, is_constraint
+from optframe_plugins.steps.interior_point.plan import Form
 from optframe_plugins.steps.interior_point.real_form import filled, flat, real_matrix, shaped
 from optframe_plugins.steps.interior_point.smooth import Smooth
 from optframe_plugins.steps.interior_point.sparse_system import SparseSystem
 from optframe_plugins.steps.interior_point.system import System
-
-
-def is_described(problem: of.Problem) -> bool:
-    """Say whether each part is `conic`, or smooth with a curvature that acts row by row."""
-    loss, W = problem.loss, problem.zeros()[: problem.design.d]
-    conic = loss.provides(of.Loss.conic)
-    if not (problem.convex and (conic or (loss.smooth and not loss.couples_rows))):
-        return False
-    for part in map(of.split, problem.terms):
-        if part.outer.provides(of.Penalty.conic):
-            conic = True
-        elif not (
-            part.outer.smooth and type(part.outer.curvature(part.forward(W))) is of.Curvature
-        ):
-            return False
-    return conic
-
-
-def is_sparse(problem: of.Problem) -> bool:
-    """Say whether the Newton systems are to be sparse."""
-    operators = (of.split(term).operator for term in problem.terms)
-    matrices = problem.design.matrix, *filter(None, operators)
-    work = sum(M.shape[0] for M in matrices) * problem.zeros().size ** 2
-    return work > tuning.DENSE_WORK and all(M.is_sparse for M in matrices)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,12 +48,12 @@ class _Summand:
 class Program:
     """The unknown x is the real form of theta; in a sparse system, with b as its last row."""
 
-    def __init__(self, point: of.Point, selection: Selection | None = None) -> None:
+    def __init__(self, point: of.Point, form: Form, selection: Selection | None = None) -> None:
         self._problem = problem = point.problem
         self._point, self._selection, design = point, selection, problem.design
         self._rows = None if selection is None else selection.rows
         self._weights = design.weights if selection is None else design.weights[selection.rows]
-        self._sparse = selection is None and is_sparse(problem)
+        self._form, self._sparse = form, form is Form.SPARSE
         theta = point.theta.copy()
         if self._sparse and design.intercept:
             theta[-1] -= design.centre @ point.coef
@@ -170,7 +147,9 @@ class Program:
             self._problem.design.workspace.needs_factor = True  # so the driver seeks the least norm
             return SparseSystem(matrices, outputs, [owner.has_operator for owner in self._owners])
         noise = self._problem.design.rank.noise(np.float64)
-        return DenseSystem(matrices, outputs, np.resize(noise, matrices[0].shape[1]))
+        return (SharedSystem if self._form is Form.SHARED else DenseSystem)(
+            matrices, outputs, np.resize(noise, matrices[0].shape[1])
+        )
 
     # And back
 
@@ -213,7 +192,7 @@ class Program:
         return self._problem.feasible(of.Point(self._problem, theta).with_coef(W))
 
     def _dual(self, length: float) -> Array:
-        dual = self._loss.dual(length)
+        dual: Array = self._loss.dual(length)
         dual = dual / of.per_row(self._weights, dual)
         if self._selection is None or self._rest is None:
             return dual

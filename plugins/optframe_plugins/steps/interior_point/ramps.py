@@ -18,6 +18,9 @@ class Ramps(Block):
     positive part of `v - centre - softness u`. `natural` is a plausible dual for a constraint.
     """
 
+    _slack_step: Array
+    _room_step: Array
+
     def __init__(
         self,
         centre: Array,

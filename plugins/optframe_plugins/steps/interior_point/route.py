@@ -7,8 +7,7 @@ import optframe as of
 from optframe_plugins.steps.common import Steps
 from optframe_plugins.steps.interior_point import tuning
 from optframe_plugins.steps.interior_point.method import interior_point
-from optframe_plugins.steps.interior_point.program import is_described
-from optframe_plugins.steps.interior_point.work import iteration_work
+from optframe_plugins.steps.interior_point.plan import plan
 from optframe_plugins.steps.interior_point.working_rows import finished_on_few_rows
 
 
@@ -17,13 +16,10 @@ def interior_point_first(problem: of.Problem, start: of.Point, other: Steps) -> 
 
     It is on tall data, where it need only look at the few rows that are near a kink.
     """
-    if not is_described(problem):
-        yield from other(problem, start)
-        return
-    design = problem.design
+    design, (form, work) = problem.design, plan(problem)
     tall = design.n > tuning.TALL * design.size and not problem.loss.couples_rows
-    if iteration_work(problem) <= (tuning.QUICK_WORK if tall else tuning.FAIR_WORK):
-        lowest = yield from _lowest_of(start, interior_point(start))
+    if work <= (tuning.QUICK_WORK if tall else tuning.FAIR_WORK):
+        lowest = yield from _lowest_of(start, interior_point(start, form))
         yield from other(problem, lowest)
     else:
         yield from _second_try(start, finished_on_few_rows(problem, other(problem, start)), other)
@@ -40,8 +36,9 @@ def interior_point_second(problem: of.Problem, start: of.Point, other: Steps) ->
 def _second_try(start: of.Point, steps: Iterator[of.Point], other: Steps) -> Iterator[of.Point]:
     problem = start.problem
     start = yield from _lowest_of(start, islice(steps, tuning.PATIENCE))
-    if is_described(problem) and iteration_work(problem) <= tuning.MOST_WORK:
-        lowest = yield from _lowest_of(start, interior_point(start))
+    form, work = plan(problem)
+    if work <= tuning.MOST_WORK:
+        lowest = yield from _lowest_of(start, interior_point(start, form))
         steps = steps if lowest is start else other(problem, lowest)
     yield from steps
 

@@ -32,8 +32,8 @@ MODEL_ERROR = 0.75
 """A step is halved until the smooth parts' curvature undoes less than this share of its gain."""
 MOST_HALVINGS = 40
 
-DENSE_WORK = 5e7
-"""Sparse matrices are made dense if their Gram matrix takes no more multiplications."""
+DENSE_WORK = 3e7
+"""Up to this work for an iteration, sparse matrices are made dense."""
 DENSE_SHARE = 0.03
 """A sparse system with this share of its entries would fill in, so it is factorised as dense."""
 MOST_ENTRIES = 2**23
@@ -56,8 +56,8 @@ LEAST_PIVOT = 1e-12
 DAMPING = 1e-15
 """What QR then adds in every direction, as a share of the first stiffness."""
 
-ENTRY_WORK = 1000
-"""What an iteration spends on each row, in multiplications of a dense matrix product."""
+ENTRY_WORK, SPARSE_ENTRY_WORK = 1000, 2000
+"""What an iteration spends on each row, and on a sparse entry, in dense multiplications."""
 QUICK_WORK, FAIR_WORK, MOST_WORK = 4e6, 1e9, 2e10
 """The work of an iteration up to which it goes first on tall data, on other data, or at all."""
 TALL = 30

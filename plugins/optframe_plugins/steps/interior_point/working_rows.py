@@ -15,14 +15,14 @@ import optframe as of
 from optframe import Array
 from optframe_plugins.steps.interior_point import tuning
 from optframe_plugins.steps.interior_point.method import interior_point
-from optframe_plugins.steps.interior_point.program import Selection, is_described
-from optframe_plugins.steps.interior_point.work import iteration_work
+from optframe_plugins.steps.interior_point.plan import Form, plan
+from optframe_plugins.steps.interior_point.program import Selection
 from optframe_plugins.steps.row_ramps import row_ramps
 
 
 def finished_on_few_rows(problem: of.Problem, points: Iterator[of.Point]) -> Iterator[of.Point]:
     """Pass another method's points on, and try a working set once their duals show a small one."""
-    if not problem.loss.smooth and is_described(problem) and (ramps := row_ramps(problem)):
+    if not problem.loss.smooth and (ramps := row_ramps(problem)):
         affordable = tuning.QUICK_WORK + tuning.PASS_WORK * problem.design.matrix.cost
         for point in points:
             yield point
@@ -33,8 +33,8 @@ def finished_on_few_rows(problem: of.Problem, points: Iterator[of.Point]) -> Ite
             ):
                 continue
             undecided = point.dual != point.derivative
-            size = tuning.MARGIN * (np.count_nonzero(undecided) + problem.design.size)
-            if size < problem.design.n and iteration_work(problem, size) <= affordable:
+            size = tuning.MARGIN * (int(undecided.sum()) + problem.design.size)
+            if size < problem.design.n and plan(problem, size).work <= affordable:
                 distances = (np.abs(point.prediction - ramp.centre) for ramp in ramps)
                 nearest = np.argpartition(reduce(np.minimum, distances), size)[:size]
                 undecided[nearest] = True
@@ -48,7 +48,7 @@ def _working_rows(start: of.Point, near: Array) -> Iterator[of.Point]:
     most = tuning.MOST_GROWTH * np.count_nonzero(near)
     while len(rows := np.flatnonzero(near)) <= most:
         rest = start.derivative * ~near
-        for point in interior_point(start, Selection(rows, rest)):
+        for point in interior_point(start, Form.DENSE, Selection(rows, rest)):
             if (crossed := (point.derivative != rest) & ~near).any():
                 yield point.with_estimates(point.dual, point.multipliers, math.inf)
                 near |= crossed
