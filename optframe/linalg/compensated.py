@@ -3,8 +3,11 @@
 They cost some 20 ordinary products, and read X's entries where the caller runs.
 """
 
+from typing import Any
+
 import numpy as np
 
+from optframe.linalg import precision
 from optframe.linalg.design import Design
 from optframe.numerics.algebra import Array, per_row
 from optframe.numerics.compensated import Twofold, product, two_product
@@ -18,6 +21,16 @@ def compensated_apply(design: Design, theta: Array) -> Twofold:
     if not design.intercept:
         return p
     return p + (-product(design.centre[None], W)).plus(theta[-1])
+
+
+def intercept_of(design: Design, theta: Array) -> Any:
+    """Return the prediction where X is zero. If its terms are huge, it is rounded only once."""
+    W, at_mean = theta[:-1], theta[-1]
+    if not (np.abs(design.origin) @ np.abs(W) / precision.MILD_CONDITION > np.abs(at_mean)).any():
+        return at_mean - design.origin @ W
+    terms = product(design.centre[None], W) + product(design.shift[None], W)
+    precise = (-terms).plus(at_mean).high[0]
+    return precise if np.isfinite(precise).all() else at_mean - design.origin @ W
 
 
 def compensated_weighted_adjoint(design: Design, U: Array) -> Array:

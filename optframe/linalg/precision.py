@@ -31,7 +31,7 @@ OUTLYING_MEAN = 1e5
 """Centring loses a factor of mean / entry too. Past this for most entries, it is not done."""
 NEAR_CENTRE = 4
 """Centring a finished Gram matrix loses the square of that factor, so only this much is let be."""
-COLUMN_NOISE = 2**8 * EPS
+LEAST_NOISE = 2**8 * EPS
 """A combination of columns that is below this share of their size counts as zero. The coefficients
 that used it would cancel so much that their rounding left the predictions under three digits."""
 MOST_NOISE = 1e-5

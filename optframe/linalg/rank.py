@@ -21,7 +21,7 @@ from optframe.linalg.schur import Elimination
 from optframe.linalg.sparsity import Partition
 from optframe.numerics.algebra import Array, per_row, ratio, spread_rows
 from optframe.numerics.lazy import lazy
-from optframe.numerics.rounding import EPS, SINGLE_EPS, SUM_ROUNDING
+from optframe.numerics.rounding import EPS, ROUNDING, SINGLE_EPS, SUM_ROUNDING
 
 if TYPE_CHECKING:
     from optframe.linalg.design import Design
@@ -37,9 +37,11 @@ class Rank:
         """Return each column's rounding error in the precision of `dtype`, relative to its size."""
         design = self._design
         single = dtype in (np.float32, np.complex64)
-        rounding = SINGLE_EPS if single else precision.COLUMN_NOISE
+        rounding = SINGLE_EPS if single else 2 * ROUNDING
         off_centre = ratio(np.append(np.abs(design.origin), 0)[: design.size], design.scale)
-        noise: Array = np.minimum(rounding * (1 + off_centre), precision.MOST_NOISE)
+        noise: Array = np.clip(
+            rounding * (1 + off_centre), precision.LEAST_NOISE, precision.MOST_NOISE
+        )
         return noise
 
     @lazy
