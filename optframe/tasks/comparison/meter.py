@@ -33,7 +33,13 @@ class Meter:
         own.matrix = self._watching(problem.matrix, 1)
         matrix = own.matrix if design.matrix is problem.matrix else self._watching(design.matrix, 1)
         own.design = Design(
-            matrix, design.weights, design.intercept, design.centre, design.shift, design.scales
+            matrix,
+            design.weights,
+            design.intercept,
+            design.centre,
+            design.shift,
+            design.scales,
+            design.at_mean,
         )
         return own
 
