@@ -82,6 +82,8 @@ class Formula:
         """Return the left-hand side. A bare column is left as it is, so it may hold labels."""
         with self._explained():
             terms = self._parsed().lhs
+            if any(term.degree != 1 for term in terms):
+                raise ValueError("put arithmetic on the left of ~ inside I(...)")
             if len(terms) == 1 and (name := str(terms[0].factors[0])) in table:
                 return table[name]
             y = terms.get_model_matrix(table, context={}, na_action="raise", output="numpy")

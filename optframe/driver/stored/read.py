@@ -15,6 +15,7 @@ from optframe.driver.state import Status
 from optframe.driver.stored.archive import DOCUMENT, parsed_array, read_member
 from optframe.driver.stored.values import Decoder, MissingLoss
 from optframe.driver.stored.write import FORMAT, VERSION
+from optframe.inputs.arrays import MAX_CLASSES
 from optframe.inputs.columns import Column, Columns
 from optframe.inputs.formula import Formula
 from optframe.parts.loss import Loss
@@ -136,25 +137,24 @@ def _loss(stored: dict[str, Any], decode: Decoder, given: Loss | None) -> Loss:
 
 def _checked(result: Result) -> Result:
     """Refuse fields that do not belong together, which would otherwise fail only when used."""
-    coef, history, classes = result.coef, result.history, result.classes
-    if coef.dtype.kind not in "fc" or np.asarray(result.intercept).dtype.kind not in "fc":
+    coef, intercept, history = result.coef, np.asarray(result.intercept), result.history
+    loss, classes, names = result.loss, result.classes, result.feature_names
+    if coef.dtype.kind not in "fc" or intercept.dtype.kind not in "fc":
         raise ValueError("the coefficients are not numbers")
-    if np.shape(result.intercept) not in ((), coef.shape[1:]):
+    if intercept.shape not in ((), coef.shape[1:]):
         raise ValueError("the intercept does not match the coefficients")
-    if result.feature_names is not None and len(result.feature_names) != len(coef):
+    if names is not None and len(names) != len(coef):
         raise ValueError("the names do not match the coefficients")
     if result.columns and len(result.columns.sources) != len(coef):
         raise ValueError("the columns do not match the coefficients")
-    if not (
-        history.time.ndim == 1
-        and history.objective.shape == history.gap.shape == history.time.shape != (0,)
-    ):
+    shapes = {values.shape for values in (history.objective, history.gap, history.time)}
+    if shapes != {(max(history.time.size, 1),)}:
         raise ValueError("the history is uneven")
-    if result.loss.unknown or (classes is not None) != result.loss.domain.labelled:
+    if loss.unknown or (classes is not None) != loss.domain.labelled:
         raise ValueError("the loss does not match the fit")
-    if classes is not None and np.size(result.loss.codes(len(classes))[0]) != np.size(
-        result.intercept
-    ):
+    if classes is not None and len(classes) > MAX_CLASSES:
+        raise ValueError("there are too many classes")
+    if classes is not None and np.size(loss.codes(len(classes))[0]) != intercept.size:
         raise ValueError("the classes do not match the coefficients")
     return result
 
@@ -165,7 +165,6 @@ def _texts(values: Any) -> tuple[str, ...]:
 
 def _typed(value: Any, kind: Any) -> Any:
     if not isinstance(value, kind):
-        raise TypeError(
-            f"found {type(value).__name__} in place of {getattr(kind, '__name__', kind)}"
-        )
+        wanted = getattr(kind, "__name__", kind)
+        raise TypeError(f"found {type(value).__name__} in place of {wanted}")
     return value

@@ -143,10 +143,8 @@ class Fit:
         """`loss_hessian`, with expected values wherever a likelihood gives them."""
         if not isinstance(self.loss, Likelihood) or self.loss.couples_rows:
             return self.loss_hessian
-        block, found = (
-            self.coordinates.gram(self.expected_curvature.scaled(self.weights)),
-            self.sensitivities,
-        )
+        block = self.coordinates.gram(self.expected_curvature.scaled(self.weights))
+        found = self.sensitivities
         sides = found.mixed * (not self.loss.orthogonal)
         return self.bordered(block, sides, self.weights, found.hessian)
 

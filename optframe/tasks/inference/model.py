@@ -1,4 +1,4 @@
-"""What a statistical model adds to a loss: its information, dispersion, deviance and likelihood."""
+"""What a statistical model adds to a loss: the gradient's variance, a deviance and an AIC."""
 
 from typing import NamedTuple
 

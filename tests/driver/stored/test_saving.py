@@ -249,3 +249,11 @@ def test_the_minimiser_of_a_function(shape, path):
     )
     of.solve(problem).save(path)
     np.testing.assert_allclose(of.load(path, loss=problem.loss).coef, np.ones(shape), strict=True)
+
+
+def test_the_fits_of_a_path_keep_their_formula(path):
+    table = FRAME.assign(y=y)
+    fits = of.path(of.Problem.from_formula("y ~ scale(x) + band", table, "squared", "l1"), count=3)
+    fits[-1].save(path)
+    loaded = of.load(path, trusted=True)
+    np.testing.assert_array_equal(loaded.predict(table), fits[-1].predict(table))
