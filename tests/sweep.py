@@ -1,4 +1,7 @@
-"""Seeded random problems, judged against Clarabel. `python -m tests.sweep 0 1000` runs a range."""
+"""Seeded random problems, judged against Clarabel.
+
+`python -m tests.sweep 0 1000` runs a range. The seeds take turns at the regimes of `tests.routes`.
+"""
 
 import sys
 import warnings
@@ -13,6 +16,7 @@ from scipy import sparse
 
 import optframe as of
 from benchmarks import conic
+from tests import routes
 
 RADIAL = ("squared", "absolute", "epsilon_insensitive", "huber", "squared_epsilon_insensitive")
 COMPLEX_LOSSES = (*RADIAL, *conic.MARGIN_LOSSES, "vda")
@@ -207,15 +211,33 @@ def separable(case, problem):
         return program.solve(solver="CLARABEL" if X.dtype.kind == "c" else "SCIPY") > 0.5
 
 
-if __name__ == "__main__":
-    counts = Counter()
-    for seed in range(int(sys.argv[1]), int(sys.argv[2])):
-        case = random_case(seed)
-        reference = case.reference()
+def tuned_faults(seed, regime):
+    """Return a seed's faults under a regime of tuning, and the routes that its solve entered."""
+    case = random_case(seed)
+    reference = case.reference()
+    case.is_sparse |= regime != "default" and seed % 2 == 1
+    with routes.tuned(regime) as calls:
         result, found = faults(case, reference)
-        counts.update(
-            [f"status {result.status}", *found] + ["no reference"] * (reference == np.inf)
-        )
+    return result, found + ["no reference"] * (reference == np.inf), set(calls)
+
+
+def main(first, last):
+    counts, entered = Counter(), Counter(dict.fromkeys(routes.ROUTES, 0))
+    for seed in range(first, last):
+        regime = list(routes.REGIMES)[seed % len(routes.REGIMES)]
+        try:
+            result, found, taken = tuned_faults(seed, regime)
+        except Exception as error:
+            counts["raised"] += 1
+            print(seed, regime, random_case(seed), repr(error), flush=True)
+            continue
+        counts.update([f"status {result.status}", *found])
+        entered.update(taken)
         if found:
-            print(seed, case.loss[0], found, result.objective, reference)
+            print(seed, regime, random_case(seed), found, result.objective, flush=True)
     print(dict(counts))
+    print("Solves that entered each route:", dict(entered))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 import pytest
 
-from tests import sweep
+from tests import routes, sweep
 
 PAIRINGS = [
     (loss, penalty, is_complex)
@@ -80,3 +80,13 @@ def test_wide_columns_of_very_unlike_sizes_are_solved(loss, penalty, seed):
     X = (X + 100 * rng.normal(size=40)) * 10 ** rng.uniform(-3, 3, 40)
     case = sweep.Case(X, y, (loss, given), sweep.penalties(rng, penalty, 40, 1e-3))
     assert not sweep.faults(case, case.reference())[1]
+
+
+@pytest.mark.slow
+def test_small_problems_take_every_tuned_route_and_stay_right():
+    entered = set()
+    for seed in range(1000, 1400):
+        _, faults, taken = sweep.tuned_faults(seed, list(routes.REGIMES)[1 + seed % 3 // 2])
+        assert set(faults) <= {"no reference"}, seed
+        entered |= taken
+    assert entered == set(routes.ROUTES)

@@ -58,11 +58,11 @@ DAMPING = 1e-15
 
 ENTRY_WORK, SPARSE_ENTRY_WORK = 1000, 2000
 """What an iteration spends on each row, and on a sparse entry, in dense multiplications."""
-QUICK_WORK, FAIR_WORK, MOST_WORK = 4e6, 1e9, 2e10
-"""The work of an iteration up to which it goes first on tall data, on other data, or at all."""
+QUICK_WORK, FAIR_WORK, MOST_WORK = 4e6, 2e9, 2e10
+"""The work of an iteration up to which it goes first on easy problems, on others, or at all."""
 TALL = 30
 """Data are tall with more than so many rows for each column."""
-PATIENCE = 50
+PATIENCE = 30
 """The proposals that another method may make before this one takes over."""
 
 ROUGH_GAP = 1e-3
