@@ -34,6 +34,9 @@ class Amplitude(BoundedLoss):
         slack = (2 * of.ratio(y, np.abs(p))).astype(along.dtype)
         return of.Curvature(along - slack, ((slack, _phase(p)),))
 
+    def infimum(self, y: Array) -> Array:
+        return np.zeros_like(y)
+
     def bound_weight(self, p: Array, y: Array) -> float:
         # `|q - y phase(p)|^2`, whose minimisation is Gerchberg and Saxton's method.
         return 1.0
