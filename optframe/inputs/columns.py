@@ -79,10 +79,14 @@ class Columns:
                 f"{what} names {listed(unknown)}, which X does not have; its columns are"
                 f" {listed(self.names)}"
             )
-        return [
-            named.get(name, named.get(self.names[source], default))
+        given = {name: value for name, value in named.items() if value is not None}
+        items = [
+            given.get(name, given.get(self.names[source], default))
             for name, source in zip(self.feature_names, self.sources, strict=True)
         ]
+        # Some may have a number for each output, and the others one for all.
+        shape = np.broadcast_shapes(*map(np.shape, given.values()))
+        return [np.broadcast_to(item, shape) for item in items] if shape else items
 
     def named(self, values: Any, what: str) -> dict[str, Any] | None:
         """Return a dict or a series by the text of its labels, or None to go by position."""

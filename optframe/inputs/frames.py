@@ -50,9 +50,12 @@ class Frame:
         self._sparse = {j for j, dtype in enumerate(natives) if _leaves_out_zeros(dtype)}
         self.shape: tuple[int, int] = self._frame.shape
         self.names = tuple(map(str, self._labels))
-        if len(set(self.names)) < len(self.names):
-            twice = Counter(self.names).most_common(1)[0][0]
-            raise ValueError(f"{name} has two columns of one name, {twice!r}; rename one")
+        self._refuse_repeats(self.names)
+
+    def _refuse_repeats(self, names: tuple[str, ...]) -> None:
+        if len(set(names)) < len(names):
+            twice = Counter(names).most_common(1)[0][0]
+            raise ValueError(f"{self._name} has two columns of one name, {twice!r}; rename one")
 
     def fitted(self, kept: Array | None, references: References) -> tuple[Matrix, Columns]:
         """Return the matrix of the `kept` rows, with a feature for the levels that they have."""
@@ -62,6 +65,7 @@ class Frame:
             columns[j] = Column(self.names[j], tuple(levels), reference)
             reference = references != "none"
         found = Columns(tuple(columns))
+        self._refuse_repeats(found.feature_names)
         return self._matrix(found, range(len(columns)), codes, kept), found
 
     def like(self, fitted: Columns) -> Matrix:
@@ -156,8 +160,6 @@ class Frame:
             )
         used = np.bincount(codes, minlength=len(levels)) > 0
         plain = [_plain(level) for level, present in zip(levels, used, strict=True) if present]
-        if len(set(plain)) < len(plain):
-            raise ValueError(f"{self._title(j)} has two levels that print alike; rename one")
         return plain, codes if used.all() else (np.cumsum(used) - 1).astype(codes.dtype)[codes]
 
     def _recoded(self, j: int, fitted: tuple[Level, ...]) -> Array:
@@ -199,13 +201,17 @@ def factorised(series: Any) -> tuple[list[Any], Array]:
         levels = list(series.dtype.categories)
     else:
         levels = sorted(series.drop_nulls().unique().to_list())
+    if series.implementation.is_polars():
+        series = series.cast(nw.String)  # some versions warn when categories are looked up
     codes = series.replace_strict(levels, [*range(len(levels))], return_dtype=nw.Int32)
     return levels, codes.fill_null(-1).to_numpy()
 
 
 def in_declared_order(y: Any, classes: Array, labels: Array) -> tuple[Array, Array]:
     """Put sorted classes in the order of y's levels, if it is an ordered categorical or an enum."""
-    dtype: Any = getattr(y, "dtype", None)
+    dtype: Any = (
+        next(iter(y.dtypes)) if is_frame(y) and hasattr(y, "dtypes") else getattr(y, "dtype", None)
+    )
     if not (getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"):
         return classes, labels
     ranks = {level: rank for rank, level in enumerate(np.asarray(dtype.categories).tolist())}

@@ -30,7 +30,7 @@ class Layout:
     standardize: bool
     """Whether the solvers see columns of unit variance."""
     units: Array | None = None
-    """What each column of X was then divided by."""
+    """What each column of X was divided by, to that end or to bring it within range."""
     columns: Columns = field(default_factory=Columns)
     """The names and levels of X's columns, if it is a frame."""
     total_weight: float = 1.0
@@ -41,7 +41,9 @@ class Layout:
     @lazy
     def anonymous(self) -> "Layout":
         """The layout of a problem whose columns are not the user's, but are made from them."""
-        return replace(self, feature_names=None, columns=Columns(), standardize=False, units=None)
+        return replace(
+            self, feature_names=None, columns=Columns(), formula=None, standardize=False, units=None
+        )
 
     def coded(self, labels: Array) -> Array:
         """Return the targets that stand for some places among `classes`."""

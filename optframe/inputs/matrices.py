@@ -123,12 +123,13 @@ def as_operator(D: Any) -> Matrix:
     if not isinstance(matrix, Operator) or math.prod(matrix.shape) > tuning.SEARCHED_ENTRIES:
         return matrix
     # The entries of a difference operator give a preconditioner and a certificate.
-    places, entries = [], []
+    quick = math.prod(matrix.shape) <= tuning.QUICK_SEARCH
+    places, entries, most = [], [], tuning.SPARSE_COLUMN if quick else tuning.STENCIL
     for j in range(matrix.shape[1]):
         column = matrix.column(j)
         places.append(np.flatnonzero(column != 0))
         entries.append(column[places[-1]])
-        if len(places[-1]) > tuning.SPARSE_COLUMN:
+        if len(places[-1]) > most:
             return matrix
     starts = np.cumsum([0, *map(len, places)])
     parts = np.concatenate(entries), np.concatenate(places), starts

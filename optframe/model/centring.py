@@ -23,6 +23,8 @@ def centred(
 ) -> tuple[Design, Rows, Layout]:
     """Return the design, the rows with weights that sum to one, and the layout with any units."""
     n, weights = len(rows), rows.weights
+    if not (matrix.shape[1] or intercept):
+        raise ValueError("X has no columns and there is no intercept, which leaves nothing to fit")
     # Equal weights take no memory.
     weights = repeated(1 / n, n) if is_constant(weights) else weights / weights.sum()
     try:

@@ -34,7 +34,7 @@ def read(
     offset: Any,
     data: Any,
     standardize: bool,
-    references: References = "all",
+    references: References,
 ) -> tuple[Matrix, Rows, Layout]:
     """Return the rows of positive weight, as the solvers take them."""
     for name, values in (("y", y), ("weights", weights), ("offset", offset)):
@@ -58,14 +58,7 @@ def read(
         codes = np.asarray(loss.codes(len(classes)), np.float64)
         targets = codes.T.take(labels, axis=-1).T
     else:
-        check_rows(numbers := as_numbers(y, "y"), "y", n, (1, 2))
-        check_targets(loss, targets := as_finite(numbers, "y", kept), kept)
-        if numbers.dtype.kind in "fc":
-            dtype = np.result_type(dtype, _floating(numbers.dtype))
-        real_by_domain = loss.domain.target != "numbers"
-        if real_by_domain and targets.dtype.kind == "c":
-            raise TypeError(f"{loss.label} needs real targets, but y is complex")
-        targets = targets.astype(float if real_by_domain else double(dtype), "F", copy=False)
+        targets, dtype = _measurements(loss, y, dtype, n, kept)
 
     outputs = targets.shape[1:]
     offset = None if offset is None else as_offset(offset, (n, *outputs), kept)
@@ -76,9 +69,17 @@ def read(
     targets.flags.writeable = False
     rows = Rows(targets, weights, offset, labels, _loss_data(loss, data, X, n, kept))
     check_earlier(loss, rows, kept)
-    names = columns.feature_names or None
     layout = Layout(
-        dtype, outputs, names, classes, codes, n, kept, standardize, None, columns, total_weight
+        dtype=dtype,
+        outputs=outputs,
+        feature_names=columns.feature_names or None,
+        classes=classes,
+        codes=codes,
+        given_rows=n,
+        kept=kept,
+        standardize=standardize,
+        columns=columns,
+        total_weight=total_weight,
     )
     return matrix, rows, layout
 
@@ -88,6 +89,20 @@ def reference_levels(loss: Loss, penalty: Penalty | None, intercept: bool) -> Re
     if penalty is not None:
         return "none"
     return "all" if intercept or loss.provides(Loss.absorb) else "all but the first"
+
+
+def _measurements(
+    loss: Loss, y: Any, dtype: np.dtype[Any], n: int, kept: Array | None
+) -> tuple[Array, np.dtype[Any]]:
+    """Return a regression's targets, and the coefficients' type, given the one that X asks for."""
+    check_rows(numbers := as_numbers(y, "y"), "y", n, (1, 2))
+    check_targets(loss, targets := as_finite(numbers, "y", kept), kept)
+    if numbers.dtype.kind in "fc":
+        dtype = np.result_type(dtype, _floating(numbers.dtype))
+    real_by_domain = loss.domain.target != "numbers"
+    if real_by_domain and targets.dtype.kind == "c":
+        raise TypeError(f"{loss.label} needs real targets, but y is complex")
+    return targets.astype(float if real_by_domain else double(dtype), "F", copy=False), dtype
 
 
 def _per_row(values: Any, name: str) -> Any:

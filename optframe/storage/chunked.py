@@ -28,7 +28,10 @@ def as_dask_array(X: Any, name: str) -> Any:
         types = dict(X.dtypes.items()) if X.ndim == 2 else {X.name: X.dtype}
         for label, dtype in types.items():
             if dtype.kind not in "biufc":
-                raise TypeError(f"column {label!r} of {name} must hold numbers, but holds {dtype}")
+                raise TypeError(
+                    f"column {label!r} of {name} must hold numbers, but holds {dtype}. In a Dask"
+                    " frame, turn levels into columns with dask.dataframe.get_dummies"
+                )
         joint = np.result_type(bool, *(getattr(t, "numpy_dtype", t) for t in types.values()))
         X = X.astype(joint if joint.kind in "fc" else np.float64).to_dask_array()
     if X.dtype.kind not in "biufc":

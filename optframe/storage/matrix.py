@@ -12,8 +12,6 @@ import numpy as np
 from optframe.numerics.algebra import Array, per_row
 from optframe.storage import tuning
 
-SMALL_ENTRIES = tuning.SMALL_ENTRIES
-
 
 def double(dtype: Any) -> np.dtype[Any]:
     """Return the type in which data of this type are computed."""

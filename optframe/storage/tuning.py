@@ -84,6 +84,9 @@ SPARSE_COLUMN = 64
 SEARCHED_ENTRIES = 2**31
 """The size of the largest operator whose columns are read to find that out."""
 
+QUICK_SEARCH, STENCIL = 2**24, 9
+"""Above this size, the search is worth its products only for differences, which have so few."""
+
 FAN_IN = 16
 """Summaries are added on the workers, so many at a time, so that the client gets only a few."""
 

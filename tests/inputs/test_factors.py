@@ -266,3 +266,27 @@ def test_no_columns_fit_the_intercept_alone(X, penalty):
         assert result.converged
         assert result.coef.shape == (0,)
         assert_allclose(result.predict(X), np.full(N, expected), rtol=1e-5)
+
+
+def test_no_columns_and_no_intercept_are_refused():
+    with pytest.raises(ValueError, match="nothing to fit"):
+        of.Problem(np.empty((N, 0)), Y, "squared", intercept=False)
+
+
+def test_a_named_bound_may_be_none_or_have_a_number_for_each_output():
+    box = of.penalty("box", lower={"age": [2, 3], "size": None})
+    assert fit(frame(), box, np.c_[Y, Y]).coef[0].tolist() == [2, 3]
+
+
+def test_two_features_of_one_name_are_refused():
+    with pytest.raises(ValueError, match=r"one name, 'region\[east\]'"):
+        fit(frame().assign(**{"region[east]": SIZE**2}))
+
+
+def test_ordered_targets_keep_their_declared_order():
+    order = ["low", "mid", "high"]
+    y = pd.Series(pd.cut(Y + AGE**3 + 2 * np.sin(9 * SIZE), 3, labels=order))
+    for given in (y, y.to_frame(), pl.Series(y.tolist(), dtype=pl.Enum(["none", *order]))):
+        problem = of.Problem(frame(), given, "ordinal")
+        assert problem.layout.classes.tolist() == order
+        assert problem.rows.labels.tolist() == y.cat.codes.tolist()

@@ -22,7 +22,10 @@ def bound_groups(columns: of.Columns, groups: Any, factors: Any) -> tuple[Any, A
         labels = [None] * len(columns.sources)
     if not columns or np.shape(labels) != columns.sources.shape:  # `check` words the error
         return labels, of.Columns().per_feature(factors, 1, "factors")
-    places = {label: i for i, label in enumerate(sorted(set(labels) - {None}))}
+    if any(label != label for label in labels):
+        raise ValueError("groups has a missing label")
+    distinct = sorted(set(labels) - {None}, key=lambda label: (isinstance(label, str), label))
+    places = {label: i for i, label in enumerate(distinct)}
     own = (len(places) + columns.sources).tolist()
     numbers = np.unique([*map(places.get, labels, own)], return_inverse=True)[1]
     named = columns.named(factors, "factors")

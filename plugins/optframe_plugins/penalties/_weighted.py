@@ -1,6 +1,7 @@
 """What penalties with a strength share: `factors`, and for some an `operator`."""
 
 from abc import abstractmethod
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
@@ -21,7 +22,10 @@ class WeightedPenalty(of.Penalty):
 
     def __post_init__(self) -> None:
         of.check_number("strength", self.strength)
-        if self.factors is None or of.has_names(self.factors):
+        if self.factors is None:
+            return
+        if of.has_names(self.factors):  # checked once `bind` has put them in order
+            object.__setattr__(self, "factors", copy(self.factors))
             return
         factors = np.array(self.factors)
         if factors.dtype.kind not in "biuf" or factors.ndim not in (1, 2):
