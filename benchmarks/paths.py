@@ -116,6 +116,7 @@ def ours(job: Job) -> Run:
     if job.ridge:
         penalty += of.penalty("ridge", strength=job.ridge * strengths[0])
     problem = partial(of.Problem, job.X, y, job.loss, penalty, data=data)
+    of.path(problem(), strengths[:: len(strengths) // 4 + 1])  # loads the compiled loops
     if len(strengths) == 1:
         seconds, fits = timed(lambda: [of.solve(problem(), stop=stop)])
     else:

@@ -54,7 +54,7 @@ class _Searching(_AnyLoss):
         """Fix the folds, which the fits of all classes share."""
         self._searches: list[CrossValidation] = []
         if hasattr(self.cv, "split"):
-            self._folds = list(self.cv.split(X, y, groups))
+            self._folds: Any = list(self.cv.split(X, y, groups))
         elif groups is not None:
             raise ValueError("groups needs a splitter that uses them as cv, such as GroupKFold()")
         else:

@@ -30,6 +30,7 @@ class Stacks:
         design, rows = self._problem.design, thetas.reshape(-1, thetas.shape[-1])
         W = rows[:, : len(features)]
         used = W.any(axis=0)
+        p: Array
         features, W = features[used], W[:, used]
         if 2 * len(features) < design.d:
             p = np.zeros((len(rows), design.n), thetas.dtype)

@@ -160,19 +160,19 @@ class BatchProver:
     ) -> tuple[Array, Array]:
         """Return the factor that keeps the penalty's conjugate finite, and its value there."""
         penalty, (inverses, blur) = self._penalty, self._hard
-        bounded = penalty.lower is not None and penalty.upper is not None
-        if bounded:
+        room: Array | None = None
+        if penalty.lower is not None and penalty.upper is not None:
             room = np.where(gradients.reshape(pulls.shape) > 0, -penalty.lower, penalty.upper)
             inverses = inverses * np.isinf(room)
         hardest = (pulls * inverses).max(axis=1) + blur * np.where(noise < np.inf, noise, 0)
         shrink = np.minimum(strengths / hardest, 1)
-        if not (penalty.ridged or bounded):
+        if room is None and not penalty.ridged:
             return shrink, np.zeros(len(pulls))
         # Only a block that is pulled past its kink adds to the conjugate.
         fit, block = np.nonzero((pulls > strengths[:, None] * penalty.norms) & (inverses == 0))
         excess = shrink[fit] * pulls[fit, block] - strengths[fit] * penalty.norms[block]
         ridge, moves = strengths[fit] * penalty.ridge[block], (excess > 0) & ~self._free[block]
-        size = np.minimum(excess / (2 * ridge), room[fit, block] if bounded else np.inf)
+        size = np.minimum(excess / (2 * ridge), np.inf if room is None else room[fit, block])
         gains = np.where(moves, size * (excess - ridge * size), 0)
         return shrink, np.bincount(fit, gains, len(pulls))
 

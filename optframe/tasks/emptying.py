@@ -13,7 +13,7 @@ from optframe.model.problem import Problem
 from optframe.model.separable import Separable
 from optframe.numerics.algebra import Array, per_row, ratio
 from optframe.numerics.lazy import lazy
-from optframe.numerics.rounding import EPS, HUGE
+from optframe.numerics.rounding import EPS, HUGE, no_higher
 from optframe.parts.penalty import Penalty, Sum, split
 from optframe.tasks.solve import iterate
 
@@ -132,6 +132,10 @@ class Emptying:
                 stayed_empty = strength < (_SAFETY - 1) * before
                 if stayed_empty and (not others or self.operator is not None):
                     break
+            if self.operator is None:
+                emptied = point.with_coef(np.where(self._held, 0, point.coef))
+                if no_higher(emptied.objective, point.objective):
+                    point = emptied.with_estimates(point.dual, point.multipliers)
         unique = self.problem.loss.smooth and all(term.smooth for term in others)
         if unique or self.operator is not None or not strength:
             return strength, point

@@ -58,7 +58,7 @@ class Fit:
 
     @property
     def coef(self) -> Array:
-        coef = np.zeros_like(self.ledger.template.coef, order="C")
+        coef = np.zeros(self.ledger.template.coef.shape, self.values.dtype)
         coef[self.features] = self.values
         return coef
 

@@ -5,7 +5,7 @@ from sklearn.model_selection import GroupKFold, KFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import optframe as of
-from optframe.estimators._cv import ClassifierCV, RegressorCV
+from optframe.estimators import ClassifierCV, RegressorCV
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(90, 6))

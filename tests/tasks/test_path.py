@@ -240,6 +240,38 @@ def test_a_constant_target_gives_empty_models(loss, penalty):
     np.testing.assert_allclose(path.intercepts, 7)
 
 
+@pytest.mark.parametrize(
+    "penalty",
+    [
+        of.penalty("tv", strength=1, shape=(2, 3)),
+        of.penalty("group", operator=DIFFERENCES, groups=[0, 0, 1, 1, 1]),
+    ],
+)
+def test_a_path_of_grouped_differences_runs_from_flat_to_nearly_free(penalty):
+    X, y = data()
+    path = of.path(of.Problem(X, y, "squared", penalty), count=4)
+    assert all(fit.converged for fit in path)
+    assert np.ptp(path[0].coef) < 1e-4 < np.ptp(path[1].coef)
+    np.testing.assert_allclose(path[-1].coef, of.solve(of.Problem(X, y, "squared")).coef, atol=0.01)
+
+
+def test_a_grid_is_not_made_of_rounding_errors_where_no_feature_helps():
+    X = np.eye(3)[np.arange(30) % 3]
+    path = of.path(of.Problem(X, np.arange(30) < 6, "quantile", "l1"), count=3)
+    assert path.strengths[-1] > 1e-6
+    assert all(fit.converged and not fit.coef.any() for fit in path)
+
+
+def test_theta_is_refitted_at_each_strength():
+    X, _ = data()
+    y = np.random.default_rng(0).negative_binomial(2, 1 / (1 + np.exp(X[:, 0] - 2)))
+    path = of.path(of.Problem(X, y, "negative_binomial", "l1"), count=3, ratio=0.05)
+    assert not path[0].coef.any()
+    for strength, fit in zip(path.strengths[1:], path[1:], strict=True):
+        alone = of.solve(of.Problem(X, y, "negative_binomial", l1(strength)))
+        assert fit.loss.theta == pytest.approx(alone.loss.theta, rel=1e-4)
+
+
 def test_given_strengths_are_sorted_and_keep_a_sums_ratios():
     X, y = data()
     given = np.array([0.1, 0, 2])

@@ -6,13 +6,13 @@
 import math
 
 from optframe import Array
-from optframe_plugins.steps.compiled import compiled
+from optframe_plugins.steps.compiled import callee, compiled
 
 # A pivot below this share of its diagonal entry is mostly rounding error.
 LEAST_PIVOT = 1e-13
 
 
-@compiled
+@callee
 def forward(L: Array, first: int, m: int, v: Array) -> None:
     """Solve `L x = v` in place, given that the entries before `first` are solved."""
     for i in range(first, m):
@@ -22,7 +22,7 @@ def forward(L: Array, first: int, m: int, v: Array) -> None:
         v[i] = (v[i] - total) / L[i, i]
 
 
-@compiled
+@callee
 def solve(L: Array, m: int, v: Array) -> None:
     """Solve `L L' x = v` in place."""
     forward(L, 0, m, v)
@@ -32,7 +32,7 @@ def solve(L: Array, m: int, v: Array) -> None:
             v[j] -= L[i, j] * x
 
 
-@compiled
+@callee
 def append(L: Array, first: int, m: int) -> bool:
     """Turn `L[m, : m + 1]` from a row of the matrix into one of its factor.
 
@@ -47,8 +47,8 @@ def append(L: Array, first: int, m: int) -> bool:
     return bool(pivot > least)
 
 
-@compiled
-def prepare_four(L: Array, m: int) -> None:
+@callee
+def _prepare_four(L: Array, m: int) -> None:
     """Do the first m columns of `append` for the next four rows, reading the factor once."""
     a, b, c, d = L[m], L[m + 1], L[m + 2], L[m + 3]
     for i in range(m):
@@ -61,6 +61,16 @@ def prepare_four(L: Array, m: int) -> None:
 
 
 @compiled
+def extend(L: Array, first: int, m: int) -> None:
+    """`append` the rows from `first` up to m. From zero on, that factorises a matrix in place."""
+    for i in range(first, m, 4):
+        if i + 4 <= m:
+            _prepare_four(L, i)
+        for a in range(i, min(i + 4, m)):
+            append(L, i if i + 4 <= m else 0, a)
+
+
+@callee
 def delete(L: Array, m: int, q: int, cosines: Array, sines: Array) -> None:
     """Remove row and column q of the matrix, by Givens rotations. The last two are scratch."""
     for i in range(q, m - 1):

@@ -45,7 +45,9 @@ class Columns(ABC):
 class _Dense(Columns):
     def __init__(self, design: of.linalg.Design, features: Array) -> None:
         self.shape = len(features) + design.intercept, design.n
-        self._rows = centred_rows(design, features, np.empty(self.shape))
+        self._rows = np.empty(self.shape)
+        for span, rows in _bands(design, features):
+            np.subtract(rows, design.centre[features[span], None], self._rows[span])
         self._rows[len(features) :] = 1
 
     def apply(self, theta: Array) -> Array:
@@ -92,7 +94,7 @@ class _Sparse(Columns):
         return gram
 
     def cross(self, left: Array, weights: Array, right: Array) -> Array:
-        return self.gram(weights)[np.ix_(left, right)]
+        return self.gram(weights).take(left, 0).take(right, 1)
 
 
 class _Stored(Columns):
@@ -119,8 +121,6 @@ class _Stored(Columns):
 def columns_of(design: of.linalg.Design, features: Array) -> Columns:
     """Return the columns of some features, given in increasing order."""
     matrix, centre, entries = design.matrix, design.centre[features], design.n * len(features)
-    if not entries:
-        return _Dense(design, features)
     if matrix.has_own_gram:
         return _Stored(design.columns(features))
     if matrix.is_sparse:
@@ -135,13 +135,6 @@ def columns_of(design: of.linalg.Design, features: Array) -> Columns:
             parts = [_deviations(rows, usual[span]) for span, rows in _bands(design, features)]
             return _Sparse(sparse.hstack(parts, "csc"), centre - usual, design.intercept)
     return _Dense(design, features)
-
-
-def centred_rows(design: of.linalg.Design, features: Array, out: Array) -> Array:
-    """Write the centred columns of some features into the first rows of `out`, and return it."""
-    for span, rows in _bands(design, features):
-        np.subtract(rows, design.centre[features[span], None], out[span])
-    return out
 
 
 def _bands(design: of.linalg.Design, features: Array) -> Iterator[tuple[slice, Array]]:

@@ -14,7 +14,7 @@ import numpy as np
 import optframe as of
 from optframe import Array
 from optframe_plugins.steps.active_set import cholesky
-from optframe_plugins.steps.compiled import compiled
+from optframe_plugins.steps.compiled import callee, compiled
 
 # Rounds that only refine a face's minimum. More would be chasing rounding errors.
 _REFINEMENTS = 3
@@ -23,13 +23,13 @@ _ROUNDS_EACH = 10
 
 
 class Face(NamedTuple):
-    """The first `count[0]` of `active`, with the factor of their block of the Hessian."""
+    """The first `size[0]` of `active`, with the factor of their block of the Hessian."""
 
     active: Array
     sides: Array
     """For each entry: zero if it is not active, else its sign, or one if it has no kink at zero."""
     factor: Array
-    count: Array
+    size: Array
 
 
 class Net(NamedTuple):
@@ -60,7 +60,7 @@ class EntrySolver:
         """
         fits = np.empty((len(strengths), *w.shape))
         if self._ridged and strengths[0] != self._strength:
-            self._face.count[0] = 0
+            self._face.size[0] = 0
         self._strength = strengths[-1]
         # Numba tells the types of plain tuples much sooner than those of named ones.
         model = self._hessian, tuple(self._net), tuple(self._face), w[0], slope[0]
@@ -83,26 +83,26 @@ def _follow(
     net, face, room = Net(*penalty), Face(*arrays), np.empty((5, len(w)))
     for b in range(len(strengths)):
         if ridged and b:
-            face.count[0] = 0
+            face.size[0] = 0
         _match(H, net, face, w, strengths[b], room)
         wanted, idle = 1, 0
         for _ in range(_ROUNDS_EACH * len(w)):
-            before = face.count[0]
+            before = face.size[0]
             _descend(H, net, face, w, slope, strengths[b], room)
             # Entries join in growing numbers for as long as few of them have to leave again.
-            wanted = 2 * wanted if 4 * (before - face.count[0]) < wanted else (wanted + 1) // 2
-            before = face.count[0]
+            wanted = 2 * wanted if 4 * (before - face.size[0]) < wanted else (wanted + 1) // 2
+            before = face.size[0]
             settled = _price(net, face, w, slope, strengths[b], slack, room[0])
             _admit(H, net, face, w, strengths[b], room[0], wanted)
-            wanted = max(face.count[0] - before, 1)
-            idle += face.count[0] == before
-            if face.count[0] == before and (settled or idle > _REFINEMENTS):
+            wanted = max(face.size[0] - before, 1)
+            idle += face.size[0] == before
+            if face.size[0] == before and (settled or idle > _REFINEMENTS):
                 break
         for j in range(len(w)):
             fits[b, j] = w[j]
 
 
-@compiled
+@callee
 def _load(H: Array, net: Net, face: Face, strength: float, i: int) -> None:
     """Put the Hessian's row for the active entry at place i where its factor will be."""
     j = face.active[i]
@@ -111,42 +111,38 @@ def _load(H: Array, net: Net, face: Face, strength: float, i: int) -> None:
     face.factor[i, i] += 2 * strength * net.ridge[j]
 
 
-@compiled
+@callee
 def _remove(face: Face, i: int, room: Array) -> None:
-    m = face.count[0]
+    m = face.size[0]
     cholesky.delete(face.factor, m, i, room[3], room[4])
     face.sides[face.active[i]] = 0
     for a in range(i, m - 1):
         face.active[a] = face.active[a + 1]
-    face.count[0] = m - 1
+    face.size[0] = m - 1
 
 
-@compiled
+@callee
 def _match(H: Array, net: Net, face: Face, w: Array, strength: float, room: Array) -> None:
     """Make the face that of w: the entries that are on no kink."""
     sides, listed = face.sides, room[0]
     for j in range(len(w)):
         inside = net.lower[j] < w[j] < net.upper[j] and H[j, j] + net.ridge[j] > 0
         sides[j], listed[j] = inside * (np.sign(w[j]) if net.norms[j] else 1.0), 0
-    for i in range(face.count[0] - 1, -1, -1):
+    for i in range(face.size[0] - 1, -1, -1):
         listed[face.active[i]] = 1
         if not sides[face.active[i]]:
             _remove(face, i, room)
-    first = m = face.count[0]
+    first = m = face.size[0]
     for j in range(len(w)):
         if sides[j] and not listed[j]:
             face.active[m] = j
             _load(H, net, face, strength, m)
             m += 1
-    for i in range(first, m, 4):
-        if i + 4 <= m:
-            cholesky.prepare_four(face.factor, i)
-        for a in range(i, min(i + 4, m)):
-            cholesky.append(face.factor, i if i + 4 <= m else 0, a)
-    face.count[0] = m
+    cholesky.extend(face.factor, first, m)
+    face.size[0] = m
 
 
-@compiled
+@callee
 def _descend(
     H: Array, net: Net, face: Face, w: Array, slope: Array, strength: float, room: Array
 ) -> None:
@@ -158,7 +154,7 @@ def _descend(
         pull[j] = -slope[j] - strength * (net.norms[j] * sides[j] + 2 * net.ridge[j] * w[j])
     blocked = True
     while blocked:
-        m = face.count[0]
+        m = face.size[0]
         for i in range(m):
             step[i] = pull[active[i]]
         cholesky.solve(face.factor, m, step)
@@ -184,7 +180,7 @@ def _descend(
                 slope[a] += change * H[j, a]
 
 
-@compiled
+@callee
 def _kink(net: Net, sides: Array, j: int, direction: float) -> float:
     """Return the first kink that an active entry meets in a direction."""
     if net.norms[j] and sides[j] * direction < 0:
@@ -192,7 +188,7 @@ def _kink(net: Net, sides: Array, j: int, direction: float) -> float:
     return float(net.upper[j] if direction > 0 else net.lower[j])
 
 
-@compiled
+@callee
 def _price(
     net: Net, face: Face, w: Array, slope: Array, strength: float, slack: float, urges: Array
 ) -> bool:
@@ -211,7 +207,7 @@ def _price(
     return settled
 
 
-@compiled
+@callee
 def _admit(
     H: Array, net: Net, face: Face, w: Array, strength: float, urges: Array, wanted: int
 ) -> None:
@@ -224,13 +220,13 @@ def _admit(
                 keenest, j = urges[a] ** 2 / bend, a
         if j < 0:
             return
-        m = face.count[0]
+        m = face.size[0]
         face.active[m] = j
         _load(H, net, face, strength, m)
         independent = cholesky.append(face.factor, 0, m)
         if independent or not turn:
             face.sides[j] = np.sign(w[j] or urges[j]) if net.norms[j] else 1.0
-            face.count[0] = m + 1
+            face.size[0] = m + 1
         if not independent and not turn:
             return
         urges[j] = 0

@@ -17,7 +17,7 @@ import numpy as np
 import optframe as of
 from optframe import Array
 from optframe_plugins.steps.active_set import cholesky, tuning
-from optframe_plugins.steps.compiled import compiled
+from optframe_plugins.steps.compiled import callee, compiled
 
 # Added to the diagonals of Newton's system, relative to them, so that twin groups do not break it.
 _DAMPING = 1e-11
@@ -38,18 +38,19 @@ class Groups(NamedTuple):
 
 
 class Newton(NamedTuple):
-    """The inverse Hessian on some coordinates, by Woodbury's formula.
+    """The Hessian on some coordinates, to which each norm adds `a I - axis axis'`.
 
-    A norm bends by `a (I - axis axis')`. `inverse` is that of the Hessian plus each a, and
-    `capacitance` is the inverse that then takes the axes out again.
+    With one output, `factor` is the Cholesky factor of all that. With several, it leaves out the
+    axes so that the outputs can share it, and Woodbury's formula puts them back.
     """
 
     coordinates: Array
+    factor: Array
     places: Array
     """Each coordinate's group, as a row of `capacitance`."""
     axes: Array
-    inverse: Array
     capacitance: Array
+    """The Cholesky factor of Woodbury's small matrix. It is empty for one output."""
 
 
 class GroupSolver:
@@ -61,7 +62,9 @@ class GroupSolver:
         starts = np.append(0, np.bincount(penalty.groups).cumsum())
         self._groups = Groups(starts, penalty.norms, penalty.ridge, _bends(hessian, starts))
         nothing = np.zeros(0, np.intp)
-        self._newton = Newton(nothing, nothing, *np.zeros((3, 0, 0)))
+        self._newton = Newton(
+            nothing, np.zeros((0, 0)), nothing, np.zeros((0, 0)), np.zeros((0, 0))
+        )
         self._waste = 0
 
     def minimize(self, strengths: Array, w: Array, slope: Array, slack: float) -> Array:
@@ -82,7 +85,8 @@ class GroupSolver:
         return states[:, 0]
 
     def _solve(self, state: Array, strength: float, slack: float) -> None:
-        price = max(tuning.SWEEPS_PER_FACTOR // state.shape[1], 1)
+        used = np.count_nonzero(state[0, 0])
+        price = tuning.SWEEPS_PER_FACTOR + int(tuning.SWEEPS_PER_COORDINATE * used)
         for _ in range(tuning.MOST_FACTORS):
             allowed = tuning.USUAL_SWEEPS + max(price - self._waste, 0)
             model = self._hessian, tuple(self._groups), tuple(self._newton)
@@ -99,15 +103,33 @@ class GroupSolver:
         coordinates = np.flatnonzero(active[member])
         owner, places = member[coordinates], (active.cumsum() - 1)[member[coordinates]]
         across = strength * groups.norms[active] / sizes[active]
-        matrix = self._hessian.take(coordinates, 0).take(coordinates, 1)
-        diagonal = matrix.diagonal() + across[places] + 2 * strength * groups.ridge[owner]
-        np.fill_diagonal(matrix, np.where(diagonal > 0, diagonal * (1 + _DAMPING), 1))
-        inverse = np.linalg.inv(matrix)
         axes = np.ascontiguousarray(w[:, coordinates] / sizes[owner] * np.sqrt(across[places]))
-        firsts = np.searchsorted(places, np.arange(len(across)))
-        overlap = np.add.reduceat(np.add.reduceat(inverse * (axes.T @ axes), firsts), firsts, 1)
-        capacitance = np.linalg.inv((1 + _DAMPING) * np.eye(len(across)) - overlap)
-        return Newton(coordinates, places, axes, inverse, capacitance)
+        diagonal = across[places] + 2 * strength * groups.ridge[owner]
+        matrix, capacitance = np.empty((len(owner), len(owner))), np.zeros((0, 0))
+        _face_hessian(self._hessian, coordinates, places, diagonal, axes[0] * (len(w) == 1), matrix)
+        if len(w) > 1:
+            overlap = np.linalg.inv(np.tril(matrix) + np.tril(matrix, -1).T) * (axes.T @ axes)
+            if len(across) < len(owner):
+                firsts = np.searchsorted(places, np.arange(len(across)))
+                overlap = np.add.reduceat(np.add.reduceat(overlap, firsts), firsts, 1)
+            capacitance = (1 + _DAMPING) * np.eye(len(across)) - overlap
+        for square in (matrix, capacitance):
+            cholesky.extend(square, 0, len(square))
+        return Newton(coordinates, matrix, places, axes, capacitance)
+
+
+@compiled
+def _face_hessian(
+    H: Array, coordinates: Array, places: Array, diagonal: Array, axis: Array, matrix: Array
+) -> None:
+    """Set the lower triangle to H's block plus the diagonal, less each group's `axis axis'`."""
+    for i in range(len(coordinates)):
+        for j in range(i + 1):
+            matrix[i, j] = H[coordinates[i], coordinates[j]]
+            if places[i] == places[j]:
+                matrix[i, j] -= axis[i] * axis[j]
+        whole = H[coordinates[i], coordinates[i]] + diagonal[i]
+        matrix[i, i] += diagonal[i] + _DAMPING * whole if whole > 0 else 1.0
 
 
 @compiled
@@ -125,7 +147,7 @@ def _bends(H: Array, starts: Array) -> Array:
     return bends
 
 
-@compiled
+@callee
 def _push(H: Array, state: Array, output: int, j: int, change: float) -> None:
     """Change one coefficient, and the gradient with it."""
     state[0, output, j] += change
@@ -133,7 +155,7 @@ def _push(H: Array, state: Array, output: int, j: int, change: float) -> None:
         state[1, output, a] += change * H[j, a]
 
 
-@compiled
+@callee
 def _sweep(
     H: Array, groups: Groups, state: Array, strength: float, slack: float, room: Array
 ) -> None:
@@ -154,7 +176,7 @@ def _sweep(
                     _push(H, state, c, j, change)
 
 
-@compiled
+@callee
 def _residual(groups: Groups, state: Array, strength: float, slack: float, rest: Array) -> bool:
     """Set `rest` to the objective's gradient off the kinks. Say if the state is near enough."""
     settled = True
@@ -176,34 +198,24 @@ def _residual(groups: Groups, state: Array, strength: float, slack: float, rest:
     return settled
 
 
-@compiled
-def _add_product(matrix: Array, v: Array, total: Array) -> None:
-    for i in range(len(matrix)):
-        for c in range(len(v)):
-            entry = 0.0
-            for j in range(len(matrix)):
-                entry += matrix[i, j] * v[c, j]
-            total[c, i] += entry
-
-
-@compiled
+@callee
 def _newton_step(H: Array, newton: Newton, rest: Array, move: Array) -> None:
     """Set `move` to Newton's step for the gradient `rest`, and leave zero groups where they are."""
     outputs, m, count = len(rest), len(newton.coordinates), len(newton.capacitance)
-    pull, step = np.zeros((outputs, m)), np.zeros((outputs, m))
-    along, freed = np.zeros((1, count)), np.zeros((1, count))
+    step, along = np.zeros((outputs + 1, m)), np.zeros(count)
     for c in range(outputs):
         for i in range(m):
-            pull[c, i] = -rest[c, newton.coordinates[i]]
-    _add_product(newton.inverse, pull, step)
-    for c in range(outputs):
+            step[c, i] = -rest[c, newton.coordinates[i]]
+        cholesky.solve(newton.factor, m, step[c])
+        for i in range(m if count else 0):
+            along[newton.places[i]] += newton.axes[c, i] * step[c, i]
+    cholesky.solve(newton.capacitance, count, along)
+    for c in range(outputs if count else 0):
         for i in range(m):
-            along[0, newton.places[i]] += newton.axes[c, i] * step[c, i]
-    _add_product(newton.capacitance, along, freed)
-    for c in range(outputs):
+            step[outputs, i] = newton.axes[c, i] * along[newton.places[i]]
+        cholesky.solve(newton.factor, m, step[outputs])
         for i in range(m):
-            pull[c, i] = newton.axes[c, i] * freed[0, newton.places[i]]
-    _add_product(newton.inverse, pull, step)
+            step[c, i] += step[outputs, i]
     move.fill(0)
     for i in range(m):
         for c in range(outputs):
@@ -211,7 +223,7 @@ def _newton_step(H: Array, newton: Newton, rest: Array, move: Array) -> None:
                 _push(H, move, c, newton.coordinates[i], step[c, i])
 
 
-@compiled
+@callee
 def _search(groups: Groups, state: Array, move: Array, strength: float) -> None:
     """Move the state to about the lowest point along a line, by bisection on the slope."""
     products, slope, bend = np.zeros((len(groups.norms), 3)), 0.0, 0.0
@@ -241,7 +253,7 @@ def _search(groups: Groups, state: Array, move: Array, strength: float) -> None:
         flat[a] += low * change[a]
 
 
-@compiled
+@callee
 def _extrapolate(ends: Array, steps: Array, count: int, state: Array, move: Array) -> None:
     """Set `move` towards the mean of `ends` whose weights best cancel their `steps`."""
     factor, weights = np.zeros((count, count)), np.zeros(count)

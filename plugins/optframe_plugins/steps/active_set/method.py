@@ -26,13 +26,15 @@ class _Run:
     ) -> None:
         self._fitter, self._penalty, self._d = fitter, penalty, start.problem.design.d
         self._trail, self._chosen = Trail(start, strengths), np.zeros(0, bool)
-        self._targets = start.problem.y.size
+        design = start.problem.design
+        tall = 0 if design.matrix.is_sparse else design.n
+        self._most = min(max(tuning.CACHED_COORDINATES, tall), tuning.MOST_COORDINATES)
 
     def fit(self, chosen: Array, numbers: Array, aim: float, duals: bool) -> of.Proposal | None:
         """Return fits on the chosen blocks, or None if another method would do better."""
         if not np.array_equal(chosen, self._chosen):
             working = WorkingSet.of(self._penalty, chosen, self._d)
-            if self._fitter.coordinates(working) > tuning.MOST_COORDINATES:
+            if self._fitter.coordinates(working) > self._most:
                 return None
             self._fitter.use(working)
             self._chosen = chosen
@@ -46,7 +48,7 @@ def _fitter(
     if problem.loss.quadratic and (outputs == 1 or penalty.groups is not None):
         curvature = problem.curvature(start.prediction)
         if curvature.isotropic and of.is_constant(curvature.diagonal) and curvature.diagonal[0] > 0:
-            return QuadraticFitter(problem, penalty, float(curvature.diagonal[0]), gram)
+            return QuadraticFitter(start, penalty, float(curvature.diagonal[0]), gram)
     if start.theta.dtype.kind == "f" and outputs <= tuning.MOST_OUTPUTS:
         return SmoothFitter(problem, penalty)
     return None
@@ -61,8 +63,17 @@ def _first_pulls(
     fitter: QuadraticFitter | SmoothFitter, start: of.Point, penalty: of.Separable
 ) -> Array:
     if isinstance(fitter, QuadraticFitter) and not start.coef.any():
-        return penalty.pulls(fitter.slope[None])[0]
-    return penalty.pulls(_stacked(start.loss_gradient[: len(start.coef)]))[0]
+        return penalty.pulls(fitter.slope[None]).ravel()
+    return penalty.pulls(_stacked(start.loss_gradient[: len(start.coef)])).ravel()
+
+
+def _may_be_large(problem: of.Problem, candidates: Array) -> bool:
+    """Say whether a fit may use many coordinates. It seldom uses more blocks than X has rows."""
+    design = problem.design
+    if design.d <= design.n and design.affords_gram and problem.loss.quadratic:
+        return False
+    blocks = min(int(np.count_nonzero(candidates)), design.n)
+    return bool(blocks * max(design.d / len(candidates), 1) > tuning.SINGLE_COORDINATES)
 
 
 def steps(point: of.Point, penalty: of.Separable) -> Iterator[of.Point]:
@@ -70,9 +81,14 @@ def steps(point: of.Point, penalty: of.Separable) -> Iterator[of.Point]:
     problem, design = point.problem, point.problem.design
     if (fitter := _fitter(point, penalty)) is None:
         return
-    run, screen = _Run(fitter, point, penalty, np.ones(1)), Screen(problem, penalty)
+    run, screen = (
+        _Run(fitter, point, penalty, np.ones(1)),
+        Screen(problem, penalty, tuning.SINGLE_ROOM),
+    )
     pulls, fine = _first_pulls(fitter, point, penalty), list(tuning.FINE)
     support = screen.support(np.arange(design.d), _stacked(point.coef))
+    if _may_be_large(problem, support | (pulls > penalty.norms)):
+        return
     chosen, lowest = screen.widened(support, pulls, tuning.NEARLY), np.inf
     exact = problem.loss.quadratic or chosen.all() or point.coef.any()
     while fine:
@@ -95,7 +111,7 @@ def steps(point: of.Point, penalty: of.Separable) -> Iterator[of.Point]:
             )
         elif exact:
             del fine[0]
-        exact = problem.loss.quadratic or missing < tuning.FEW_BLOCKS * tuning.MARGIN
+        exact = problem.loss.quadratic or missing <= tuning.FEW_MISSING
 
 
 def follow(course: of.Course) -> of.Proposals:
@@ -133,8 +149,12 @@ def follow(course: of.Course) -> of.Proposals:
             urges = (appraisal.pulls[~appraisal.proven] / strengths[numbers, None]).max(axis=0)
             if ((urges > (1 + course.tolerance / 2) * penalty.norms) & ~chosen).any():
                 chosen, misses = screen.widened(chosen, urges, tuning.NEARLY), misses + 1
+                if not appraisal.proven.any():
+                    # The set is far too small for the batch's end, so that has to wait.
+                    numbers = numbers[: (len(numbers) + 1) // 2]
+                    end = numbers[-1] + 1
             else:
-                aim, retries = tuning.MARGIN**2 * aim, retries + 1
+                aim, retries = tuning.TIGHTER * aim, retries + 1
                 # Where the curvature jumps, as Huber's does, the dual points mostly fail.
                 duals &= retries < tuning.RETRIES or 2 * len(numbers) < end - first
         if misses != 1:

@@ -4,29 +4,36 @@ import numpy as np
 
 import optframe as of
 from optframe import Array
-from optframe_plugins.steps.active_set.columns import centred_rows, columns_of
+from optframe_plugins.steps.active_set.columns import columns_of
 from optframe_plugins.steps.active_set.entries import EntrySolver
 from optframe_plugins.steps.active_set.groups import GroupSolver
 from optframe_plugins.steps.active_set.trail import Trail
 from optframe_plugins.steps.active_set.working_set import WorkingSet, on_coordinates
+
+# Residuals whose mean is at most this many times their spread cost a product few digits.
+_NEAR = 10
 
 
 class QuadraticFitter:
     """Fits at many strengths with no pass over the rows, given the loss's constant curvature."""
 
     def __init__(
-        self, problem: of.Problem, penalty: of.Separable, bend: float, gram: Array | None
+        self, start: of.Point, penalty: of.Separable, bend: float, gram: Array | None
     ) -> None:
+        problem = start.problem
         self._problem, self._penalty, self._bend, self._whole = problem, penalty, bend, gram
         design, u = problem.design, problem.point().derivative
         self._complex = u.dtype.kind == "c"
         # The columns are centred, so the intercept is the same in every fit.
         mean = design.weights @ u if design.intercept else 0 * u[0]
         self._intercept = np.reshape(-mean / bend, -1)
-        self.slope = design.weighted_adjoint(u - mean)[: design.d].T.reshape(-1, design.d)
+        # At an empty start the gradient is that one, and whoever comes next can use it too.
+        centred = not start.coef.any() and design.rms(start.derivative) <= _NEAR * design.rms(
+            u - mean
+        )
+        gradient = start.loss_gradient if centred else design.weighted_adjoint(u - mean)
+        self.slope = gradient[: design.d].T.reshape(-1, design.d)
         """The gradient at the empty model."""
-        self._features = np.zeros(0, np.intp)
-        self._rows, self._gram = np.zeros((0, design.n)), np.zeros((0, 0))
 
     def coordinates(self, working: WorkingSet) -> int:
         """Return the size of a working set's Hessian."""
@@ -50,30 +57,12 @@ class QuadraticFitter:
         return reals
 
     def _gram_of(self, features: Array) -> Array:
-        """Return the Gram matrix of some features, computing only what the last set lacked."""
-        design, whole = self._problem.design, self._whole
+        design, whole, count = self._problem.design, self._whole, len(features)
         if whole is not None:
-            return whole if len(features) == design.d else whole[np.ix_(features, features)]
+            return whole if count == design.d else whole[np.ix_(features, features)]
         if design.matrix.is_sparse and not self._complex:
-            gram = columns_of(design, features).gram(design.weights)
-            return gram[: len(features), : len(features)]
-        if len(features) == design.d:
-            return design.full_gram[: design.d, : design.d]
-        places = self._features.searchsorted(features)
-        known = np.append(self._features, -1)[places] == features
-        new = features[~known]
-        fresh = centred_rows(design, new, np.empty((len(new), design.n), design.centre.dtype))
-        fresh *= np.sqrt(design.weights)
-        if known.any():
-            places[~known] = 0
-            rows, gram = self._rows.take(places, 0), self._gram.take(places, 0).take(places, 1)
-            rows[~known] = fresh
-            gram[~known] = side = fresh.conj() @ rows.T
-            gram[:, ~known] = side.conj().T
-        else:
-            rows, gram = fresh, fresh.conj() @ fresh.T
-        self._features, self._rows, self._gram = features, rows, gram
-        return gram
+            return columns_of(design, features).gram(design.weights)[:count, :count]
+        return design.columns(features).full_gram[:count, :count]
 
     def fit(self, numbers: Array, trail: Trail, aim: float, duals: bool) -> of.Proposal | None:
         """Return the fits at some strengths, whose gradients are right to the share `aim`."""

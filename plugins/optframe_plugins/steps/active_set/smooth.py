@@ -102,7 +102,7 @@ class SmoothFitter:
             fresh = self._solver is None
             solver = self._solver = self._solver or self._rebuilt(w, p, u, strength)
             target, modelled = w.copy(), slope.copy()
-            solver.minimize(strength, target, modelled, tuning.MARGIN * aim)
+            solver.minimize(strength, target, modelled, aim / 2)
             step = target - w
             change, decrement = self._apply(step), of.dot(step, modelled - slope)
             if duals and abs(decrement) <= tuning.DUAL_MARGIN * aim * self._size:

@@ -1,13 +1,20 @@
 """Numbers that change only how fast the active-set method is."""
 
-MOST_COORDINATES = 2000
-"""Beyond this the Hessian no longer fits in any cache, and sweeps over the columns are faster."""
+CACHED_COORDINATES, MOST_COORDINATES = 1100, 2000
+"""Past the first, sweeps over the columns are faster unless X is dense and tall; past the second,
+they always are."""
+
+SINGLE_COORDINATES = 400
+"""A single fit that may need more is left to those sweeps, which find its support sooner."""
 
 MOST_OUTPUTS = 32
 """A Hessian that couples outputs takes a product for each pair of them."""
 
-FEW_BLOCKS, ROOT_BLOCKS = 32, 1.0
+FEW_BLOCKS, ROOT_BLOCKS = 32, 1.5
 """A working set may always grow by so many blocks, or so many times the root of their number."""
+
+SINGLE_ROOM = 2
+"""A single fit's sets grow so many times as fast, since each costs two passes over X."""
 
 GROWTH = 0.5
 """Otherwise it grows by at most this share of the blocks in use."""
@@ -27,10 +34,10 @@ WHOLE_GRAM = 500
 FIRST_BATCH = 12
 """Strengths that share the first working set. Later batches grow while their sets prove right."""
 
-MARGIN = 0.1
+MARGIN, TIGHTER = 0.3, 0.01
 """Fits aim at this share of the tolerance, and each retry at this share of the last aim."""
 
-DUAL_MARGIN = 10
+DUAL_MARGIN = 5
 """A dual point's gap is usually below the last step's decrement by more than this factor."""
 
 RETRIES = 2
@@ -38,6 +45,9 @@ RETRIES = 2
 
 ROUGH, FINE = 1e-2, (1e-9, 1e-12)
 """A single fit's accuracy while its working set is changing, and in its last steps."""
+
+FEW_MISSING = 4
+"""If no more blocks were missing from the last set, the next is likely to be the final one."""
 
 STALE = 0.02
 """The Hessian is rebuilt once a step's decrement is more than this share of the last one's."""
@@ -63,11 +73,11 @@ SAMPLE_ROWS, SPARSE_SHARE = 63, 0.15
 SPARSE_COST = 1.5
 """Sparse columns are held as dense if their product costs this many times as much as that."""
 
-USUAL_SWEEPS = 5
+USUAL_SWEEPS = 4
 """Iterations that a model of groups needs even with a fresh Newton system."""
 
-SWEEPS_PER_FACTOR = 40
-"""Iterations on one output that cost as much as factorising that system."""
+SWEEPS_PER_FACTOR, SWEEPS_PER_COORDINATE = 4, 0.03
+"""Iterations that cost as much as factorising that system: so many, and so many more for each."""
 
-MOST_FACTORS = 30
+MOST_FACTORS = 60
 """Factorisations for one model of groups."""

@@ -60,15 +60,16 @@ class Screen:
     A wrong choice costs only time, since the full gradient then shows what is missing.
     """
 
-    def __init__(self, problem: of.Problem, penalty: of.Separable) -> None:
-        self._penalty, self._d = penalty, problem.design.d
+    def __init__(self, problem: of.Problem, penalty: of.Separable, pace: int = 1) -> None:
+        self._pace, self._penalty, self._d = pace, penalty, problem.design.d
         self._outputs, kinked = math.prod(problem.y.shape[1:]), penalty.norms > 0
         self._needed = ~kinked
         """The blocks that have no kink at zero."""
-        if penalty.lower is not None:
+        if penalty.lower is not None and penalty.upper is not None:
             self._needed &= (penalty.lower < 0) & (penalty.upper > 0)
         self._scales = problem.design.scale[: self._d]
-        self._least_room = max(tuning.FEW_BLOCKS, int(tuning.ROOT_BLOCKS * math.sqrt(len(kinked))))
+        few = max(tuning.FEW_BLOCKS, tuning.ROOT_BLOCKS * math.sqrt(len(kinked)))
+        self._least_room = math.ceil(few * min(math.sqrt(len(kinked) / self._d), 1))
 
     def support(self, features: Array, thetas: Array) -> Array:
         """Return a mask of the blocks that are not zero in some fit, or never rest there."""
@@ -84,11 +85,12 @@ class Screen:
         """Return the chosen blocks, with the keenest of those that a strength would not hold."""
         kinks = strength * self._penalty.norms
         keen = np.flatnonzero((pulls > kinks) & ~chosen)
-        room = max(self._least_room, int(tuning.GROWTH * np.count_nonzero(chosen)))
+        room = self._pace * max(self._least_room, int(tuning.GROWTH * np.count_nonzero(chosen)))
         if len(keen) > room:
             keen = _keenest(keen, (pulls[keen] - kinks[keen]) / self._heights[keen], room)
         chosen = chosen.copy()
         chosen[keen] = True
+        chosen[0] |= not chosen.any()  # so that no model is without coordinates
         if np.count_nonzero(chosen) > min(tuning.MOST_OF_ALL * len(chosen), len(chosen) - room):
             chosen[:] = True
         return chosen
@@ -96,7 +98,7 @@ class Screen:
     @cached_property
     def _heights(self) -> Array:
         """The size of each block's columns, by which its pull is compared with others'."""
-        return self._penalty.sizes(np.tile(self._scales, (1, self._outputs, 1)))[0]
+        return self._penalty.sizes(np.tile(self._scales, (1, self._outputs, 1))).ravel()
 
 
 def _keenest(blocks: Array, urges: Array, room: int) -> Array:
@@ -111,4 +113,5 @@ def _keenest(blocks: Array, urges: Array, room: int) -> Array:
     order = np.argsort(-urges)
     rounded = urges[order].astype(np.float32)
     repeats = np.append(False, rounded[1:] == rounded[:-1])
-    return blocks[order[~repeats | (repeats.cumsum() <= tuning.REPEATS * room)][:room]]
+    keenest: Array = blocks[order[~repeats | (repeats.cumsum() <= tuning.REPEATS * room)]]
+    return keenest[:room]

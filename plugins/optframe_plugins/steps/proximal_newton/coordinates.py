@@ -130,7 +130,18 @@ def _columns(system: LeastSquares, whole: bool) -> tuple[Columns, int]:
     entries = entries.view()
     entries.flags.writeable = False
     starts = np.append(starts, starts[-1])  # the intercept's column is empty
-    parts = entries, rows, starts, whole, factor, less, more, own, system.diagonal.copy()
+    # Unsigned indices spare the compiled loop a test for negative ones.
+    parts = (
+        entries,
+        rows,
+        starts.astype(np.uint64),
+        whole,
+        factor,
+        less,
+        more,
+        own,
+        system.diagonal.copy(),
+    )
     return Columns(*parts), Z.shape[0]
 
 

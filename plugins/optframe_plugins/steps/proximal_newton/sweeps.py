@@ -1,92 +1,79 @@
 """The inner loop of coordinate descent. Importing this loads Numba, which caches what it compiles.
 
-A symmetric matrix H is known through a `state` that follows a vector v: `_push` changes one entry
-of v, and `_pull` reads one entry of `H @ v`. The fields of `H` are those of `Columns`.
+A symmetric matrix H is known through a `state` that follows a vector v: `Z @ v`, then `less @ v`
+and `more @ v`, with the fields of `Columns`.
 """
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar, cast
-
-import numba
+from typing import TYPE_CHECKING
 
 from optframe import Array
+from optframe_plugins.steps.compiled import callee, compiled
 
 if TYPE_CHECKING:
     from optframe_plugins.steps.proximal_newton.coordinates import Blocks, Columns
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-# Reordering sums lets them be vectorised. Nothing here allocates, so references are not counted,
-# which would cost more than a short column does.
-_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "_nrt": False}
-
-
-def _compiled(function: F) -> F:
-    compiled = numba.njit(nogil=True, forceinline=True, error_model="numpy", **_OPTIONS)(function)
-    with suppress(RuntimeError):  # with no folder to write to, each process compiles for itself
-        compiled.enable_caching()
-    return cast(F, compiled)
-
-
-@_compiled
-def _push(H: "Columns", j: int, change: float, state: Array) -> None:
-    entries = H.entries[H.starts[j] : H.starts[j + 1]]
-    if len(H.rows):
-        rows = H.rows[H.starts[j] : H.starts[j + 1]]
-        for k in range(len(entries)):
+@callee
+def _push(entries: Array, rows: Array, first: int, last: int, change: float, state: Array) -> None:
+    """Add a multiple of one column to the state."""
+    if len(rows):
+        for k in range(first, last):
             state[rows[k]] += change * entries[k]
     else:
-        for k in range(len(entries)):
-            state[k] += change * entries[k]
-    state[-2] += change * H.less[j]
-    state[-1] += change * H.more[j]
+        for k in range(last - first):
+            state[k] += change * entries[first + k]
 
 
-@_compiled
-def _pull(H: "Columns", j: int, state: Array) -> float:
-    if H.is_whole:
-        return float(state[j])
-    entries, total = H.entries[H.starts[j] : H.starts[j + 1]], 0.0
-    if len(H.rows):
-        rows = H.rows[H.starts[j] : H.starts[j + 1]]
-        for k in range(len(entries)):
+@callee
+def _pull(entries: Array, rows: Array, first: int, last: int, state: Array) -> float:
+    """Return the product of one column with the state."""
+    total = 0.0
+    if len(rows):
+        for k in range(first, last):
             total += state[rows[k]] * entries[k]
     else:
-        for k in range(len(entries)):
-            total += state[k] * entries[k]
-    return float(H.factor * total - H.less[j] * state[-2] + H.more[j] * state[-1])
+        for k in range(last - first):
+            total += state[k] * entries[first + k]
+    return total
 
 
-@_compiled
+@compiled
 def fill_bends(H: "Columns", blocks: "Blocks", state: Array) -> None:
     """Set the entries of H that join two members of a block. `state` must be zero."""
+    entries, rows, starts = H.entries, H.rows, H.starts
     for b in range(len(blocks.strengths)):
         first, size = blocks.starts[b], blocks.starts[b + 1] - blocks.starts[b]
         for a in range(1, size):
-            _push(H, blocks.members[first + a], 1.0, state)
+            j = blocks.members[first + a]
+            _push(entries, rows, starts[j], starts[j + 1], 1.0, state)
             for c in range(a):
-                bend = _pull(H, blocks.members[first + c], state)
+                i = blocks.members[first + c]
+                bend = (
+                    state[i]
+                    if H.is_whole
+                    else _pull(entries, rows, starts[i], starts[i + 1], state)
+                )
+                bend = H.factor * bend - H.less[i] * H.less[j] + H.more[i] * H.more[j]
                 blocks.bends[first + a, c] = blocks.bends[first + c, a] = bend
-            _push(H, blocks.members[first + a], -1.0, state)
+            _push(entries, rows, starts[j], starts[j + 1], -1.0, state)
         for a in range(size):
             blocks.bends[first + a, a] = H.diagonal[blocks.members[first + a]]
 
 
-@_compiled
+@callee
 def _minimize_block(bends: Array, pull: Array, strength: float, x: Array, size: int) -> None:
-    """Lower `x' bends x / 2 - x' pull + strength |x|`. The result is exact if zero or scalar."""
+    """Lower `x' bends x / 2 - x' pull + strength |x|`. The result is exact if it is zero."""
     force = along = 0.0
     for a in range(size):
         force, along = force + pull[a] ** 2, along + x[a] * pull[a]
     squared = 0.0
     for a in range(size):
         squared += x[a] ** 2
-    if size == 1 or along <= strength * math.sqrt(squared):
+    if along <= strength * math.sqrt(squared):
         for a in range(size):
             x[a] = pull[a]
-    for turn in range(1 if size == 1 or force <= strength**2 else 2):
+    for turn in range(1 if force <= strength**2 else 2):
         # Each turn bounds the norm by a quadratic for one sweep, and then finds the best length.
         for a in range(size if turn else 0):
             rest = pull[a] + bends[a, a] * x[a]
@@ -107,7 +94,7 @@ def _minimize_block(bends: Array, pull: Array, strength: float, x: Array, size: 
             break
 
 
-@_compiled
+@compiled
 def sweep(
     H: "Columns", blocks: "Blocks", order: Array, start: Array, slope: Array, path: Array
 ) -> float:
@@ -115,26 +102,38 @@ def sweep(
 
     A row holds x and then the state of `x - start`. `slope` is the gradient at `start`.
     """
-    pull, new, moved = blocks.bends[-2], blocks.bends[-1], 0.0
+    entries, rows, starts, is_whole, factor, less, more, own, _ = H
+    members, edges, strengths, bends = blocks
+    pull, new, moved = bends[-2], bends[-1], 0.0
     for row in range(1, len(path)):
         for k in range(path.shape[1]):
             path[row, k] = path[row - 1, k]
         x, state, moved = path[row, : len(start)], path[row, len(start) :], 0.0
         for b in order:
-            first, size = blocks.starts[b], blocks.starts[b + 1] - blocks.starts[b]
-            bends = blocks.bends[first : first + size]
+            first, size = edges[b], edges[b + 1] - edges[b]
             for a in range(size):
-                new[a] = x[blocks.members[first + a]]
+                new[a] = x[members[first + a]]
             for a in range(size):
-                j = blocks.members[first + a]
-                pull[a] = -slope[j] - _pull(H, j, state) - H.own[j] * (x[j] - start[j])
+                j = members[first + a]
+                bend = (
+                    state[j] if is_whole else _pull(entries, rows, starts[j], starts[j + 1], state)
+                )
+                bend = factor * bend - less[j] * state[-2] + more[j] * state[-1]
+                pull[a] = -slope[j] - bend - own[j] * (x[j] - start[j])
                 for c in range(size):
-                    pull[a] += bends[a, c] * new[c]
-            _minimize_block(bends, pull, blocks.strengths[b], new, size)
+                    pull[a] += bends[first + a, c] * new[c]
+            if size > 1:
+                _minimize_block(bends[first : first + size], pull, strengths[b], new, size)
+            else:
+                gain = abs(pull[0]) - strengths[b]
+                moves = gain > 0 and bends[first, 0] > 0
+                new[0] = math.copysign(gain, pull[0]) / bends[first, 0] if moves else 0.0
             for a in range(size):
-                j = blocks.members[first + a]
+                j = members[first + a]
                 change = new[a] - x[j]
                 if change != 0:
-                    _push(H, j, change, state)
-                    x[j], moved = new[a], moved + bends[a, a] * change**2
+                    _push(entries, rows, starts[j], starts[j + 1], change, state)
+                    state[-2] += change * less[j]
+                    state[-1] += change * more[j]
+                    x[j], moved = new[a], moved + bends[first + a, a] * change**2
     return moved

@@ -102,12 +102,7 @@ def _next_set(point: of.Point, chosen: Array, wanted: Array, scores: _Scores) ->
     """Return the features in use, and those that most want to be."""
     problem, design = point.problem, point.problem.design
     support = scores.by_block(of.row_norm(point.coef)) > 0
-    used, earlier = int(np.count_nonzero(support)), design.cache.get("working set")
-    if used and not chosen.any() and earlier is not None:
-        # Along a path the last fit's set often serves again, with its Gram matrix.
-        covers = not (support | (wanted > 0))[~earlier].any()
-        if covers and np.count_nonzero(earlier) <= 3 * used + _SMALLEST:
-            return np.asarray(earlier)
+    used = int(np.count_nonzero(support))
     # A loss with kinks has many dual points, so its set only grows; that rules out cycles.
     kept = support if problem.loss.smooth else support | chosen
     keen = int(np.count_nonzero(wanted[~kept]))
@@ -121,9 +116,7 @@ def _next_set(point: of.Point, chosen: Array, wanted: Array, scores: _Scores) ->
     if keen < extra:
         nearly = scores.gains(point, boost=2)
         wanted = np.where(wanted > 0, wanted + nearly.max(), nearly)
-    chosen = _choose(kept, wanted, scores, int(np.count_nonzero(kept)) + extra)
-    design.cache["working set"] = chosen
-    return chosen
+    return _choose(kept, wanted, scores, int(np.count_nonzero(kept)) + extra)
 
 
 def _choose(kept: Array, merits: Array, scores: _Scores, size: int) -> Array:
