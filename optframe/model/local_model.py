@@ -12,6 +12,7 @@ from optframe.numerics.algebra import Array, row_dot
 from optframe.numerics.curvature import Curvature
 from optframe.numerics.rounding import ROUNDING
 from optframe.parts.loss import Loss
+from optframe.parts.majorizer import Surrogate
 
 # A minimiser this many times the data's size is taken for a model that falls for ever.
 _UNBOUNDED = 1e10
@@ -40,6 +41,10 @@ class LocalModel(Loss):
     def curvature(self, p: Array, y: Array, weights: Array | None = None) -> Curvature:
         return self.bend
 
+    def surrogate(self, touching: Point) -> Surrogate:
+        """Return the surrogate that this model makes, if it bounds the loss's rise from a point."""
+        return _ModelSurrogate(self, touching)
+
     def minimize(self, start: Point) -> Point:
         """Return the minimiser of this model plus the penalty, with the model's dual estimate."""
         problem = start.problem.convex_at(start).replace(loss=self)
@@ -61,3 +66,24 @@ class LocalModel(Loss):
                     break
         multipliers = point.multipliers if start.problem.convex else None
         return point.on(start.problem).with_estimates(point.derivative, multipliers)
+
+
+def penalty_bound(touching: Point, W: Array) -> float:
+    """Return the penalty at W, or if it is not convex its majorizer that touches at a point."""
+    problem, convex = touching.problem, touching.problem.convex_at(touching)
+    lift = problem.penalty_value(touching.coef) - convex.penalty_value(touching.coef)
+    return convex.penalty_value(W) + lift
+
+
+@dataclass(frozen=True, eq=False)
+class _ModelSurrogate:
+    model: LocalModel
+    touching: Point
+
+    def value(self, point: Point) -> float:
+        problem = self.touching.problem
+        rise = problem.design.mean(self.model.value(point.prediction, problem.y))
+        return self.touching.mean_loss + rise + penalty_bound(self.touching, point.coef)
+
+    def minimize(self) -> Point:
+        return self.model.minimize(self.touching)

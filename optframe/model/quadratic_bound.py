@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from optframe.model.local_model import LocalModel
+from optframe.model.local_model import LocalModel, penalty_bound
 from optframe.model.point import Point
 from optframe.model.problem import Problem
 from optframe.numerics.algebra import Array, ratio, row_dot, row_norm
@@ -74,11 +74,8 @@ class _QuadraticSurrogate:
     bound: Quadratic
 
     def value(self, point: Point) -> float:
-        problem, W = self.touching.problem, self.touching.coef
-        convex = problem.convex_at(self.touching)
-        lift = problem.penalty_value(W) - convex.penalty_value(W)
-        mean_bound = problem.design.mean(self.bound(point.prediction))
-        return mean_bound + convex.penalty_value(point.coef) + lift
+        mean_bound = self.touching.problem.design.mean(self.bound(point.prediction))
+        return mean_bound + penalty_bound(self.touching, point.coef)
 
     def minimize(self) -> Point:
         start, bound = self.touching, self.bound

@@ -17,6 +17,12 @@ if TYPE_CHECKING:
 
 _AXES = {"iteration": "iteration", "time": "seconds", "passes": "passes over X"}
 _MOST_DOTS = 30
+_NOTE: dict[str, Any] = {
+    "xytext": (5, 3),
+    "textcoords": "offset points",
+    "size": "small",
+    "bbox": {"color": "w", "pad": 0.5},
+}
 
 
 def convergence(
@@ -60,8 +66,8 @@ def convergence(
         x = np.arange(len(excess)) if by == "iteration" else getattr(run, by)
         lines += ax.plot(x, excess, ".-" if len(x) <= _MOST_DOTS else "-")
         if (rate := linear_rate(run.objective, lowest, doubt)) is not None:
-            middle, note = len(x) * 2 // 3, f" rate {format_rate(rate)}"
-            ax.text(x[middle], excess[middle], note, color=lines[-1].get_color(), size="small")
+            late, colour = len(x) * 2 // 3, lines[-1].get_color()
+            ax.annotate(f"rate {format_rate(rate)}", (x[late], excess[late]), color=colour, **_NOTE)
     ax.set(yscale="log", xlabel=_AXES[by], ylabel="objective - optimum")
     ax.locator_params("x", integer=by == "iteration")
     if named is results or len(named) > 1:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from optframe.numerics.algebra import Array, norm
+from optframe.numerics.algebra import Array, dot, norm
 from optframe.numerics.curvature import GroupCurvature
 from optframe.numerics.rounding import SUM_ROUNDING
 from optframe.parts.loss import Loss
@@ -162,8 +162,11 @@ def smoothness(case: Segment) -> None:
     f = case.function
     needs(np.isfinite(f.at("value", case.start)))
     if (sides := case.kink()) is not None and np.isfinite(f.each("value", sides)).all():
-        before, after = map(show, f.each("gradient", sides))
-        raise Violation(f"at {f.describe(sides[0])} the gradient jumps from {before} to {after}")
+        before, after = f.each("gradient", sides)
+        # No minimum lies on a ridge, so methods for smooth functions are safe from one.
+        ridge = not f.part.convex and dot(after - before, sides[1] - sides[0]) < 0
+        jump = f"from {show(before)} to {show(after)}"
+        require(ridge, f"at {f.describe(sides[0])} the gradient jumps {jump}")
 
 
 @rule(
@@ -175,6 +178,8 @@ def curvature(case: Segment) -> None:
     f, a = case.function, case.a
     needs(np.isfinite(f.at("value", a)))
     bend, free = f.curvature(a), np.ones(a.shape, bool)
+    if bend is None:
+        return
     if isinstance(bend, GroupCurvature):
         bend, free = bend.on_face(), ~bend.pinned
     steps = _DIFFERENCES * max(1, case.size / 1e3)
@@ -218,18 +223,13 @@ def _declares_smooth(part: Loss | Penalty) -> bool:
     return declared and part.smooth and supplies(part, "gradient")
 
 
-def _has_exact_curvature(part: Loss | Penalty) -> bool:
-    approximate = isinstance(part, Loss) and part.couples_rows
-    return supplies(part, "curvature") and supplies(part, "gradient") and not approximate
-
-
 CALCULUS: Conditions = [
     (continuity, lambda part: supplies(part, "gradient")),
     (gradient, lambda part: supplies(part, "gradient")),
     (convexity, lambda part: part.convex),
     (subgradient, lambda part: part.convex and supplies(part, "gradient")),
     (smoothness, _declares_smooth),
-    (curvature, _has_exact_curvature),
+    (curvature, lambda part: supplies(part, "curvature") and supplies(part, "gradient")),
     (quadratic, lambda part: part.quadratic),
 ]
 

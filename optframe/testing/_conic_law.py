@@ -46,4 +46,4 @@ def conic(case: Segment) -> None:
         )
 
 
-CONIC: Conditions = [(conic, lambda part: hasattr(part, "conic") and supplies(part, "conic"))]
+CONIC: Conditions = [(conic, lambda part: supplies(part, "conic"))]

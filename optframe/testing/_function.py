@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, cast
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from optframe.numerics.algebra import Array, per_row
+from optframe.numerics.coupled import CoupledCurvature
 from optframe.numerics.lazy import lazy
 from optframe.parts.conic import Conic
 from optframe.parts.loss import Loss
@@ -52,7 +54,7 @@ class Function(ABC):
 
     @abstractmethod
     def curvature(self, x: Array) -> Any:
-        """Return the second derivative at x."""
+        """Return the second derivative at x, or None if the part does not claim to know it."""
 
     @abstractmethod
     def conic(self, x: Array) -> tuple[Conic, Array]:
@@ -157,7 +159,10 @@ class CoupledFunction(Function):
         return np.asarray(found @ self.data["weights"] if real else found * self._roots)
 
     def curvature(self, x: Array) -> Any:
-        raise NotImplementedError("the curvature of coupled rows need only be an approximation")
+        bend = self.part.curvature(x / self._roots, self.y.copy(), **self.data)
+        if not isinstance(bend, CoupledCurvature):
+            return None  # any other kind is only an approximation
+        return SimpleNamespace(apply=lambda v: self._roots * bend.apply(v / self._roots))
 
     def conic(self, x: Array) -> tuple[Conic, Array]:
         return self.part.conic(self.y.copy(), **self.data), x / self._roots
@@ -192,7 +197,7 @@ class PenaltyFunction(Function):
         return self.part.curvature(x.copy())
 
     def conic(self, x: Array) -> tuple[Conic, Array]:
-        return cast(Any, self.part).conic(x.copy()), x
+        return self.part.conic(x.copy()), x
 
     def describe(self, x: Array) -> str:
         return f"W = {show(x)}"

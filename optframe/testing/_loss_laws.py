@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from hypothesis import strategies as st
 
+from optframe.model.point import Point
 from optframe.numerics.algebra import Array, dot, norm
 from optframe.numerics.curvature import Curvature
 from optframe.numerics.rounding import HUGE
@@ -22,7 +23,7 @@ from optframe.testing._law import Law, Skipped, needs, require, rule, show
 from optframe.testing._limits import AGREEMENT, INEXACT
 from optframe.testing._majorizer_laws import majorizer_laws
 from optframe.testing._parameter_laws import parameter_laws, settled
-from optframe.testing._runs import Problems
+from optframe.testing._runs import Problems, Run, require_point, runs
 from optframe.testing._segment import Segment, loss_segments
 
 # The search for a loss's lowest value takes this many steps, each the best of these lengths.
@@ -74,7 +75,7 @@ def envelope(case: Segment) -> None:
         abs(claimed - expected) <= INEXACT * sharp.rounding(p[None], expected)[0],
         f"with width {width} the envelope's value at {show(p)} is {claimed}, not {expected}",
     )
-    if rounded.provides("curvature") and sharp.part.convex and not sharp.part.couples_rows:
+    if rounded.provides("curvature") and sharp.part.convex:
         with suppress(Skipped):
             _calculus.curvature.test(replace(case, function=rounded))
 
@@ -207,6 +208,36 @@ def start(loss: Loss) -> None:
         require(not narrower, f"{first.label} takes no {form} data")
 
 
+@rule("initial", "it returns a point of the problem that it is given, with a finite loss.")
+def initial(run: Run) -> None:
+    point = run.part.initial(run.problem)
+    require_point(point, run.problem)
+    require(np.isfinite(point.mean_loss), f"at coef = {show(point.coef)} the loss is not finite")
+
+
+@rule("admit", "it returns a point inside the loss's domain, or gives up and returns its argument.")
+def admit(run: Run) -> None:
+    outside = Point(run.problem, -run.theta)
+    needs(outside.mean_loss == np.inf, "the point is inside the domain already")
+    point = run.part.admit(outside)
+    require_point(point, run.problem)
+    require(
+        point is outside or point.mean_loss < np.inf,
+        f"at coef = {show(point.coef)} the loss is still infinite",
+    )
+
+
+@rule("arrange", "what it returns may depend on y and the data, but not on p or the weights.")
+def arrange(run: Run) -> None:
+    p, y, data = run.start.prediction, run.problem.y, dict(run.problem.loss_data)
+    data.pop("arranged", None)
+    arranged = run.part.arrange(y, **{name: data[name] for name in data if name != "weights"})
+    for method in (run.part.value, run.part.gradient):
+        fresh, kept = method(p, y, **data), method(p, y, arranged=arranged, **data)
+        same = np.allclose(fresh, kept, AGREEMENT, AGREEMENT)
+        require(same, f"{method.__name__} is {show(fresh)}, but with `arranged` {show(kept)}")
+
+
 def loss_laws(loss: Loss, problems: Problems | None = None) -> Iterator[Law]:
     """Yield the laws that follow from what a loss declares and supplies."""
     yield from parameter_laws(loss, problems)
@@ -224,7 +255,11 @@ def loss_laws(loss: Loss, problems: Problems | None = None) -> Iterator[Law]:
     yield from _calculus.applicable(
         _calculus.CALCULUS + DUALITY + CONIC, [loss], lambda _: families
     )
+    whole = runs(loss, strategies.problems(loss) if problems is None else problems)
     optional = [
+        (loss.provides(Loss.initial), initial.over(whole, 10)),
+        (loss.provides(Loss.admit), admit.over(whole, 10)),
+        (loss.provides(Loss.arrange), arrange.over(whole, 10)),
         (loss.provides(Loss.envelope), envelope.over(segments)),
         (loss.provides(Loss.infimum), infimum.over(segments)),
         (loss.provides(Loss.absorb) and by_rows, absorb.over(ordinary, 10)),

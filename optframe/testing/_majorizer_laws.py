@@ -8,6 +8,7 @@ from typing import TypeGuard
 import numpy as np
 
 from optframe import registry
+from optframe.driver.criteria import MaxIterations
 from optframe.model.point import Point
 from optframe.model.quadratic_bound import Quadratic, QuadraticMajorizer
 from optframe.numerics.algebra import Array, norm
@@ -16,11 +17,12 @@ from optframe.parts.function import Function
 from optframe.parts.loss import Loss
 from optframe.parts.majorizer import Majorizer, Surrogate
 from optframe.parts.part import MissingCapability
+from optframe.tasks.solve import solve
 from optframe.testing import _contract, strategies
 from optframe.testing._calculus import require_below
 from optframe.testing._function import LossFunction, along, dots, norms
 from optframe.testing._law import Law, Refused, Rule, needs, require, rule, show
-from optframe.testing._limits import AGREEMENT, INEXACT, OBJECTIVE_ERROR
+from optframe.testing._limits import AGREEMENT, BUDGET, INEXACT, OBJECTIVE_ERROR, VALUE_ERROR
 from optframe.testing._parameter_laws import settled, with_known_loss
 from optframe.testing._runs import Problems, Run, require_point, runs, untouched
 from optframe.testing._segment import Segment, loss_segments
@@ -163,6 +165,21 @@ def descent(run: Run) -> None:
     )
 
 
+@rule("progress", "`minimize` must move wherever a smooth objective still falls; check its step.")
+def progress(run: Run) -> None:
+    problem, start = run.problem, run.start
+    _Touching.of(run, start)
+    if not problem.loss.smooth or problem.kinked_terms:
+        return  # a sound surrogate can freeze on a kink
+    known = solve(problem, stop=MaxIterations(BUDGET), start=start)
+    way = start.theta - problem.point(problem.layout.model_coef(known.coef), known.intercept).theta
+    # A step that is slightly wrong still helps from afar, and gets stuck only near the optimum.
+    for point in (start, start.moved(way, -0.99)) if known.converged else ():
+        if (at := _Touching.of(run, point)).slack < point.objective - known.objective:
+            moved = not norm(at.minimize().theta - point.theta) <= VALUE_ERROR * norm(way)
+            require(moved, f"it stays at coef = {show(point.coef)}, which is not optimal")
+
+
 @rule("surrogate_inputs_untouched", "build new arrays; `point.moved` returns a new point.")
 def surrogate_inputs_untouched(run: Run) -> None:
     with untouched(start := run.start):
@@ -195,6 +212,7 @@ def majorizer_laws(
     else:
         for law in (surrogate_inputs_untouched, tangency, majorization):
             yield law.over(cases, 40 // len(cases))
+        yield progress.over(cases, 10)
     yield descent.over(cases, 20 // len(cases))
 
 

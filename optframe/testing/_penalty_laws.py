@@ -148,6 +148,20 @@ def block_strengths(case: Segment) -> None:
     _require_equal(case, f.at("value", W), strengths @ norms, complaint)
 
 
+@rule("bounds", "supply `bounds` only for a penalty that is zero between them, and else infinite.")
+def bounds(case: Segment) -> None:
+    f = case.function
+    lower, upper = f.part.bounds(case.start.shape)
+    require(lower.shape == upper.shape == case.start.shape, "the bounds are not shaped like W")
+    edge = case.start.clip(lower, upper)
+    beyond = (
+        np.where(case.end > 0, limit, edge) for limit in (lower - AGREEMENT, upper + AGREEMENT)
+    )
+    for W in (case.start, edge, *(np.where(np.isfinite(each), each, edge) for each in beyond)):
+        value, inside = f.at("value", W), ((lower <= W) & (upper >= W)).all()
+        require(value == (0 if inside else np.inf), f"at {show(W)} the value is {value}")
+
+
 @rule("restrict", "every parameter that has an entry per feature or group must be cut to match.")
 def restrict(case: Segment) -> None:
     f, chosen = case.function, _some_blocks(case)
@@ -215,6 +229,7 @@ _STRUCTURE: Conditions = [
     (kinks, lambda part: supplies(part, "curvature") and not part.smooth),
     (blocks, lambda part: supplies(part, "blocks")),
     (block_strengths, lambda part: supplies(part, "block_strengths")),
+    (bounds, lambda part: supplies(part, "bounds")),
     (restrict, lambda part: supplies(part, "blocks") and supplies(part, "restrict")),
     (recession, lambda part: supplies(part, "recession")),
     (with_strength, lambda part: supplies(part, "with_strength") and hasattr(part, "strength")),

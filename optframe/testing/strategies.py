@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -165,7 +166,7 @@ def problems(
     # Orthogonal columns, moved off centre, keep the curvature near 1 in every direction.
     basis = np.linalg.qr(np.c_[np.ones(n), normal(n, shape[0])])[0][:, 1:]
     X = (0.7 * math.sqrt(n) * basis + 0.25 / math.sqrt(shape[0])).round(2).astype(dtype)
-    positive = _wants_positive(loss)
+    positive = _wants_positive(loss, shape[1:])
     X = np.abs(X).astype(dtype) if positive else X
     if loss.domain.labelled:
         count = forms[shape[1:]]
@@ -198,7 +199,7 @@ def points(draw: st.DrawFn, problem: Problem) -> Point:
     theta = draw(arrays(zeros.shape, zeros.dtype)) / 4
     if isinstance(problem.loss, Function):
         return _near_start(problem, theta)
-    if _wants_positive(problem.loss):
+    if _wants_positive(problem.loss, zeros.shape[1:]):
         theta = np.abs(theta) + 1 / 8
     W = (theta[: design.d].T / np.maximum(design.scale[: design.d].round(), 1)).T
     return problem.feasible(problem.point(W, theta[-1] if design.intercept else None))
@@ -213,15 +214,18 @@ def _near_start(problem: Problem, shares: Array) -> Point:
         return next((point for point in trials if point.objective < np.inf), problem.point(start))
 
 
-def _wants_positive(loss: Loss) -> bool:
-    """Say whether a loss of one real number is finite at a prediction of 1, but not at -1."""
+def _wants_positive(loss: Loss, columns: tuple[int, ...]) -> bool:
+    """Say whether a loss is finite at predictions of 1, but not at -1."""
     if loss.domain.labelled or loss.couples_rows or loss.unknown:
         return False
-    ones = np.ones(2)
-    extra = {name: _of_kind(ones, kind) for name, kind in loss.domain.data.items()}
-    with np.errstate(all="ignore"):
-        finite = np.isfinite(loss.value(np.array([1.0, -1.0]), ones, **extra))
-    return bool(finite.tolist() == [True, False])
+    y = np.ones((2, *columns))
+    extra = {name: _beside(np.ones(2), np.ones(2), kind) for name, kind in loss.domain.data.items()}
+    # A loss that raises here will do so in a law, which reports it.
+    with suppress(Exception), np.errstate(all="ignore"):
+        return bool(
+            np.isfinite(loss.value((y.T * [1, -1]).T, y, **extra)).tolist() == [True, False]
+        )
+    return False
 
 
 def _column_shapes(vector: bool) -> Sequence[tuple[int, ...]]:

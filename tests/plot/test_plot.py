@@ -49,7 +49,7 @@ def test_convergence_draws_each_rules_iterates_against_one_optimum(ax, by):
         excess = trace.objective - found.optimum
         np.testing.assert_allclose(line.get_xydata(), np.c_[x, excess], atol=1e-14)
         assert line.get_ydata().min() > 0
-    assert ax.texts[-1].get_text() == " rate 0.25"
+    assert ax.texts[-1].get_text() == "rate 0.25"
 
 
 def test_plain_results_share_the_lowest_objective_and_a_second_call_extends_the_legend(ax):
@@ -125,11 +125,12 @@ def test_a_boundary_is_where_the_classifier_changes_its_mind(ax, fit):
 
 
 @pytest.mark.slow
-def test_the_manual_draws_each_of_its_pictures():
+@pytest.mark.parametrize("page", ["plots.md", "tutorial-step.md"])
+def test_the_manual_draws_each_of_its_pictures(page):
     docs = Path(__file__).parents[2] / "docs"
     figures = runpy.run_path(str(docs / "figures.py"))["figures"]
-    drawn = {address for address, figure in figures(docs / "plots.md") if figure.axes[0].has_data()}
-    assert drawn == set(re.findall(r"\]\((figures/\S+)\)", (docs / "plots.md").read_text("utf-8")))
+    drawn = {address for address, figure in figures(docs / page) if figure.axes[0].has_data()}
+    assert drawn == set(re.findall(r"\]\((figures/\S+)\)", (docs / page).read_text("utf-8")))
     assert all((docs / address).is_file() for address in drawn)
 
 

@@ -195,6 +195,30 @@ class RampsSwapped(Quantile):
         return (Ramp(y, self.tau - 1, self.tau),)
 
 
+@breaks("initial")
+class StartsOutside(Squared):
+    def initial(self, problem):
+        return of.Point(problem, problem.zeros() + np.nan)
+
+
+@breaks("admit", "identity link", PHOTONS.value, PHOTONS.gradient, domain=PHOTONS.domain)
+class AdmitsHalfWay(type(PHOTONS)):
+    def admit(self, point):
+        return point.moved(point.theta, -0.5)
+
+
+@breaks("arrange")
+class ArrangesWithoutWeights(Variance):
+    def arrange(self, y):
+        return y.mean()
+
+    def value(self, p, y, weights, arranged=None):
+        return (p - y - weights @ p + (weights @ y if arranged is None else arranged)) ** 2
+
+    def gradient(self, p, y, weights, arranged=None):
+        return super().gradient(p, y, weights)
+
+
 @breaks("mean")
 class CentredMean(Squared):
     def mean(self, p):
@@ -341,6 +365,7 @@ class MarginInPlace(LogisticBound):
 
 @breaks("majorization", "spread", 0.3, loss="exponential")
 @breaks("tangency", "lift", 0.01, loss="exponential")
+@breaks("progress", "sign", 0, loss="exponential")
 @breaks("descent", "sign", -1, loss="exponential")
 @dataclass
 class AlteredJensen(Jensen):
@@ -409,6 +434,12 @@ class WrongDualNorm(Nuclear):
 class BoxTooWide(L1):
     def conjugate(self, Z):
         return super().conjugate(Z / 1.02)
+
+
+@breaks("bounds", lower=-1, upper=2)
+class BoundsTooWide(Box):
+    def bounds(self, shape):
+        return tuple(1.02 * bound for bound in super().bounds(shape))
 
 
 @breaks("with_strength", factors=[1, 2, 3, 4])

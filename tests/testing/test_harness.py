@@ -52,6 +52,38 @@ def test_every_law_has_a_bug_to_catch():
     assert names == {name for name, _ in broken.BROKEN}
 
 
+def test_every_member_of_an_interface_has_a_law():
+    under_another_name = {
+        "value": "shapes",
+        "convex": "convexity",
+        "smooth": "smoothness",
+        "majorizer": "majorization",
+        "codes": "labels",
+        "classify": "labels",
+        "probabilities": "labels",
+        "couples_rows": "rowwise",
+        "fitted": "guess",
+        "unknown": "guess",
+        "block_strengths": "block strengths",
+        "steps": "optimum",
+    }
+    # These choose the cases or the laws, or the driver relies on nothing that they say.
+    exempt = {
+        "domain",
+        "check",
+        "bind",
+        "textbook",
+        "subsolver",
+        "follow",
+        "label",
+        "provides",
+        "tested",
+    }
+    members = {name for kind in (of.Loss, of.Penalty, of.StepRule) for name in dir(kind)}
+    wanted = {under_another_name.get(name, name) for name in members - exempt if name[0] != "_"}
+    assert wanted - {name for name, _ in broken.BROKEN} == set()
+
+
 @pytest.mark.parametrize(
     ("check", "args", "name"),
     [

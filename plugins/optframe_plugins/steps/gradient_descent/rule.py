@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import optframe as of
-from optframe import Array, no_higher
+from optframe import Array
 from optframe_plugins.steps.augmented_lagrangian.method import (
     Schedule,
     augmented_lagrangian,
@@ -20,10 +20,11 @@ from optframe_plugins.steps.common import (
     proximal_term,
     stiffness,
 )
+from optframe_plugins.steps.gradient_descent import tuning
 from optframe_plugins.steps.lbfgs.method import descend
 from optframe_plugins.steps.mm.reweighting import reweighted
 from optframe_plugins.steps.modified_newton.saddles import past_saddles
-from optframe_plugins.steps.nesterov.method import with_momentum
+from optframe_plugins.steps.nesterov.method import about_as_low, with_momentum
 from optframe_plugins.steps.newton.rule import Newton
 
 _SCHEDULE = Schedule(shrink=0.5, quick=10, limit=200, report=1, second_order=False)
@@ -90,7 +91,10 @@ def _smooth_loss(problem: of.Problem, point: of.Point, width: float) -> Iterator
 
 
 class _ColumnScales:
-    """A diagonal preconditioner, sized by the curvature that the last step met."""
+    """A diagonal preconditioner, sized by the curvature that the last step met.
+
+    That size is Barzilai and Borwein's (IMA J. Numer. Anal. 8, 1988).
+    """
 
     def __init__(self, inverse: Array) -> None:
         self._inverse, self._size = inverse, 1.0
@@ -117,8 +121,8 @@ class _ProximalGradient:
 
     def __call__(self, point: of.Point) -> of.Point:
         problem, design = point.problem, point.problem.design
-        self._steps = self._steps * 1.1
-        for cuts in range(100):
+        self._steps = self._steps * tuning.GROWTH
+        for cuts in range(tuning.MOST_CUTS):
             theta = forward_backward(problem, self._term, point.theta, point.gradient, self._steps)
             new, move = of.Point(problem, theta), theta - point.theta
             change = new.derivative - point.derivative
@@ -126,11 +130,8 @@ class _ProximalGradient:
                 new.penalty_gradient - point.penalty_gradient, move
             )
             allowed = of.dot(move, move / of.per_row(self._steps, move))
-            if not move.any() or (bend <= allowed and _about_as_low(new, point)):
+            if not move.any() or (bend <= allowed and about_as_low(new, point)):
                 return new
-            self._steps = self._steps * (0.5 if cuts < 5 else 0.1)
+            cut = tuning.GENTLE_CUT if cuts < tuning.GENTLE_CUTS else tuning.HARD_CUT
+            self._steps = self._steps * cut
         return point
-
-
-def _about_as_low(new: of.Point, old: of.Point) -> bool:
-    return no_higher(new.objective - 1e-13 * abs(old.objective), old.objective)

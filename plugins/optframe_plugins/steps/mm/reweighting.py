@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import optframe as of
 from optframe_plugins.steps.common import Steps, lowest_so_far, negligible
+from optframe_plugins.steps.mm import tuning
 
 
 def reweighted(problem: of.Problem, point: of.Point, inner: Steps) -> Iterator[of.Point]:
@@ -18,7 +19,7 @@ def reweighted(problem: of.Problem, point: of.Point, inner: Steps) -> Iterator[o
             promise, gain = reached.promise, start.objective - reached.objective
             point = reached.on(problem)
             yield point.with_estimates(reached.dual, reached.multipliers, max(promise or 0, gain))
-            if promise is not None and promise < 1e-4 * gain:
+            if promise is not None and promise < tuning.INNER_SHARE * gain:
                 break
-        if negligible(point.theta - before.theta, point, 100):
+        if negligible(point.theta - before.theta, point, tuning.IDLE_ROUNDINGS):
             return

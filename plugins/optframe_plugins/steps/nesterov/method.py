@@ -1,4 +1,7 @@
-"""Nesterov's momentum, with restarts, around any step that descends."""
+"""Nesterov's momentum, with restarts, around any step that descends.
+
+The restarts are those of O'Donoghue and Candes (Found. Comput. Math. 15, 2015).
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -7,6 +10,15 @@ from optframe import no_higher
 from optframe_plugins.steps.common import negligible
 
 Update = Callable[[of.Point], of.Point]
+
+
+# Predictions that cancel can put the objective off by many more roundings than its formula does.
+_OBJECTIVE_ROUNDING = 2**12 * of.EPS
+
+
+def about_as_low(new: of.Point, old: of.Point) -> bool:
+    """Say whether a point is no higher than another, but for the rounding of its predictions."""
+    return new.objective <= old.objective + _OBJECTIVE_ROUNDING * abs(old.objective)
 
 
 def with_momentum(point: of.Point, update: Update) -> Iterator[of.Point]:
@@ -20,7 +32,7 @@ def with_momentum(point: of.Point, update: Update) -> Iterator[of.Point]:
                 ahead, run = point, 0
                 continue
             # A plain step cannot climb, except by rounding in the predictions.
-            if not new.objective <= point.objective + 1e-12 * abs(point.objective):
+            if not about_as_low(new, point):
                 return
         advance = new.theta - point.theta
         run = run + 1 if of.dot(new.theta - ahead.theta, squares * advance) >= 0 else 1
