@@ -12,7 +12,7 @@ from optframe.linalg.explicit import Explicit
 from optframe.linalg.gram import GramKernels
 from optframe.linalg.rank import Rank
 from optframe.linalg.real_linear import RealLinear
-from optframe.linalg.scales import Scales
+from optframe.linalg.scales import Scales, measured, outlying_means
 from optframe.linalg.sparsity import Sparsity
 from optframe.linalg.workspace import SubsetGram, Workspace
 from optframe.numerics.algebra import (
@@ -22,7 +22,6 @@ from optframe.numerics.algebra import (
     is_constant,
     per_row,
     row_dot,
-    spread_rows,
 )
 from optframe.numerics.curvature import Curvature
 from optframe.numerics.lazy import lazy
@@ -84,9 +83,8 @@ class Design:
         far = design.rough_scale[: design.d] * precision.FAR_OFF_CENTRE < np.abs(design.centre)
         if far.any():
             # Subtracting an actual row is exact, and leaves a constant column exactly zero.
-            shift = np.where(
-                far, design._real_if_needed(matrix.block(np.array([weights.argmax()]))[0]), 0
-            )
+            row = design._real_if_needed(matrix.block(np.array([weights.argmax()]))[0])
+            shift = np.where(far, row, 0)
             matrix = matrix.shifted(shift)
             design = cls(matrix, weights, True, matrix.column_sums(weights), shift)
             design._prepare()
@@ -97,27 +95,16 @@ class Design:
 
         Taking such a mean from the other rows would round their digits away.
         """
-        matrix, means = self.matrix, np.abs(self.centre) / precision.OUTLYING_MEAN
-        if not (self.intercept and matrix.in_memory) or (
-            matrix.is_sparse and not self.affords_gram
-        ):
+        if (outlying := outlying_means(self)) is None:
             return self
-        ends = np.abs(matrix.block(slice(None, None, self.n - 1 or 1)))
-        if not (ends < means).any():
-            return self
-        sizes = np.abs(matrix.block(spread_rows(self.n, tuning.SCALE_ROWS)))
-        outlying = ((sizes > 0) & (sizes < means)).sum(axis=0) > (sizes >= means).sum(axis=0)
-        if not outlying.any():
-            return self
-        design = Design(
-            matrix, self.weights, True, self.centre * ~outlying, self.shift, None, False
-        )
+        centre = self.centre * ~outlying
+        design = Design(self.matrix, self.weights, True, centre, self.shift, at_mean=False)
         design._prepare()
         return design
 
     def _prepare(self) -> None:
         self.explicit = self._held()
-        self._adopt(self._measure())
+        self._adopt(measured(self))
 
     def _held(self) -> Explicit | None:
         if self.n * self.size > tuning.EXPLICIT_ENTRIES or not self.matrix.in_memory:
@@ -264,7 +251,7 @@ class Design:
     @lazy
     def scales(self) -> Scales:
         """The sizes of the columns of A."""
-        return self._measure()
+        return measured(self)
 
     @lazy
     def scale(self) -> Array:
@@ -280,18 +267,6 @@ class Design:
     def exact_scale(self) -> Array:
         """The weighted root mean square of each column of A."""
         return self.scales.rough if self.scales.exact else np.sqrt(self.squares(self.weights))
-
-    def _measure(self) -> Scales:
-        matrix = self.matrix
-        if self.n > tuning.SCALED_BY_SAMPLE and matrix.has_entries and not matrix.is_sparse:
-            rows = spread_rows(self.n, tuning.SCALE_ROWS)
-            weights = self.weights[rows] / self.weights[rows].sum()
-            kernel = GramKernels(self.centre, self.intercept).spread
-            squares, varied = matrix.reduce(kernel, weights, rows=rows)
-            varied = np.minimum(varied, len(rows) - varied) if self.intercept else varied
-            if (varied[: self.d] >= tuning.VARIED_ROWS).all():
-                return Scales.of(np.sqrt(squares), exact=False)
-        return Scales.of(np.sqrt(self.squares(self.weights)), exact=True)
 
     @property
     def may_have_rare_columns(self) -> bool:

@@ -1,11 +1,13 @@
 """Gram matrices of dense blocks, and the real forms of Hermitian ones."""
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations_with_replacement
 from typing import Literal
 
 import numpy as np
 
+from optframe.linalg import tuning
 from optframe.numerics.algebra import Array
 from optframe.numerics.curvature import BlockCurvature, Curvature
 from optframe.storage.matrix import block_rows, hermitian_gram
@@ -71,6 +73,8 @@ class GramKernels:
         Z = self.rows(block)
         if isinstance(curvature, BlockCurvature):
             return _pairwise(Z.astype(self._typed(like.dtype), copy=False), curvature.blocks)
+        if like.dtype.kind != "c" and like.ndim == 2 and _pairs_pay(*like.shape):
+            return _by_pairs(Z, curvature, like.shape[1])
         roots = np.sqrt(curvature.diagonal).astype(Z.real.dtype).reshape(len(Z), -1)
         total = real_form(np.array([hermitian_gram(Z * root[:, None]) for root in roots.T]), like)
         np.conjugate(Z, out=Z)
@@ -78,6 +82,38 @@ class GramKernels:
             axis = axis.reshape(len(Z), -1) * np.sqrt(np.abs(along))[:, None]
             total += _rank_one(Z, np.sign(along), axis.astype(self._typed(like.dtype)))
         return total
+
+
+def _pairs_pay(features: int, outputs: int) -> bool:
+    return max(features, outputs) <= tuning.PAIRED and features <= tuning.PAIRED_EACH * outputs
+
+
+def _by_pairs(Z: Array, curvature: Curvature, k: int) -> Array:
+    """Return the real matrix of `Z' curvature Z` from a product of pairs, which halves the work.
+
+    Its entry `(i, a), (j, b)` sums `z_i z_j c_ab`, and that is symmetric in each pair.
+    """
+    (i, j, features), (a, b, outputs) = _pairs(Z.shape[1]), _pairs(k)
+    sums, size = np.zeros((len(i), len(a))), block_rows(max(len(i), len(a)))
+    for span in (slice(first, first + size) for first in range(0, len(Z), size)):
+        columns, some = np.ascontiguousarray(Z[span].T), curvature[span]
+        bends = np.zeros((len(a), columns.shape[1]), Z.dtype)
+        bends[outputs.diagonal()] = some.diagonal.T
+        for along, axis in some.axes:
+            axis = axis.T.astype(Z.dtype, "C")
+            bends += (axis * along.astype(Z.dtype))[a] * axis[b]
+        sums += (columns[i] * columns[j]) @ bends.T
+    matrix: Array = sums[features].take(outputs, axis=2).transpose(0, 2, 1, 3)
+    return matrix.reshape(len(features) * k, -1)
+
+
+@cache
+def _pairs(size: int) -> tuple[Array, Array, Array]:
+    """Return the indices of a triangle, and each entry's place in it."""
+    first, second = np.triu_indices(size)
+    places = np.empty((size, size), np.intp)
+    places[first, second] = places[second, first] = np.arange(len(first))
+    return first, second, places
 
 
 def _pairwise(Z: Array, blocks: Array) -> Array:

@@ -1,10 +1,15 @@
 """The sizes of a design's columns, which are the units of its parameters."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from optframe.numerics.algebra import Array
+from optframe.linalg import precision, tuning
+from optframe.linalg.gram import GramKernels
+from optframe.numerics.algebra import Array, spread_rows
+
+if TYPE_CHECKING:
+    from optframe.linalg.design import Design
 
 
 class Scales(NamedTuple):
@@ -24,3 +29,31 @@ class Scales(NamedTuple):
             return cls(rough, rough, exact)
         typical = np.median(rough[alive]) if alive.any() else 1
         return cls(rough, np.where(alive, rough, typical), exact)
+
+
+def measured(design: "Design") -> Scales:
+    """Return a design's scales: from a sample of its rows, unless some column is rare there."""
+    matrix = design.matrix
+    if design.n > tuning.SCALED_BY_SAMPLE and matrix.has_entries and not matrix.is_sparse:
+        rows = spread_rows(design.n, tuning.SCALE_ROWS)
+        weights = design.weights[rows] / design.weights[rows].sum()
+        kernel = GramKernels(design.centre, design.intercept).spread
+        squares, varied = matrix.reduce(kernel, weights, rows=rows)
+        varied = np.minimum(varied, len(rows) - varied) if design.intercept else varied
+        if (varied[: design.d] >= tuning.VARIED_ROWS).all():
+            return Scales.of(np.sqrt(squares), exact=False)
+    return Scales.of(np.sqrt(design.squares(design.weights)), exact=True)
+
+
+def outlying_means(design: "Design") -> Array | None:
+    """Mark the columns whose mean dwarfs most of their nonzero entries; None if there are none."""
+    matrix, small = design.matrix, np.abs(design.centre) / precision.OUTLYING_MEAN
+    readable = matrix.in_memory and (design.affords_gram or not matrix.is_sparse)
+    if not (design.intercept and readable):
+        return None
+    # The first and last rows settle it for nearly every column, even a sorted one.
+    if not (np.abs(matrix.block(slice(None, None, design.n - 1 or 1))) < small).any():
+        return None
+    sizes = np.abs(matrix.block(spread_rows(design.n, tuning.SCALE_ROWS)))
+    outlying: Array = ((sizes > 0) & (sizes < small)).sum(axis=0) > (sizes >= small).sum(axis=0)
+    return outlying if outlying.any() else None

@@ -88,7 +88,9 @@ class Elimination:
 
     def null_space(self) -> Array:
         """Return a basis of the null space, apart from sparse columns that are zero."""
-        null = self._whitening.null * self._whitening.unit[:, None] if len(self._sizes) else _NONE
+        null = np.zeros((0, 0))
+        if len(self._sizes):
+            null = self._whitening.null * self._whitening.unit[:, None]
         return self._theta(-self._explained @ null, null)
 
     def _theta(self, inner: Array, outer: Array) -> Array:
@@ -97,6 +99,3 @@ class Elimination:
         if self._centre is not None:
             theta[-1] += self._centre @ inner
         return theta
-
-
-_NONE = np.zeros((0, 0))

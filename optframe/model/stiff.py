@@ -33,10 +33,8 @@ def removable_gradient(point: "Point") -> Array:
     noise = problem.penalty_gradient(shaken(point.theta)) - point.penalty_gradient
     if not design.dual_norm(noise) > _NOTICEABLE * point.force:
         return point.gradient
-    bend, stiff = (
-        point.force / _SHORT_MOVE / point.size,
-        [term.curvature(point.coef) for term in terms],
-    )
+    bend = point.force / (_SHORT_MOVE * point.size)
+    stiff = [term.curvature(point.coef) for term in terms]
     spring = LeastSquares(design, point.theta, Curvature(np.zeros(design.n)), stiff, damping=bend)
     move = spring.solve(point.gradient, _SHORT_MOVE)
     removable: Array = move * per_row(bend * design.scale**2, move)

@@ -12,6 +12,13 @@ from typing import Any
 import numpy as np
 
 from optframe.numerics.algebra import Array, flat_real, from_real, per_row, ratio, row_dot, row_sum
+from optframe.numerics.rounding import EPS
+
+# Differences of a gradient that agree to these shares are taken as equal: over rows, and over the
+# two directions of one row. Either only lets a cheaper Gram matrix serve.
+_EVEN_ROWS, _EVEN_DIRECTIONS = 1e-4, 1e-5
+# A central difference over this share of the point loses half the digits, and rarely meets a kink.
+_CENTRAL_STEP = 8 * EPS**0.5
 
 
 class SecondDerivative(ABC):
@@ -123,7 +130,8 @@ class Curvature(SecondDerivative):
         if _real_width(like) == 1:
             bend = np.abs(change(np.ones_like(like))).reshape(len(like))
             # A parabola's differences vary only by rounding, and equal rows share a Gram matrix.
-            return Curvature(np.full_like(bend, bend[0]) if np.ptp(bend) < 1e-4 * bend[0] else bend)
+            even = np.ptp(bend) < _EVEN_ROWS * bend[0]
+            return Curvature(np.full_like(bend, bend[0]) if even else bend)
         table = BlockCurvature.of(change, like)
         return table if like.ndim == 2 else table.on_axes()
 
@@ -151,7 +159,8 @@ class BlockCurvature(Curvature):
         # The axis is at half the tilt's angle. Of two ways to bisect it, one does not cancel.
         axis = np.where(a >= c, radius + tilt, 1j * (radius - tilt))
         axis *= 1 / (np.abs(axis) + (radius == 0))
-        return Curvature(low, (((high - low) * (np.abs(high - low) > 1e-5 * high), axis),))
+        uneven = np.abs(high - low) > _EVEN_DIRECTIONS * high
+        return Curvature(low, (((high - low) * uneven, axis),))
 
     def apply(self, v: Array) -> Array:
         return from_real(np.einsum("ijn,jn->ni", self.blocks, _real_columns(v)), v)
@@ -245,7 +254,7 @@ class DifferencedCurvature(SecondDerivative):
         length = np.abs(v).max(initial=0)
         if length == 0:
             return v
-        step = 1e-7 * (np.abs(self.at).max() or 1) / length
+        step = _CENTRAL_STEP * (np.abs(self.at).max() or 1) / length
         ahead, behind = self.gradient(self.at + step * v), self.gradient(self.at - step * v)
         change: Array = (ahead - behind) / (2 * step)
         return change

@@ -11,12 +11,22 @@ from optframe import Array
 from optframe_plugins.losses._bound import BoundedLoss
 from optframe_plugins.losses._ramp import where_allowed, x_log_x
 
+# Sums of odds within this factor of 1 leave room for the smaller odds, even in single precision.
+_ODDS_RANGE = 1e26
+# The plain formulas round to about EPS in each row. They give way to slower ones that do not cancel
+# once a typical row's loss or slope is this small, or the predictions spread this far.
+_SMALL_LOSS, _SMALL_SLOPE, _WILD_SPREAD = 1e-3, 1e-2, 1e3
+# Above this share, `share - share^2` has lost two digits.
+_TOP_SHARE = 0.99
+# A row of a dual point may miss a sum of zero by a rounding for each of the most classes allowed.
+_MOST_CLASSES = 1000
+
 
 def _odds(p: Array) -> tuple[Array, Array, Array]:
     """Return p, shifted in each row if its exponential needs that, with that and its row sums."""
     with np.errstate(over="ignore"):
         sums = of.row_sum(odds := np.exp(p))
-    if not (sums.min() > 1e-26 and sums.max() < 1e26):
+    if not (sums.min() > 1 / _ODDS_RANGE and sums.max() < _ODDS_RANGE):
         odds = np.exp(p := p - p.max(axis=1, keepdims=True))
         sums = of.row_sum(odds)
     return p, odds, sums
@@ -24,7 +34,7 @@ def _odds(p: Array) -> tuple[Array, Array, Array]:
 
 def _wild(p: Array) -> bool:
     """Say whether some row of X may be so large that it magnifies a share's last digits."""
-    return bool(np.ptp(p) > 1e3)
+    return bool(p.max() - p.min() > _WILD_SPREAD)
 
 
 def _coded(y: Array, p: Array) -> Array:
@@ -42,7 +52,7 @@ class Multinomial(BoundedLoss, of.Likelihood):
     def value(self, p: Array, y: Array) -> Array:
         (p, odds, sums), y = _odds(p), _coded(y, p)
         value: Array = np.log(sums) - of.row_dot(p, y)
-        if value.sum() < 1e-3 * len(p):
+        if value.sum() < _SMALL_LOSS * len(p):
             # When nearly every row is confident and correct, only log1p keeps the digits.
             own, others = of.row_dot(odds, y), of.row_dot(odds, 1 - y)
             value = np.where(own > others, np.log1p(others / np.maximum(own, others)), value)
@@ -51,7 +61,7 @@ class Multinomial(BoundedLoss, of.Likelihood):
     def gradient(self, p: Array, y: Array) -> Array:
         gradient, y = self.probabilities(p), _coded(y, p)
         gradient -= y
-        if of.dot(gradient, gradient) < 1e-4 * len(p) or _wild(p):
+        if of.dot(gradient, gradient) < _SMALL_SLOPE**2 * len(p) or _wild(p):
             # The right class's share has rounded to one; the others still know how far off it is.
             gradient -= gradient * y
             gradient -= of.row_sum(gradient)[:, None] * y
@@ -64,7 +74,7 @@ class Multinomial(BoundedLoss, of.Likelihood):
                 shares, ((np.full(len(p), -1, p.dtype), shares),), ignores_shift=True
             )
         # The same without cancellation: the others' spread, and their contest with the top class.
-        top = shares > 0.99
+        top = shares > _TOP_SHARE
         shares *= ~top
         rest = of.row_sum(shares)
         spread = shares / (rest + (rest == 0))[:, None]
@@ -73,14 +83,14 @@ class Multinomial(BoundedLoss, of.Likelihood):
 
     def conjugate(self, u: Array, y: Array) -> Array:
         shares = u + y
-        balanced = np.abs(of.row_sum(u)) <= 1e3 * np.finfo(u.dtype).eps
+        balanced = np.abs(of.row_sum(u)) <= _MOST_CLASSES * np.finfo(u.dtype).eps
         allowed = balanced if shares.min() >= 0 else balanced & (shares >= 0).all(axis=1)
         own = np.maximum(of.row_dot(u, y), np.finfo(u.dtype).epsneg - 1)
         entropy = of.row_sum(x_log_x(shares - shares * y)) + (1 + own) * np.log1p(own)
         return where_allowed(allowed, entropy)
 
     def bound_weight(self, p: Array, y: Array) -> float:
-        return 0.25  # no eigenvalue of the curvature exceeds 1/2
+        return 0.25  # no eigenvalue of the curvature exceeds 1/2 (Böhning, 1992)
 
     def probabilities(self, p: Array) -> Array:
         _, odds, sums = _odds(p)
