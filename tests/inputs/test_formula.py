@@ -125,6 +125,7 @@ def test_the_frame_is_not_changed(frame):
         ("x + g", {}, "must have the form"),
         ("y ~ x | g", {}, "must have the form"),
         ("y ~ x +", {}, "in the formula 'y ~ x \\+'"),
+        ("y / years ~ x", {}, r"inside I\(\.\.\.\)"),
         ("y ~ absent", {}, "absent"),
         ("y ~ log(years - 1)", {}, r"'log\(years - 1\)' is -inf at row"),
         ("y ~ holes", {}, "holes.*missing values"),
