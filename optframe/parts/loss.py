@@ -107,6 +107,10 @@ class Loss(Part, ABC):
         """Return the default start, where neither zero nor a convex fit will do."""
         self._lacks("initial")
 
+    def extension(self) -> "Loss":
+        """Return a smooth convex loss that equals this one wherever this one is finite."""
+        self._lacks("extension")
+
     def admit(self, point: "Point") -> "Point":
         """Return a point near one whose mean loss is infinite, but inside the loss's domain.
 
