@@ -32,8 +32,10 @@ _IDLE_GAIN, _BUSY_MOVE, _IDLE_STEPS = 1e-7, 1e-4, 3
 _CERTAIN = 1e-9
 _MOST_STEPS = 200
 
-# Tuning. A fit on the way is solved to this share of what the step before it promised.
-_FORCING, _FIRST_ACCURACY = 1e-4, 1e-3
+# Tuning. A fit on the way is solved to this share of what the step before it is expected to leave.
+_FORCING = 1e-4
+# The first is solved to this share of the objective's size, and none to less than the second.
+_FIRST_ACCURACY, _FINEST = 1e-3, 1e-12
 # The most that a logarithm changes in one step, and the change from which longer steps are tried.
 _LONGEST, _FAR = 3.0, 0.3
 _MOST_HALVINGS = 12
@@ -67,10 +69,9 @@ def maximum_likelihood(start: Point, fields: tuple[str, ...]) -> tuple[Point, En
     for _ in range(_MOST_STEPS):
         size, parameters = _size(point) or 1.0, Parameters(point.problem.loss, fields)
         step = _newton_step(point, parameters, trail)
-        wanted = _FORCING * max(
-            min(step.gain, step.gain * step.gain / size, size), _CONVERGED * size
-        )
-        if accuracy > max(min(step.gain, size), _CONVERGED * size):
+        share = min(step.gain / size, 1)
+        wanted = size * max(_FORCING * share**2, _FINEST)
+        if accuracy > size * max(share, 2 * _FINEST):
             # The coefficients are too rough for this step to be believed.
             point, trail = subsolve(point, accuracy := wanted), []
             continue

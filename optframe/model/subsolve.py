@@ -17,7 +17,9 @@ def subsolve(start: Point, tolerance: float) -> Point:
     point = problem.feasible(start)
     steps, lowest, idle = problem.substeps(point), point.objective, 0
     for point in islice(steps, _MOST_STEPS):
-        if idle == _PATIENCE or (point.promise is not None and point.promise <= tolerance):
+        # A promise of zero only asks for a proof. For want of one, the step's own gain must do.
+        left = lowest - point.objective if point.promise == 0 else point.promise
+        if idle == _PATIENCE or (left is not None and abs(left) <= tolerance):
             break
         idle = idle + 1 if no_higher(lowest, point.objective) else 0
         lowest = min(lowest, point.objective)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import sparse
 import optframe as of
 from optframe import Array
 from optframe_plugins.losses._bound import BoundedLoss
-from optframe_plugins.losses.cox.risk_sets import Hazards, RiskSets, scatter
+from optframe_plugins.losses.cox.risk_sets import Hazards, RiskSets
 
 # With start times, saying who must be above whom can take a pair for each row and each event. Past
 # this many pairs a row, and this many in all, no direction of monotone likelihood is looked for.
@@ -44,7 +45,7 @@ class Cox(BoundedLoss, of.Likelihood):
         return _Efron(arranged or RiskSets(y, **data), p.astype(float, copy=False), weights)
 
     def value(self, p: Array, y: Array, **data: Any) -> Array:
-        return self._at(p, y, **data).value().astype(p.dtype, copy=False)
+        return self._at(p, y, **data).value(data["event"]).astype(p.dtype, copy=False)
 
     def gradient(self, p: Array, y: Array, **data: Any) -> Array:
         gradient: Array = self._at(p, y, **data).expected() - data["event"]
@@ -74,7 +75,8 @@ class Cox(BoundedLoss, of.Likelihood):
         # No row may rise above an event at whose time it is at risk. Where an event is at risk at
         # the time before its own, it stands for that earlier one too.
         sets = arranged or RiskSets(y, **data)
-        leaders = sets.events[np.cumsum(sets.ties) - 1]
+        leaders = np.empty(len(sets.ties), np.intp)
+        leaders[sets.instant] = sets.events
         breaks = np.flatnonzero(sets.begin[leaders[1:]] > np.arange(len(leaders) - 1))
         rows = np.flatnonzero(sets.end > sets.begin)
         first = np.searchsorted(breaks, sets.begin[rows])
@@ -97,10 +99,7 @@ class Cox(BoundedLoss, of.Likelihood):
 
     def score_residuals(self, p: Array, y: Array, V: Array, **data: Any) -> Array:
         """Return the derivative of `V.T @ (weights * gradient)` in each row's weight."""
-        efron = self._at(p, y, **data)
-        scores, events = efron.expected()[:, None] * V - efron.relief(V), efron.sets.events
-        scores[events] += efron.over_ties(efron.means(V)) - V[events]
-        return np.asarray(scores)
+        return self._at(p, y, **data).score_residuals(V)
 
     def log_likelihood(
         self, p: Array, y: Array, weights: Array, counts: Array, **data: Any
@@ -110,62 +109,68 @@ class Cox(BoundedLoss, of.Likelihood):
 
 
 class _Efron:
-    """Each event's risk set at some predictions, as a distribution over the rows."""
+    """The partial likelihood at some predictions.
+
+    A time with d events has d denominators, `R - gone * D`. R sums the weighted hazards of those at
+    risk, and D those of the events. Each denominator has the mean weight of those events.
+    """
 
     def __init__(self, sets: RiskSets, p: Array, weights: Array) -> None:
-        self.sets, self._p, self._hazards = sets, p, Hazards(sets, p)
-        self._weights = weights * (len(p) / weights.sum())
-        self._peaks = self._hazards.peak[sets.instant]
-        self._own = np.exp(p[sets.events] - self._peaks)
-        self._totals = self._sums(self._weights)
+        self._sets, self._p, self._hazards = sets, p, Hazards(sets, p)
+        self._even, self._weight = of.is_constant(weights), np.ones(len(sets.ties))
+        self._weights = np.broadcast_to(1.0, len(p)) if self._even else weights / weights.mean()
+        if not self._even:
+            self._weight = np.bincount(sets.instant, self._weights[sets.events]) / sets.ties
+        at_risk, tied = self._hazards.apply(self._weights)
+        self._denominators = at_risk.repeat(sets.ties) - sets.gone * tied.repeat(sets.ties)
 
-    def _by_time(self, values: Array) -> Array:
-        sets = self.sets
-        return scatter(values, None, np.ones(len(values)), sets.instant, len(sets.ties))
+    def _by_time(self, terms: Array) -> Array:
+        """Return each time's sum of one term for each denominator."""
+        return np.asarray(np.add.reduceat(terms, self._sets.firsts))
 
-    def over_ties(self, values: Array) -> Array:
-        """Replace each event's value by the mean of those at its time."""
-        return np.asarray((self._by_time(values).T / self.sets.ties).T[self.sets.instant])
-
-    def _sums(self, values: Array) -> Array:
-        """Return each event's sum of the relative hazards times these values."""
-        sets = self.sets
-        sums: Array = self._hazards.apply(values)[sets.instant]
-        if sets.gone.any():
-            tied = scatter(values, sets.events, self._own, sets.instant, len(sets.ties))
-            sums -= (tied[sets.instant].T * sets.gone).T
+    def _moments(self, power: int) -> list[Array]:
+        """Return each time's sums of `(-gone)^j / denominator^power`, for j up to that power."""
+        terms, sums = 1 / self._denominators**power, []
+        for j in range(power + 1):
+            terms = terms * self._sets.gone if j else terms
+            sums.append((-1) ** j * self._by_time(terms))
         return sums
 
-    def _spread(self, values: Array) -> Array:
-        """Share each event's value among its risk set, per unit of weight."""
-        sets = self.sets
-        rates = (values.T * (self.over_ties(self._weights[sets.events]) / self._totals)).T
-        shares = self._hazards.adjoint(self._by_time(rates))
-        if sets.gone.any():
-            left = scatter(rates, None, sets.gone, sets.instant, len(sets.ties))
-            shares[sets.events] -= (left[sets.instant].T * self._own).T
-        return shares
+    def _sums(self, V: Array) -> tuple[Array, Array]:
+        return self._hazards.apply(V.T if self._even else V.T * self._weights)
 
-    def means(self, V: Array) -> Array:
-        """Return the mean of V over each event's risk set."""
-        return np.asarray((self._sums((V.T * self._weights).T).T / self._totals).T)
+    def _of_events(self, by_time: Array) -> Array:
+        values = np.zeros(len(self._p))
+        values[self._sets.events] = by_time[self._sets.instant]
+        return values
 
-    def value(self) -> Array:
-        value, events = np.zeros(len(self._p)), self.sets.events
-        value[events] = self.over_ties(np.log(self._totals)) + (self._peaks - self._p[events])
-        return value
+    def value(self, event: Array) -> Array:
+        logarithms = self._by_time(np.log(self._denominators)) / self._sets.ties
+        gaps = self._of_events(self._hazards.peak) - self._p * event
+        return np.asarray(self._of_events(logarithms) + gaps)
 
     def saturated(self) -> Array:
         """Return the values if the events at each time had all its hazard, in equal parts."""
-        value, sets = np.zeros(len(self._p)), self.sets
-        tied = self._by_time(self._weights[sets.events])[sets.instant]
-        value[sets.events] = self.over_ties(np.log(tied * (1 - sets.gone)))
-        return value
+        ties = self._sets.ties
+        leaving = self._by_time(np.log1p(-self._sets.gone)) / ties
+        return self._of_events(np.log(self._weight * ties) + leaving)
 
     def expected(self) -> Array:
         """Return each row's expected number of events."""
-        return self._spread(np.ones(len(self.sets.events)))
+        return self._hazards.adjoint(*(self._weight * sums for sums in self._moments(1)))
+
+    @cached_property
+    def _spreads(self) -> list[Array]:
+        return [self._weight * sums for sums in self._moments(2)]
 
     def relief(self, V: Array) -> Array:
         """Return what the Hessian's product with V lacks of `expected * V`."""
-        return self._spread(self.means(V))
+        (at_risk, tied), (a, b, c) = self._sums(V), self._spreads
+        return self._hazards.adjoint(a * at_risk + b * tied, b * at_risk + c * tied).T
+
+    def score_residuals(self, V: Array) -> Array:
+        (at_risk, tied), (a, b), sets = self._sums(V), self._moments(1), self._sets
+        scores: Array = self.expected()[:, None] * V - self.relief(V)
+        means = (a * at_risk + b * tied) / sets.ties
+        scores[sets.events] += means.T[sets.instant] - V[sets.events]
+        return scores

@@ -9,12 +9,11 @@ as in a disjoint sparse table, so that such runs share their ends too.
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import lapack
 
 from optframe import Array
 
-# Within this range of predictions, one shift keeps all the exponentials and their sums normal.
+# Within this range of predictions, one shift keeps the exponentials and their squares normal.
 _ONE_SHIFT = 200.0
 
 
@@ -25,19 +24,24 @@ class RiskSets:
         self, y: Array, event: Array, strata: Array | None = None, start: Array | None = None
     ) -> None:
         times, ranks = np.unique(y, return_inverse=True)
-        floors = np.zeros(len(y), np.int64) + (0 if strata is None else strata.astype(np.int64))
-        floors *= len(times) + 1
-        keys = floors + ranks
-        events = np.flatnonzero(event)
-        self.events: Array = events[np.argsort(keys[events], kind="stable")]
-        """The rows that end in an event, in order."""
-        instants, firsts, self.ties = np.unique(keys[self.events], True, return_counts=True)
-        self.instant: Array = np.repeat(np.arange(len(instants)), self.ties)
+        floors = np.zeros_like(ranks) if strata is None else strata.astype(np.int64) * len(times)
+        keys, events = floors + ranks, np.flatnonzero(event)
+        instants, instant, ties = np.unique(keys[events], False, True, True)
+        self.events: Array = events
+        """The rows that end in an event."""
+        self.instant: Array = instant
         """The number of each event's time."""
-        self.gone: Array = (np.arange(len(events)) - firsts[self.instant]) / self.ties[self.instant]
-        """For each event, the share of its ties that Efron counts as having left."""
-        origin = np.searchsorted(instants, floors)
-        self.end: Array = np.searchsorted(instants, keys, "right")
+        self.ties: Array = ties
+        """How many events there are at each time."""
+        self.firsts: Array = np.cumsum(ties) - ties
+        self.gone: Array = (np.arange(len(events)) - self.firsts.repeat(ties)) / ties.repeat(ties)
+        """Time by time from `firsts`, the shares of the ties that Efron counts as having left."""
+        origin = 0 * ranks if strata is None else np.searchsorted(instants, floors)
+        self.end: Array = (
+            np.searchsorted(instants, np.arange(len(times)), "right")[ranks]
+            if strata is None
+            else np.searchsorted(instants, keys, "right")
+        )
         self.begin: Array = origin
         """A row is at risk from this number until before `end`."""
         if start is not None:
@@ -48,73 +52,91 @@ class RiskSets:
     def _lay_lanes(self, origin: Array) -> None:
         rows = np.flatnonzero(self.end > self.begin)
         begin, last = self.begin[rows], self.end[rows] - 1
-        bit = np.maximum(np.frexp(begin ^ last)[1] - 1, 0)
-        cut = np.where(begin == origin[rows], begin, last >> bit << bit)
-        left = cut > begin
+        cut, late = begin.copy(), np.flatnonzero(begin > origin[rows])
+        bit = np.maximum(np.frexp(begin[late] ^ last[late])[1] - 1, 0)
+        cut[late] = last[late] >> bit << bit
+        left = np.flatnonzero(cut > begin)
         # A lane is named by twice its shared end, plus one if its runs lie to the left of that.
-        names = np.concatenate([2 * cut, 2 * cut[left] - 1])
-        reach = np.concatenate([last - cut, (cut - 1 - begin)[left]])
-        names, lane = np.unique(names, return_inverse=True)
-        lengths = np.zeros(len(names), np.intp)
+        lane = np.concatenate([2 * cut, 2 * cut[left] - 1])
+        reach = np.concatenate([last - cut, cut[left] - 1 - begin[left]])
+        lengths = np.zeros(2 * len(self.ties), np.intp)
         np.maximum.at(lengths, lane, reach + 1)
         ends = np.cumsum(lengths) - 1
-        self.lane: Array = np.repeat(np.arange(len(names)), lengths)
+        self.lane: Array = np.repeat(np.arange(len(lengths)), lengths)
         """Each slot's lane. A lane's slots run towards its shared end."""
-        away = (ends[self.lane] - np.arange(len(self.lane))) * (1 - 2 * (names[self.lane] % 2))
-        self.slot_instant: Array = names[self.lane] // 2 + away
-        self.piece_row: Array = np.concatenate([rows, rows[left]])
-        self.piece_slot: Array = ends[lane] - reach
-        """Where each piece of a row's run joins its lane."""
+        away = ends[self.lane] - np.arange(slots := len(self.lane))
+        self.slot_instant: Array = self.lane // 2 + np.where(self.lane % 2, -away, away)
+        entries = ends[lane] - reach
+        self.entry: Array = np.full(len(origin), 2 * slots)
+        """The slot at which each row's run ends, counted among those of censored rows, then again
+        among those of events. One more slot holds the rows that are never at risk."""
+        self.entry[rows] = entries[: len(rows)]
+        self.entry[self.events] += slots
+        self.split: Array = rows[left]
+        """The rows whose run was cut, with the slots at which it begins."""
+        self.split_entry: Array = entries[len(rows) :]
 
 
 class Hazards:
-    """The map from one value per row to each time's sum of `exp(p - peak)` times those values.
+    """The map from values of the rows to each time's sums of `exp(p - peak)` times those values.
 
-    `peak` is near the largest prediction among those at risk at that time.
+    One sum is over those at risk, and one over the events. `peak` is near the largest prediction
+    at risk. Rows and times lie along the last axis.
     """
 
     def __init__(self, sets: RiskSets, p: Array) -> None:
-        self._sets, self._n, slots = sets, len(p), len(sets.lane)
-        pieces, joined = p[sets.piece_row], sets.lane[1:] == sets.lane[:-1]
+        self._sets, slots, joined = sets, len(sets.lane), sets.lane[1:] == sets.lane[:-1]
         self.peak = np.full(len(sets.ties), top := p.max())
         self._band = np.zeros((2, slots), order="F")
         if (span := top - p.min()) < _ONE_SHIFT:
-            self._entry, self._exit = np.exp(pieces - top), np.ones(slots)
+            self._entry = np.exp(p - top)
+            self._split, self._exit = self._entry[sets.split], np.ones(slots)
             self._band[1, :-1] -= joined
             return
+        highest = np.full(2 * slots + 1, -np.inf)
+        np.maximum.at(highest, sets.entry, p)
+        np.maximum.at(highest, sets.split_entry, p[sets.split])
         # Lifting each lane above the one before restarts the running maximum.
-        highest, lift = np.full(slots, -np.inf), sets.lane * span
-        np.maximum.at(highest, sets.piece_slot, pieces)
-        highest = np.maximum.accumulate(highest + lift) - lift
+        lift = sets.lane * span
+        highest = np.maximum.accumulate(np.maximum(*np.split(highest[:-1], 2)) + lift) - lift
         self.peak[:] = -np.inf
         np.maximum.at(self.peak, sets.slot_instant, highest)
-        self._entry = np.exp(pieces - highest[sets.piece_slot])
+        self._entry = np.exp(p - np.concatenate([highest, highest, [top]])[sets.entry])
+        self._split = np.exp(p[sets.split] - highest[sets.split_entry])
         self._exit = np.exp(highest - self.peak[sets.slot_instant])
         self._band[1, :-1] = -np.exp(np.where(joined, -np.diff(highest), -np.inf))
 
-    def apply(self, values: Array) -> Array:
-        """Return the sum at each time, of each column."""
-        sets = self._sets
-        slots = scatter(values, sets.piece_row, self._entry, sets.piece_slot, len(sets.lane))
-        return scatter(self._scan(slots, "N"), None, self._exit, sets.slot_instant, len(sets.ties))
+    def apply(self, values: Array) -> tuple[Array, Array]:
+        """Return the two sums."""
+        sets, slots, times = self._sets, len(self._exit), len(self.peak)
+        entering = sums_by(sets.entry, values, self._entry, 2 * slots + 1)
+        tied = entering[..., slots:-1]
+        everyone = entering[..., :slots] + tied
+        if len(sets.split):
+            everyone += sums_by(sets.split_entry, values[..., sets.split], self._split, slots)
+        at_risk = sums_by(sets.slot_instant, self._scan(everyone, "N"), self._exit, times)
+        return at_risk, sums_by(sets.slot_instant, tied, self._exit, times)
 
-    def adjoint(self, values: Array) -> Array:
-        """Return each row's sum over the times at which it is at risk."""
+    def adjoint(self, at_risk: Array, tied: Array) -> Array:
+        """Return each row's sum of `at_risk` while it is so, plus `tied` at its own event."""
         sets = self._sets
-        slots = self._scan((values[sets.slot_instant].T * self._exit).T, "T")
-        return scatter(slots, sets.piece_slot, self._entry, sets.piece_row, self._n)
+        everyone = self._scan(at_risk.take(sets.slot_instant, -1) * self._exit, "T")
+        events = everyone + tied.take(sets.slot_instant, -1) * self._exit
+        never = np.zeros((*at_risk.shape[:-1], 1))
+        sums = np.concatenate([everyone, events, never], -1).take(sets.entry, -1)
+        sums *= self._entry
+        sums[..., sets.split] += everyone.take(sets.split_entry, -1) * self._split
+        return sums
 
     def _scan(self, slots: Array, transposed: str) -> Any:
         """Accumulate along the lanes, which is to solve a bidiagonal system."""
         if not slots.size:
             return slots
-        return lapack.dtbtrs(self._band, slots, uplo="L", trans=transposed, diag="U")[0]
+        return lapack.dtbtrs(self._band, slots.T, uplo="L", trans=transposed, diag="U")[0].T
 
 
-def scatter(values: Array, source: Array | None, factors: Array, target: Array, size: int) -> Array:
-    """Return the sums of `factors * values[source]` over each number in `target`."""
+def sums_by(groups: Array, values: Array, factors: Array, count: int) -> Array:
+    """Return each group's sum of `values * factors`, along the last axis."""
     if values.ndim == 1:
-        terms = factors * (values if source is None else values[source])
-        return np.bincount(target, terms, size).astype(float, copy=False)
-    source = np.arange(len(target)) if source is None else source
-    return np.asarray(sparse.coo_array((factors, (target, source)), (size, len(values))) @ values)
+        return np.bincount(groups, values * factors, count).astype(float, copy=False)
+    return np.array([sums_by(groups, line, factors, count) for line in values])

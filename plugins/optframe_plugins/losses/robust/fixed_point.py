@@ -19,12 +19,15 @@ def fixed_point(problem: of.Problem, loss: Callable[[float], of.Loss], multiple:
     earlier: tuple[float, float, of.Point] | None = None
     for _ in range(tuning.MOST_FITS):
         wanted = max(residuals.ACCURACY * threshold, tuning.FORCING * floor)
-        error = max(tuning.FORCING * min(abs(miss), threshold), wanted)
+        finest = max(tuning.FINEST * threshold, wanted)
+        error = max(tuning.FORCING * min(abs(miss), threshold), finest)
         point = fit = of.subsolve(point.on(problem.replace(loss=loss(threshold))), error**2 / 2)
         implied = multiple * residuals.median(residuals.sizes(fit), problem.design.weights)
         miss = max(implied, floor) - threshold
-        if (abs(miss) <= wanted and error == wanted) or high - low <= wanted:
+        if abs(miss) <= wanted and error == finest:
             break
+        if high - low < tuning.FORCING * abs(miss):
+            low, high = 0.0, math.inf  # no root is in there, so a fit at one end was not finished
         if abs(miss) * math.sqrt(tuning.FORCING) > error:  # or its sign could be the fit's error
             low, high = (threshold, high) if miss > 0 else (low, threshold)
         slope = -1.0

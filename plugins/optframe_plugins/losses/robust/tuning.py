@@ -2,6 +2,8 @@
 
 FORCING = 1e-3
 """A Huber fit on the way is solved to this share of the last change in its threshold."""
+FINEST = 1e-5
+"""But to no less than this share of the threshold. Each takes a Newton step, which squares that."""
 MOST_FACTOR = 100.0
 """The most by which one step multiplies or divides that threshold."""
 MOST_FITS = 60
