@@ -24,6 +24,8 @@ from optframe.proof.tolerance import Yardstick
 # An orthonormal basis of columns that are nearer collinear than this misses their span by more
 # than a proof may neglect, and a basis of more columns costs more than the proofs that it saves.
 _LEAST_SINE, _MOST_FREE = 1e-4, 50
+# An imbalance of at most this share of the dual point's size is paid for rather than removed.
+_CHEAP_EXCESS = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +137,7 @@ class BatchProver:
         assert self._basis is not None
         measure = (self._basis.conj() * weights).T
         excess = np.abs(u @ measure).sum(axis=(1, 2))
-        if self._conjugate and (excess > SUM_ROUNDING * force).any():
+        if self._conjugate and (excess > _CHEAP_EXCESS * force).any():
             u = u * _balancing_factors(u, self._basis, weights)
             excess = np.abs(u @ measure).sum(axis=(1, 2))
         if self.has_gaps:

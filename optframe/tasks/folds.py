@@ -121,7 +121,7 @@ class SharedGram:
         at_hand = design.matrix.in_memory and design.matrix.has_entries
         tall = design.d <= min(design.n, tuning.SHARED_GRAM_FEATURES)
         useful = problem.loss.quadratic and problem.kinked_terms and not design.matrix.is_sparse
-        if not (at_hand and tall and useful):
+        if not (at_hand and tall and useful and design.at_mean):
             return None
         return design.for_run().full_gram[: design.d, : design.d]
 

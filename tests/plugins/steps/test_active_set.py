@@ -6,6 +6,7 @@ import sys
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse, special
 
@@ -42,7 +43,7 @@ def test_the_factor_follows_rows_that_come_and_go():
 
 
 @pytest.mark.parametrize("grouped", [False, True])
-def test_a_model_is_solved_exactly_whatever_its_conditioning(grouped):
+def test_a_model_is_solved_exactly_although_ill_conditioned(grouped):
     Z = np.vander(np.linspace(-1, 1, 40), 12)
     Z = np.c_[Z, Z[:, :2], -Z[:, :2]]
     H, slope = Z.T @ Z / 40, -(Z.T @ np.sin(4 * Z[:, -6]) / 40)[None]
@@ -50,7 +51,7 @@ def test_a_model_is_solved_exactly_whatever_its_conditioning(grouped):
     penalty = of.Separable(np.ones(8 if grouped else 16), np.zeros(8 if grouped else 16), groups)
     solver, strengths = (
         (GroupSolver if grouped else EntrySolver)(H, penalty),
-        np.array([1e-2, 1e-5]),
+        np.geomspace(5e-2, 1e-5, 60 if grouped else 2),
     )
     fits = solver.minimize(strengths, np.zeros((1, 16)), slope.copy(), 1e-9)
     gradients = slope + fits @ H
@@ -160,6 +161,17 @@ def test_a_single_fit_needs_no_other_method(small_sets, monkeypatch, kind):
     result = of.solve(of.Problem(X, y, loss, sum(rest, first)))
     assert result.converged
     assert result.objective == pytest.approx(conic.solve(X, y, (loss, {}), terms)[0], rel=1e-6)
+
+
+def test_a_frames_working_set_may_hold_factors_or_none(small_sets):
+    X, y = draw("binary", 60, 8)
+    frame = pd.DataFrame(X, columns=list("abcdefgh")).assign(k=pd.Categorical(np.arange(60) % 20))
+    own, plain = (
+        of.path(of.Problem(Z, y, "logistic", "l1"), count=20, ratio=0.02)
+        for Z in (frame, pd.get_dummies(frame).to_numpy(float))
+    )
+    assert in_one_run(own)
+    np.testing.assert_allclose([r.objective for r in own], [r.objective for r in plain], rtol=1e-8)
 
 
 def test_features_that_all_tie_enter_together():

@@ -125,7 +125,7 @@ def columns_of(design: of.linalg.Design, features: Array) -> Columns:
         return _Stored(design.columns(features))
     if matrix.is_sparse:
         some = matrix.columns(features)
-        if some.cost < tuning.SPARSE_COST * entries:
+        if some.is_sparse and some.cost < tuning.SPARSE_COST * entries:
             return _Sparse(some.by_columns(None), centre, design.intercept)
     elif entries > tuning.GRAM_ENTRIES:
         # Dummies are sparse but for a constant, however they were stored or standardised.

@@ -45,7 +45,8 @@ def _fitter(
     start: of.Point, penalty: of.Separable, gram: Array | None = None
 ) -> QuadraticFitter | SmoothFitter | None:
     problem, outputs = start.problem, math.prod(start.theta.shape[1:])
-    if problem.loss.quadratic and (outputs == 1 or penalty.groups is not None):
+    shared_gram = problem.loss.quadratic and problem.design.at_mean
+    if shared_gram and (outputs == 1 or penalty.groups is not None):
         curvature = problem.curvature(start.prediction)
         if curvature.isotropic and of.is_constant(curvature.diagonal) and curvature.diagonal[0] > 0:
             return QuadraticFitter(start, penalty, float(curvature.diagonal[0]), gram)

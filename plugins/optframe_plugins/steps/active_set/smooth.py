@@ -95,7 +95,7 @@ class SmoothFitter:
         self, w: Array, strength: Array, aim: float, duals: bool
     ) -> tuple[Array, Array] | None:
         """Return the minimiser, and a dual point."""
-        problem, last = self._problem, np.inf
+        problem, last, error = self._problem, np.inf, np.inf
         p = self._apply(w) if problem.offset is None else self._apply(w) + problem.offset
         slope = self._gradient(u := problem.derivative(p))
         for _ in range(tuning.MOST_STEPS):
@@ -109,16 +109,19 @@ class SmoothFitter:
                 # The model's gradient meets the penalty exactly, however old its Hessian. As a dual
                 # point it leaves a gap of the order of the error's square, not of the error.
                 return target, u + self._curvature.apply(change)
+            if error**2 * abs(decrement) < aim**2 * last < np.inf:
+                return target, u  # this step should shrink the error as much as the last one did
             before, slope = slope, self._gradient(u := problem.derivative(p + change))
             noise = of.EPS * self._size
             if not of.dot(step, slope - before) <= tuning.OVERSHOOT * decrement + noise:
-                length, self._solver = self._length(w, p, step, change, strength), None
+                length = self._length(w, p, step, change, strength)
+                self._solver, error = None, np.inf
                 if not length and fresh:
                     return None
                 if length < 1:
                     target, change, decrement = w + length * step, length * change, np.inf
                     slope = self._gradient(u := problem.derivative(p + change))
-            elif not duals and self._error(slope - modelled, strength) <= aim:
+            elif not duals and (error := self._error(slope - modelled, strength)) <= aim:
                 return target, u
             elif fresh and last <= decrement <= noise:
                 return target, u  # rounding errors allow no better

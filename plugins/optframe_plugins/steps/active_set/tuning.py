@@ -79,5 +79,5 @@ USUAL_SWEEPS = 4
 SWEEPS_PER_FACTOR, SWEEPS_PER_COORDINATE = 4, 0.03
 """Iterations that cost as much as factorising that system: so many, and so many more for each."""
 
-MOST_FACTORS = 60
+MOST_FACTORS = 30
 """Factorisations for one model of groups."""
