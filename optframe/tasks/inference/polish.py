@@ -5,6 +5,7 @@ import numpy as np
 from optframe.model.point import Point
 from optframe.numerics.algebra import Array
 from optframe.numerics.rounding import SUM_ROUNDING
+from optframe.parts.likelihood import Likelihood
 from optframe.tasks.inference import thresholds, tuning
 from optframe.tasks.inference.curvature import typical_residual
 from optframe.tasks.inference.fit import Fit
@@ -23,8 +24,20 @@ def polished(fit: Fit) -> Fit:
         return fit
     raise ValueError(
         f"the estimate of {fit.most_moved(step)!r} does not settle. It may be infinite, as with"
-        " separation, or with a dispersion parameter that the data do not call for"
+        " separation"
     )
+
+
+def at_limit(fit: Fit) -> bool:
+    """Say whether the loss's parameters tend to a limit that leaves the coefficients' errors valid.
+
+    A negative binomial's theta does on data that are not overdispersed: the limit is Poisson's.
+    """
+    if not (fit.fields and isinstance(fit.loss, Likelihood) and fit.loss.orthogonal):
+        return False
+    found, (_, positive) = fit.sensitivities, fit.parameters.jacobian()
+    slopes, bends = found.scores @ fit.weights, found.hessian.diagonal()
+    return bool((positive & (np.abs(slopes) >= thresholds.JITTER * fit.values * bends)).all())
 
 
 def _chord_steps(fit: Fit, inverse: Array, unit: float, before: float) -> Fit:

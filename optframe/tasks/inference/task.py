@@ -16,7 +16,7 @@ from optframe.tasks.inference import model, thresholds
 from optframe.tasks.inference.bootstrap import bootstrap_covariance
 from optframe.tasks.inference.fit import Fit
 from optframe.tasks.inference.observations import Meaning, Observations
-from optframe.tasks.inference.polish import polished
+from optframe.tasks.inference.polish import at_limit, polished
 from optframe.tasks.inference.quantile import quantile_covariance
 from optframe.tasks.inference.results import (
     check_overlap,
@@ -64,10 +64,13 @@ def infer(
         raise ValueError("the fit has no parameter to infer")
     if not problem.terms:
         observations.check_enough(fit.size, fit.width)
+    whole = fit
+    if at_limit(fit):
+        fit = Fit(fit.point, (), fit.coordinates)
     # A loss that gives only its gradient may have kinks, which the bootstrap does not mind.
     if loss.smooth and not (kind == "bootstrap" and is_bare(loss)):
         fit = polished(fit)
-    used = model.degrees_of_freedom(fit)
+    used = model.degrees_of_freedom(fit) + whole.size - fit.size
     observations.check_enough(used, fit.width)
 
     if kind == "bootstrap":
@@ -78,13 +81,11 @@ def infer(
     else:
         found = quantile_covariance(fit, result, observations, alike=kind == "model")
         covariance = fit.user_covariance(found)
-    estimates = fit.estimates()
-    aliased = np.isnan(estimates)
-    covariance = np.where(aliased | aliased[:, None], np.nan, (covariance + covariance.T) / 2)
+    estimates, covariance = _with_gaps(fit.estimates(), covariance, whole.values[len(fit.values) :])
     df = _test_freedom(fit, observations, kind, used)
     method = _method(problem, observations, kind, resamples)
     goodness = model.goodness(fit, observations, used)
-    return Inference(fit.names(), estimates, covariance, df, method, *goodness, result)
+    return Inference(whole.names(), estimates, covariance, df, method, *goodness, result)
 
 
 def _checked_kind(problem: Problem, cov: Kind | None, clustered: bool) -> Kind:
@@ -118,6 +119,13 @@ def _smooth_covariance(fit: Fit, observations: Observations, kind: Kind, used: f
         variance = gradient_variance(fit, observations)
     inverse = fit.inverse(hessian)
     return np.asarray(inverse @ variance @ inverse)
+
+
+def _with_gaps(estimates: Array, covariance: Array, held: Array) -> tuple[Array, Array]:
+    """Append the parameters that were `held` at a limit. They and aliased columns get no errors."""
+    aliased = np.isnan(estimates)
+    covariance = np.where(aliased | aliased[:, None], np.nan, (covariance + covariance.T) / 2)
+    return np.append(estimates, held), np.pad(covariance, (0, len(held)), constant_values=np.nan)
 
 
 def _test_freedom(fit: Fit, observations: Observations, kind: Kind, used: float) -> float:

@@ -334,3 +334,12 @@ def test_a_plugins_fitted_parameter_comes_last(unit):
     assert found.aic == pytest.approx(usual.aic)
     robust = of.infer(of.Problem(X, y, Normal()), cov="robust")
     assert_allclose(robust.errors[-1], squares.std() / (2 * sigma * np.sqrt(N)), rtol=1e-5)
+
+
+@pytest.mark.parametrize("cov", ["model", "robust", "bootstrap"])
+def test_a_negative_binomial_without_overdispersion_has_poissons_errors(cov):
+    problems = (of.Problem(X, 1 + COUNTS, loss) for loss in ("negative_binomial", "poisson"))
+    found, wanted = (of.infer(problem, cov=cov, resamples=3) for problem in problems)
+    assert_allclose(found.errors, [*wanted.errors, np.nan], rtol=1e-3)
+    assert found.aic == pytest.approx(wanted.aic + 2)
+    assert found.names[-1] == "theta"

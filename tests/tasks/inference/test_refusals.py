@@ -35,7 +35,6 @@ def penalised(name, **params):
     [
         (lambda: of.Problem(X, X[:, 0] > 0, "logistic"), "separation"),
         (lambda: of.Problem(X, X[:, 0] > 0, "hinge"), "separation"),
-        (lambda: of.Problem(X, WEIGHTS, "negative_binomial"), "'theta'.*infinite"),
         (lambda: of.Problem(RARE, (Y > 0) | (RARE[:, 3] > 0), "logistic"), "separation"),
         (lambda: of.Problem(RARE, WEIGHTS * (1 - RARE[:, 3]), "poisson"), "separation"),
         (lambda: of.Problem(X, np.digitize(X[:, 0], [-1, 1]), "ordinal"), "separation"),
