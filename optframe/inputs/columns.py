@@ -1,7 +1,7 @@
 """`Columns`: the names and levels of a frame, and the features that they become."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -114,24 +114,6 @@ class Columns:
                 f" {sorted(set(names) - set(self.names))}"
             )
         return [places[name] for name in self.names]
-
-    def to_plain(self) -> list[dict[str, Any]]:
-        """Return data that JSON can hold."""
-        return [asdict(column) for column in self.columns]
-
-    @classmethod
-    def from_plain(cls, plain: list[dict[str, Any]]) -> "Columns":
-        """Undo `to_plain`. Data of another form raise `KeyError` or `TypeError`."""
-        return cls(
-            tuple(
-                Column(
-                    str(item["name"]),
-                    None if item["levels"] is None else tuple(item["levels"]),
-                    bool(item["reference"]),
-                )
-                for item in plain
-            )
-        )
 
 
 def has_names(values: Any) -> bool:

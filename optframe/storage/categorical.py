@@ -87,7 +87,7 @@ class Categorical(Matrix):
         k, border = self._codes.shape[1], len(self._places) + 1
         counted = (n + tuning.TABLE_OVERHEAD) * math.comb(k, 2) + float(self._edges[-1]) ** 2
         sums = tuning.SPARSE_ENTRY_COST * n * k * border
-        return dense_gram_cost(n, border) + sums + tuning.CONTINGENCY_COST * counted
+        return float(dense_gram_cost(n, border) + sums + tuning.CONTINGENCY_COST * counted)
 
     @lazy
     def _indicators(self) -> Any:

@@ -1,6 +1,5 @@
 """Categorical columns are factors, and what has a name is matched by it."""
 
-import json
 import tracemalloc
 
 import numpy as np
@@ -85,12 +84,12 @@ def test_a_level_is_left_out_only_without_a_penalty(X, reference):
     ],
     ids=["integers", "floats", "mixed", "dates", "intervals"],
 )
-def test_levels_of_any_type_fit_and_survive_json(column):
+def test_levels_of_any_type_fit_and_are_saved(column, tmp_path):
     X, y = pd.DataFrame({"x": column}), [5, 5, 9, 9, 6, 6]
     result = fit(X, y=y)
     assert_allclose(result.predict(X[::-1]), y[::-1])
-    text = json.dumps(result.columns.to_plain(), allow_nan=False)
-    assert of.Columns.from_plain(json.loads(text)) == result.columns
+    result.save(tmp_path / "fit")
+    assert of.load(tmp_path / "fit").columns == result.columns
 
 
 @pytest.mark.parametrize(
