@@ -12,7 +12,7 @@ from optframe.inputs.arrays import as_numbers
 from optframe.inputs.columns import Column, Columns, Level, listed
 from optframe.numerics.algebra import Array
 from optframe.storage import tuning
-from optframe.storage.categorical import Categorical, Factor
+from optframe.storage.categorical import Categorical, Factor, with_factors
 from optframe.storage.dense import dense
 from optframe.storage.matrix import Matrix
 from optframe.storage.sparse import Sparse
@@ -134,7 +134,7 @@ class Frame:
         rows, d = slice(None) if kept is None else kept, len(columns.sources)
         numbers, places = self.numbers(full)[rows], np.array([first[j] for j in full], np.intp)
         if not stored:
-            return Categorical.of(numbers, places, factors, d)
+            return with_factors(numbers, places, factors, d)
         thin = [j for j in order if j in stored and j not in codes]
         values = self._frame[:, thin].to_native().sparse.to_coo().tocsr()[rows]
         joined = sparse.hstack([values, sparse.csr_array(numbers)] if full else [values], "csr")

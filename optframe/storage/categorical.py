@@ -26,6 +26,23 @@ class Factor:
     columns: Array
 
 
+def with_factors(numbers: Array, places: Array, factors: Sequence[Factor], d: int) -> Matrix:
+    """Join numeric columns, which go to `places` among d, with at least one factor.
+
+    A table that is tiny, or has hardly more features than columns, is quickest as a plain array.
+    """
+    n, p = numbers.shape
+    if d > tuning.DENSE_GROWTH * (p + len(factors)) and n * d > tuning.BLOCK_ENTRIES:
+        return Categorical.of(numbers, places, factors, d)
+    whole = np.zeros((n, d), double(numbers.dtype), "F")
+    whole[:, places] = numbers
+    for factor in factors:
+        columns = factor.columns[factor.codes]
+        coded = np.flatnonzero(columns >= 0)
+        whole[coded, columns[coded]] = 1
+    return Dense(whole, numbers.dtype)
+
+
 @dataclass(eq=False)
 class Categorical(Matrix):
     """Dense `numbers` in the columns `places`, and `indicators @ coding` in the others.
@@ -48,7 +65,7 @@ class Categorical(Matrix):
 
     @classmethod
     def of(cls, numbers: Array, places: Array, factors: Sequence[Factor], d: int) -> "Categorical":
-        """Join numeric columns, which go to `places` among d, with at least one factor."""
+        """Do as `with_factors` does, but always keep the codes."""
         n = len(numbers)
         most = min(math.isqrt(n), tuning.JOINT_LEVELS, tuning.ALL_JOINT_LEVELS // len(factors))
         crossings = _crossings(factors, most)
@@ -192,18 +209,16 @@ class Categorical(Matrix):
         if self._table_cost(len(weights)) >= dense_gram_cost(len(weights), self.shape[1]):
             return None
         coding, table, borders = self._transposes[1], np.zeros((self._edges[-1],) * 2), []
+        middle = centre[self._places]
         for span in self._spans(rows, tuning.TABLE_ROWS):
             part, share = self._taken(span if rows is None else rows[span]), weights[span].copy()
-            borders.append(
-                Border.of(part._numbers, centre[self._places], share, part._indicators.T)
-            )
+            borders.append(Border.of(part._numbers, middle, share, part._indicators.T))
             part._count(share, table)
         border = sum(borders[1:], borders[0])
         np.fill_diagonal(table, border.side[:, -1].real / 2)
         half = coding @ (coding @ table).T
-        return Border(border.corner, coding @ border.side).around(
-            half + half.T, self._places, centre
-        )
+        coded = Border(border.corner, coding @ border.side)
+        return coded.around(half + half.T, self._places, centre)
 
     def _count(self, weights: Array, table: Array) -> None:
         """Add each pair of crossings' contingency table above the diagonal of `table`."""
@@ -250,6 +265,5 @@ def _coding(crossings: Sequence[Sequence[Factor]], d: int) -> Any:
         ones.append(columns[columns >= 0])
         counts.append((columns >= 0).sum(axis=1))
     starts = np.concatenate(counts).cumsum()
-    return sparse.csr_array(
-        (np.ones(starts[-1]), np.concatenate(ones), starts), (len(starts) - 1, d)
-    )
+    parts = np.ones(starts[-1]), np.concatenate(ones), starts
+    return sparse.csr_array(parts, (len(starts) - 1, d))

@@ -27,6 +27,9 @@ SPARSE_GRAM_ENTRY_COST, SPARSE_PAIR_COST = 60, 4
 SPARSE_GRAM_OVERHEAD = 1e6
 """The Python around that product."""
 
+DENSE_GROWTH = 2
+"""Factors are written out as columns if that makes a table at most this many times as wide."""
+
 JOINT_LEVELS = 256
 """Small factors are crossed into one of at most so many levels: two such fill a block."""
 

@@ -11,6 +11,7 @@ from scipy import sparse
 
 import optframe as of
 from benchmarks import tables
+from optframe.storage import tuning
 
 N = 60
 rng = np.random.default_rng(0)
@@ -20,6 +21,13 @@ Y = AGE + 2 * (REGION == "north") - (REGION == "east") + rng.normal(size=N) / 4
 DUMMIES = 1.0 * (REGION[:, None] == ["west", "north", "east"])
 ONE_HOT = np.c_[AGE, DUMMIES, SIZE]
 RIDGE, TIGHT = of.penalty("ridge", strength=0.1), of.stop.Optimal(1e-13)
+
+
+@pytest.fixture(autouse=True)
+def keep_codes(monkeypatch):
+    """Tables as small as these would be written out."""
+    monkeypatch.setattr(tuning, "DENSE_GROWTH", 0)
+    monkeypatch.setattr(tuning, "BLOCK_ENTRIES", 10)
 
 
 def frame(levels=("west", "north", "east")):
@@ -289,3 +297,11 @@ def test_ordered_targets_keep_their_declared_order():
         problem = of.Problem(frame(), given, "ordinal")
         assert problem.layout.classes.tolist() == order
         assert problem.rows.labels.tolist() == y.cat.codes.tolist()
+
+
+@pytest.mark.parametrize(("penalty", "features"), [(None, [0, 2, 3, 4]), (RIDGE, [0, 1, 2, 3, 4])])
+def test_a_few_levels_are_written_out(monkeypatch, penalty, features):
+    monkeypatch.setattr(tuning, "DENSE_GROWTH", 2)
+    matrix = of.Problem(frame(), Y, "squared", penalty).matrix
+    assert not matrix.is_sparse
+    assert_allclose(matrix.block(slice(None)), ONE_HOT[:, features])
