@@ -14,7 +14,13 @@ from optframe_plugins.steps.interior_point.blocks import Block
 from optframe_plugins.steps.interior_point.dense_system import DenseSystem, SharedSystem
 from optframe_plugins.steps.interior_point.pieces import Setting, is_constraint
 from optframe_plugins.steps.interior_point.plan import Form
-from optframe_plugins.steps.interior_point.real_form import filled, flat, real_matrix, shaped
+from optframe_plugins.steps.interior_point.real_form import (
+    filled,
+    flat,
+    real_matrix,
+    repeated,
+    shaped,
+)
 from optframe_plugins.steps.interior_point.smooth import Smooth
 from optframe_plugins.steps.interior_point.sparse_system import SparseSystem
 from optframe_plugins.steps.interior_point.system import System
@@ -70,10 +76,8 @@ class Program:
         self.constrained = any(is_constraint(piece) for conic in pieces for piece in conic)
         self.first_gap = self.objective * (tuning.CAUTION if self.constrained else 1)
         self._spread = abs(point.mean_loss) / (point.force or 1) or 1.0
-        self._loss, self._terms = (
-            self._loss_summand(p),
-            list(map(self._term, self._parts, insides, pieces)),
-        )
+        self._loss = self._loss_summand(p)
+        self._terms = list(map(self._term, self._parts, insides, pieces))
         self._rest = None if selection is None else self._tangent(selection.rest, p)
         self.warm = self._rest is not None
         """Whether the start is better than a least-squares fit would be."""
@@ -86,12 +90,8 @@ class Program:
     # From the problem
 
     def _loss_summand(self, p: Array) -> _Summand:
-        problem, design, rows, weights = (
-            self._problem,
-            self._problem.design,
-            self._rows,
-            self._weights,
-        )
+        problem, design = self._problem, self._problem.design
+        rows, weights = self._rows, self._weights
         if self._sparse:
             ones = sparse.csr_array(np.ones((design.n, int(design.intercept))))
             matrix = sparse.hstack([design.matrix.as_sparse(), ones], format="csr")
@@ -134,9 +134,8 @@ class Program:
 
     def _tangent(self, slopes: Array, p: Array) -> _Summand:
         gradient = self._problem.design.weighted_adjoint(slopes)
-        loss = np.array(
-            [self._point.mean_loss - self._weights @ self._problem.losses(p, self._rows)]
-        )
+        selected = self._weights @ self._problem.losses(p, self._rows)
+        loss = np.array([self._point.mean_loss - selected])
         blocks = Setting(loss, 1.0, self._spread, self.first_gap).blocks((of.Ramp(),))
         return _Summand(gradient[None], loss, list(blocks), loss - gradient @ self.start)
 
@@ -146,9 +145,9 @@ class Program:
         if self._sparse:
             self._problem.design.workspace.needs_factor = True  # so the driver seeks the least norm
             return SparseSystem(matrices, outputs, [owner.has_operator for owner in self._owners])
-        noise = self._problem.design.rank.noise(np.float64)
+        noise = repeated(self._problem.design.rank.noise(np.float64), theta)[: matrices[0].shape[1]]
         return (SharedSystem if self._form is Form.SHARED else DenseSystem)(
-            matrices, outputs, np.resize(noise, matrices[0].shape[1])
+            matrices, outputs, noise
         )
 
     # And back
@@ -177,9 +176,8 @@ class Program:
             # A coefficient that is still falling need not be on its way to zero.
             points = [point, *(self._settled(theta, share) for share in tuning.VANISHING[1:])]
             lowest = min(each.objective for each in points)
-            point = next(
-                (p for p in points if p.objective <= lowest + tuning.LAST_GAP * abs(lowest)), point
-            )
+            limit = lowest + tuning.LAST_GAP * abs(lowest)
+            point = next((each for each in points if each.objective <= limit), point)
         pairs = zip(self._parts, self._terms, strict=True)
         multipliers = tuple(term.dual(length) for part, term in pairs if not part.outer.smooth)
         return point.with_estimates(self._dual(length), multipliers, min(gap, abs(point.objective)))

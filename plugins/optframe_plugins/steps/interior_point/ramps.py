@@ -91,7 +91,11 @@ class Ramps(Block):
         dual = dual if self._extra is None else dual - self._extra
         self._change, self._room_step = change, _INWARD * (dual - self.dual)
         self._slack_step = self._base - self._give * self._room_step
-        return -(self._slack_step / self._slack).min(), -(self._room_step / self._room).min()
+        primal, dual = (
+            (self._slack_step / self._slack).ravel(),
+            (self._room_step / self._room).ravel(),
+        )
+        return -float(primal[primal.argmin()]), -float(dual[dual.argmin()])
 
     def gap(self, primal: float = 0.0, dual: float = 0.0) -> float:
         if not (primal or dual):

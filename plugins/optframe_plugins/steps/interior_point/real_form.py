@@ -30,9 +30,10 @@ def filled(values: Any, like: Array) -> Array:
     return flat(a)
 
 
-def repeated(values: Array, like: Array) -> Array:
+def repeated(values: Any, like: Array) -> Array:
     """Line a real value for each row or entry up with `flat(like)`, in both parts alike."""
-    a = np.broadcast_to(of.per_row(values, like), like.shape)
+    a = np.empty(like.shape, np.result_type(values))
+    a[...] = of.per_row(values, like)
     return flat(np.concatenate([a, a]) if like.dtype.kind == "c" else a)
 
 

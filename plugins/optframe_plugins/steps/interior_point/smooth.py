@@ -21,6 +21,7 @@ class Smooth(Block):
     value: Callable[[Array], float]
     gradient: Callable[[Array], Array]
     curvature: Callable[[Array], of.Curvature]
+    _fixed: bool = False
 
     def start(self, v: Array, mu: float) -> None:
         pass
@@ -28,9 +29,11 @@ class Smooth(Block):
     def linearise(self, v: Array) -> None:
         self._v, like = v, self.like
         self.dual = flat(self.gradient(at := shaped(v, like)))
-        bend = self.curvature(at)
-        axes = (Axes(a, flat(u), repeated(np.arange(len(like)), like)) for a, u in bend.axes)
-        self.stiffness = Stiffness(repeated(bend.diagonal, like), tuple(axes))
+        if not self._fixed:
+            bend, rows = self.curvature(at), np.arange(len(like))
+            axes = tuple(Axes(a, flat(u), repeated(rows, like)) for a, u in bend.axes)
+            self.stiffness = Stiffness(repeated(bend.diagonal, like), axes)
+            self._fixed = self.quadratic
 
     def level(self) -> Array:
         if self.quadratic:
