@@ -1,7 +1,10 @@
 """Mutate parts and run the harness on each: python -m benchmarks.mutation [NAME ...]
 
-It needs the example plugin. Mutants are drawn at random from the lines that a part's fits run. A
-false alarm is a failure of a part as it is, or as it is reworded without a change of meaning.
+It needs the example plugin. Mutants are drawn at random from the lines that a part's fits run.
+Some change a result and yet break no law, being another function or a poorer start; the wrong ones
+fail by their own objective.
+
+A false alarm is a failure of a part as it is, or as it is reworded with no change of meaning.
 """
 
 import argparse
@@ -11,13 +14,25 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
+from typing import TypeVar
 
 from benchmarks.mutation.mutants import faults, lines_run, mutants, rewordings
-from benchmarks.mutation.subjects import SUBJECTS, Subject, differ, results
+from benchmarks.mutation.subjects import SUBJECTS, Effect, Subject, effect, fits
 from optframe.testing import laws
 
-COLUMNS = "mutants", "that change a result", "of those, caught", "correct parts", "false alarms"
+T = TypeVar("T")
+
+COLUMNS = (
+    "mutants",
+    "change a result",
+    "caught of those",
+    "give a wrong result",
+    "caught of the wrong",
+    "correct parts",
+    "false alarms",
+)
 PATIENCE = 15
 """The seconds of processor time after which a mutant is taken to hang."""
 
@@ -30,13 +45,12 @@ def _give_up(*_: object) -> None:
     raise _Hangs
 
 
-def _holds(question: Callable[[], bool], if_it_hangs: bool) -> bool:
-    """Ask a question of a mutant. An error is a yes."""
+def _ask(question: Callable[[], T], if_it_raises: T, if_it_hangs: T) -> T:
     signal.setitimer(signal.ITIMER_VIRTUAL, PATIENCE)
     try:
         return question()
     except Exception:
-        return True
+        return if_it_raises
     except _Hangs:
         return if_it_hangs
     finally:
@@ -49,32 +63,25 @@ def _fails(subject: Subject, seed: int) -> bool:
 
 def _measure(subject: Subject, count: int, seed: int) -> Counter[str]:
     tally: Counter[str] = Counter()
-    right, rng = list(results(subject)), random.Random(f"{seed} {subject.name}")
-    lines, fails = (
-        lines_run(lambda: list(results(subject)), subject.folders),
-        partial(_fails, subject, seed),
-    )
-
-    def changes_a_result() -> bool:
-        return any(map(differ, right, results(subject)))
-
-    wrong, same = mutants(lines, faults), mutants(lines, rewordings)
-    for mutant in rng.sample(wrong, min(count, len(wrong))):
+    right, rng = [result for _, result in fits(subject)], random.Random(f"{seed} {subject.name}")
+    lines = lines_run(lambda: list(fits(subject)), subject.folders)
+    fails, slips = partial(_fails, subject, seed), mutants(lines, faults)
+    for mutant in rng.sample(slips, min(count, len(slips))):
         with mutant.applied():
-            tally["mutants"] += 1
-            if _holds(changes_a_result, if_it_hangs=True):
-                tally["that change a result"] += 1
-                tally["of those, caught"] += (caught := _holds(fails, if_it_hangs=False))
-                if not caught:
-                    print(f"missed: {mutant}", file=sys.stderr)
-    alarms = {"as it is": _holds(fails, if_it_hangs=True)}
-    for mutant in rng.sample(same, min(1, len(same))):
-        with mutant.applied():
-            alarms[str(mutant)] = _holds(fails, if_it_hangs=True)
-    for name, alarm in alarms.items():
+            found = _ask(partial(effect, subject, right), Effect.WRONG, Effect.WRONG)
+            caught = bool(found) and _ask(fails, True, False)
+        wrong = found is Effect.WRONG
+        counts = 1, bool(found), caught, wrong, wrong and caught
+        tally.update(dict(zip(COLUMNS, map(int, counts), strict=False)))
+        if found and not caught:
+            print(f"missed, {found.name.lower()}: {mutant}", file=sys.stderr)
+    same = mutants(lines, rewordings)
+    for mutant in (None, *rng.sample(same, min(1, len(same)))):
+        with nullcontext() if mutant is None else mutant.applied():
+            alarm = _ask(fails, True, True)
         tally.update({"correct parts": 1, "false alarms": int(alarm)})
         if alarm:
-            print(f"false alarm: {name}", file=sys.stderr)
+            print(f"false alarm in {subject.name}: {mutant}", file=sys.stderr)
     return tally
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,14 @@ import optframe as of
 from optframe_example import Jensen, LogCosh, Squarem
 
 _STEPS = of.stop.MaxIterations(200)
+
+
+class Effect(IntEnum):
+    NONE = 0
+    CHANGED = 1
+    """A fit differs, but may be right for the function that the mutant defines."""
+    WRONG = 2
+    """A fit fails, or the mutant's own objective is lower at the original's coefficients."""
 
 
 @dataclass(frozen=True)
@@ -117,15 +126,20 @@ def _runs(part: Any) -> list[tuple[of.Problem, Any]]:
     ]
 
 
-def results(subject: Subject) -> Iterator[of.Result]:
-    """Yield the subject's fits."""
-    return (of.solve(problem, step, _STEPS) for problem, step in _runs(subject.build()))
+def fits(subject: Subject) -> Iterator[tuple[of.Problem, of.Result]]:
+    """Yield the subject's problems with their results."""
+    return ((problem, of.solve(problem, step, _STEPS)) for problem, step in _runs(subject.build()))
 
 
-def differ(right: of.Result, other: of.Result) -> bool:
-    """Say whether a fit is another than the right one. Being slower is no difference."""
-    if not right.converged or other.status == "stopped":
-        return False
-    return not other.converged or abs(other.objective - right.objective) > 1e-6 * abs(
-        right.objective
-    )
+def effect(subject: Subject, right: list[of.Result]) -> Effect:
+    """Say what the mutant that is in force does to the fits. Being slower is no effect."""
+    found = Effect.NONE
+    for known, (problem, result) in zip(right, fits(subject), strict=True):
+        if not known.converged or result.status == "stopped":
+            continue
+        slack = 1e-6 * abs(known.objective)
+        rival = problem.point(known.coef, known.intercept).objective if problem.convex else np.inf
+        if not result.converged or rival < result.objective - slack:
+            return Effect.WRONG
+        found = Effect.CHANGED if abs(result.objective - known.objective) > slack else found
+    return found

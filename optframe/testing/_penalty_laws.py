@@ -1,6 +1,7 @@
 """The laws of a penalty. Each term is tested through the outer function that step rules see."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,7 +18,7 @@ from optframe.testing._conic_law import CONIC
 from optframe.testing._contract import Calls, Method, contract_laws
 from optframe.testing._duality import DUALITY
 from optframe.testing._function import PenaltyFunction, along, supplies
-from optframe.testing._law import Cases, Law, needs, require, rule, show
+from optframe.testing._law import Cases, Law, Skipped, needs, require, rule, show
 from optframe.testing._limits import AGREEMENT, INEXACT
 from optframe.testing._runs import Problems, Shape
 from optframe.testing._segment import Segment, segments
@@ -104,6 +105,18 @@ def majorization(case: Segment) -> None:
     values, heights, touching = f.each("value", points), g.each("value", points), g.at("value", W)
     slack = INEXACT * f.rounding(points, np.abs(values) + np.abs(heights) + abs(touching))
     require_below(f, points, values, heights - touching + here, slack, ("the value", "the bound"))
+
+
+@rule(
+    "majorizer's laws", "rules minimise what `majorizer` returns, so run `check_penalty` on that."
+)
+def majorizers_laws(case: Segment) -> None:
+    for term in map(split, case.function.part.majorizer(case.end.copy()).terms()):
+        bound = replace(case, function=PenaltyFunction(term.outer, case.function.centre))
+        for law, applies in (*DUALITY, *CONIC, *_STRUCTURE) if term.operator is None else ():
+            with suppress(Skipped):
+                if applies(term.outer) and law is not majorizers_laws:
+                    law.test(bound)
 
 
 def _some_blocks(case: Segment) -> Array:
@@ -229,6 +242,7 @@ _STRUCTURE: Conditions = [
     (kinks, lambda part: supplies(part, "curvature") and not part.smooth),
     (blocks, lambda part: supplies(part, "blocks")),
     (block_strengths, lambda part: supplies(part, "block_strengths")),
+    (majorizers_laws, lambda part: supplies(part, "majorizer")),
     (bounds, lambda part: supplies(part, "bounds")),
     (restrict, lambda part: supplies(part, "blocks") and supplies(part, "restrict")),
     (recession, lambda part: supplies(part, "recession")),

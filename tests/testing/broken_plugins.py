@@ -493,6 +493,12 @@ class ReweightsTooFast(MCP):
         return super().majorizer(2 * W)
 
 
+@breaks("majorizer's laws")
+class BoundHasAWrongProx(MCP):
+    def majorizer(self, W):
+        return ThresholdsPartsApart(factors=super().majorizer(W).factors)
+
+
 @breaks("blocks")
 class ClaimsSeparability(of.Penalty):
     def value(self, W):

@@ -5,6 +5,7 @@ The map's next argument combines its last few results so as to cancel their move
 they keep whatever it guarantees: exact zeros, a constraint, a positive definite matrix.
 """
 
+import itertools
 from collections import deque
 from collections.abc import Callable, Iterator
 
@@ -24,7 +25,7 @@ def anderson(point: of.Point, descend: Update, leap: Update) -> Iterator[of.Poin
     `descend` applies the map at its own last result. `leap` applies it elsewhere, and may fail.
     """
     history, ahead = _History(point), point
-    while True:
+    for count in itertools.count(1):
         new = descend(point) if ahead is point else leap(ahead)
         if new is None or not no_higher(new.objective, point.objective):
             if ahead is point:
@@ -35,8 +36,9 @@ def anderson(point: of.Point, descend: Update, leap: Update) -> Iterator[of.Poin
         advance, was_plain = new.theta - point.theta, ahead is point
         # Where the map is far from linear, momentum still helps.
         ahead = _first_lower(new, history.correction(), advance)
-        gain = abs(point.objective - ahead.objective)
-        yield new.with_estimates(new.dual, new.multipliers, gain)
+        # A run that has been long so far is likely to have as many such gains still to come.
+        promise = count * abs(point.objective - ahead.objective)
+        yield new.with_estimates(new.dual, new.multipliers, promise)
         if negligible(advance, new):
             if was_plain:
                 return
