@@ -10,7 +10,7 @@ from scipy import sparse
 import optframe as of
 from optframe_plugins import L1
 from optframe_plugins.steps.active_set import tuning as active_set
-from optframe_plugins.steps.proximal_newton import coordinates, model
+from optframe_plugins.steps.proximal_newton import model, tuning
 from tests.sweep import Case, normal
 
 
@@ -18,8 +18,8 @@ from tests.sweep import Case, normal
 def sweeps_alone(monkeypatch):
     """Use sweeps at any size, and never let another method make up for them."""
     monkeypatch.setattr(active_set, "MOST_COORDINATES", -1)
-    monkeypatch.setattr(coordinates, "_FEWEST_UNKNOWNS", 0)
-    monkeypatch.setattr(coordinates, "_LEAST_COST", 0)
+    monkeypatch.setattr(tuning, "SWEEP_UNKNOWNS", 0)
+    monkeypatch.setattr(tuning, "SWEEP_COST", 0)
     monkeypatch.delattr(model.ProximalModel, "_accelerate")
     monkeypatch.setattr(model.ProximalModel, "_newton_pays", lambda *_: False)
 

@@ -76,10 +76,11 @@ class GroupSolver:
         states[0] = w, slope
         for b, strength in enumerate(strengths):
             if b:
-                states[b] = states[b - 1]
-            if b > 1 and strengths[b - 1] < strengths[b - 2]:
-                ahead = (strength - strengths[b - 1]) / (strengths[b - 1] - strengths[b - 2])
-                states[b] += ahead * (states[b - 1] - states[b - 2])
+                last = states[b - 1, 0]
+                if b > 1 and (span := strengths[b - 1] - strengths[b - 2]):
+                    last = last + (strength - strengths[b - 1]) / span * (last - states[b - 2, 0])
+                # Extrapolating the gradient as well would let its rounding errors grow.
+                states[b] = last, slope + (last - w) @ self._hessian
             self._solve(states[b], strength, slack)
         w[:], slope[:] = states[-1]
         return states[:, 0]

@@ -1,7 +1,7 @@
 """Single fits and whole paths: choose a working set, solve on it, and look at the full gradient."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import numpy as np
 
@@ -13,16 +13,14 @@ from optframe_plugins.steps.active_set.smooth import SmoothFitter
 from optframe_plugins.steps.active_set.trail import Trail
 from optframe_plugins.steps.active_set.working_set import Screen, WorkingSet
 
+Fitter = QuadraticFitter | SmoothFitter
+
 
 class _Run:
     """A fitter, with the blocks that it works on and the fits that it has found."""
 
     def __init__(
-        self,
-        fitter: QuadraticFitter | SmoothFitter,
-        start: of.Point,
-        penalty: of.Separable,
-        strengths: Array,
+        self, fitter: Fitter, start: of.Point, penalty: of.Separable, strengths: Array
     ) -> None:
         self._fitter, self._penalty, self._d = fitter, penalty, start.problem.design.d
         self._trail, self._chosen = Trail(start, strengths), np.zeros(0, bool)
@@ -41,9 +39,7 @@ class _Run:
         return self._fitter.fit(numbers, self._trail, aim, duals)
 
 
-def _fitter(
-    start: of.Point, penalty: of.Separable, gram: Array | None = None
-) -> QuadraticFitter | SmoothFitter | None:
+def _fitter(start: of.Point, penalty: of.Separable, gram: Array | None = None) -> Fitter | None:
     problem, outputs = start.problem, math.prod(start.theta.shape[1:])
     shared_gram = problem.loss.quadratic and problem.design.at_mean
     if shared_gram and (outputs == 1 or penalty.groups is not None):
@@ -60,9 +56,7 @@ def _stacked(rows: Array) -> Array:
     return rows.T.reshape(1, -1, len(rows))
 
 
-def _first_pulls(
-    fitter: QuadraticFitter | SmoothFitter, start: of.Point, penalty: of.Separable
-) -> Array:
+def _first_pulls(fitter: Fitter, start: of.Point, penalty: of.Separable) -> Array:
     if isinstance(fitter, QuadraticFitter) and not start.coef.any():
         return penalty.pulls(fitter.slope[None]).ravel()
     return penalty.pulls(_stacked(start.loss_gradient[: len(start.coef)])).ravel()
@@ -82,15 +76,14 @@ def steps(point: of.Point, penalty: of.Separable) -> Iterator[of.Point]:
     problem, design = point.problem, point.problem.design
     if (fitter := _fitter(point, penalty)) is None:
         return
-    run, screen = (
-        _Run(fitter, point, penalty, np.ones(1)),
-        Screen(problem, penalty, tuning.SINGLE_ROOM),
-    )
+    run = _Run(fitter, point, penalty, np.ones(1))
+    screen = Screen(problem, penalty, tuning.SINGLE_ROOM)
     pulls, fine = _first_pulls(fitter, point, penalty), list(tuning.FINE)
     support = screen.support(np.arange(design.d), _stacked(point.coef))
     if _may_be_large(problem, support | (pulls > penalty.norms)):
         return
     chosen, lowest = screen.widened(support, pulls, tuning.NEARLY), np.inf
+    chosen |= isinstance(fitter, QuadraticFitter) and design.n * design.d**2 <= tuning.CHEAP_GRAM
     exact = problem.loss.quadratic or chosen.all() or point.coef.any()
     while fine:
         aim = fine[0] if exact else tuning.ROUGH
@@ -106,58 +99,85 @@ def steps(point: of.Point, penalty: of.Separable) -> Iterator[of.Point]:
         if missing:
             # Blocks leave the set only while that gains something, which rules out cycles.
             kept = screen.support(fit.features, fit.thetas) if point.objective < lowest else chosen
-            chosen, lowest = (
-                screen.widened(kept, pulls, tuning.NEARLY),
-                min(lowest, point.objective),
-            )
+            chosen = screen.widened(kept, pulls, tuning.NEARLY)
+            lowest = min(lowest, point.objective)
         elif exact:
             del fine[0]
         exact = problem.loss.quadratic or missing <= tuning.FEW_MISSING
 
 
 def follow(course: of.Course) -> of.Proposals:
-    """Propose batches of fits that share a working set, and mend those that are not proven."""
-    start, penalty, strengths = course.start, course.penalty, course.strengths
-    problem, design = start.problem, start.problem.design
-    if (fitter := _fitter(start, penalty, course.gram)) is None:
+    """Propose batches of fits that share a working set."""
+    if (fitter := _fitter(course.start, course.penalty, course.gram)) is None:
         return
-    run, screen = _Run(fitter, start, penalty, strengths), Screen(problem, penalty)
-    duals = problem.loss.provides(of.Loss.conjugate)
-    chosen = screen.support(np.arange(design.d), _stacked(start.coef))
-    if isinstance(fitter, QuadraticFitter) and design.d <= min(design.n, tuning.WHOLE_GRAM):
-        chosen[:] = True
-    pulls, trend = _first_pulls(fitter, start, penalty), np.zeros(len(chosen))
-    end, length = 0, tuning.FIRST_BATCH
-    while end < len(strengths):
-        whole, first = chosen.all(), end
-        end = min(first + course.batch, len(strengths), len(strengths) if whole else first + length)
-        if not whole:
-            expected = pulls + trend * (strengths[end - 1] - strengths[first - 1])
-            chosen = screen.widened(chosen, expected, tuning.NEARLY * strengths[end - 1])
-        numbers, aim = np.arange(first, end), tuning.MARGIN * course.tolerance
-        retries = misses = 0
+    path = _Path(course, fitter)
+    while path.end < len(course.strengths):
+        if not (yield from path.next_batch()):
+            return
+
+
+class _Path:
+    """How far a path has come, and what that tells of the next batch."""
+
+    def __init__(self, course: of.Course, fitter: Fitter) -> None:
+        start, penalty, problem = course.start, course.penalty, course.start.problem
+        self._course, self._screen = course, Screen(problem, penalty)
+        self._run = _Run(fitter, start, penalty, course.strengths)
+        self.end, self._length = 0, tuning.FIRST_BATCH
+        self._duals = problem.loss.provides(of.Loss.conjugate)
+        self._pulls = _first_pulls(fitter, start, penalty)
+        self._trend = np.zeros(len(self._pulls))
+        """The derivative of the pulls in the strength."""
+        self._kept = self._screen.support(np.arange(problem.design.d), _stacked(start.coef))
+        """The blocks that the next working set starts from."""
+        tall = problem.design.d <= min(problem.design.n, tuning.WHOLE_GRAM)
+        self._kept |= tall and isinstance(fitter, QuadraticFitter)
+
+    def next_batch(self) -> Generator[of.Proposal, of.Appraisal, bool]:
+        """Propose the next fits, and again those that are not proven. Say whether to go on."""
+        course, strengths, first, chosen = (
+            self._course,
+            self._course.strengths,
+            self.end,
+            self._kept,
+        )
+        length = course.batch if chosen.all() else min(self._length, course.batch)
+        self.end = min(first + length, len(strengths))
+        if not chosen.all():
+            last = strengths[self.end - 1]
+            expected = self._pulls + self._trend * (last - strengths[first - 1])
+            chosen = self._screen.widened(chosen, expected, tuning.NEARLY * last)
+        numbers, retries, misses = np.arange(first, self.end), 0, 0
         while len(numbers) and retries <= tuning.RETRIES:
-            if (fits := run.fit(chosen, numbers, aim, duals and retries < tuning.RETRIES)) is None:
-                return
+            aim = tuning.MARGIN * course.tolerance * tuning.TIGHTER**retries
+            fits = self._run.fit(chosen, numbers, aim, self._duals and retries < tuning.RETRIES)
+            if fits is None:
+                return False
             appraisal = yield fits
-            if numbers[-1] == end - 1 and not whole:
-                support = screen.support(fits.features, fits.thetas[-1:])
-                pulls, middle = appraisal.pulls[-1], (len(numbers) - 1) // 2
-                if span := strengths[end - 1] - strengths[numbers[middle]]:
-                    trend = (pulls - appraisal.pulls[middle]) / span
-            if not len(numbers := numbers[~appraisal.proven]):
-                break
-            urges = (appraisal.pulls[~appraisal.proven] / strengths[numbers, None]).max(axis=0)
-            if ((urges > (1 + course.tolerance / 2) * penalty.norms) & ~chosen).any():
-                chosen, misses = screen.widened(chosen, urges, tuning.NEARLY), misses + 1
+            self._learn(fits, appraisal, chosen)
+            numbers, pulls = numbers[~appraisal.proven], appraisal.pulls[~appraisal.proven]
+            urges = (pulls / strengths[numbers, None]).max(axis=0, initial=0)
+            if ((urges > (1 + course.tolerance / 2) * course.penalty.norms) & ~chosen).any():
+                chosen, misses = self._screen.widened(chosen, urges, tuning.NEARLY), misses + 1
                 if not appraisal.proven.any():
                     # The set is far too small for the batch's end, so that has to wait.
                     numbers = numbers[: (len(numbers) + 1) // 2]
-                    end = numbers[-1] + 1
+                    self.end = int(numbers[-1]) + 1
             else:
-                aim, retries = tuning.TIGHTER * aim, retries + 1
+                retries += 1
                 # Where the curvature jumps, as Huber's does, the dual points mostly fail.
-                duals &= retries < tuning.RETRIES or 2 * len(numbers) < end - first
+                self._duals &= retries < tuning.RETRIES or 2 * len(numbers) < self.end - first
         if misses != 1:
-            length = max(length // 2, 1) if misses else length + (length + 1) // 2
-        chosen = chosen if chosen.all() else support
+            self._length = max(length // 2, 1) if misses else length + (length + 1) // 2
+        return True
+
+    def _learn(self, fits: of.Proposal, appraisal: of.Appraisal, chosen: Array) -> None:
+        """Note where the batch's last fit stands."""
+        strengths, middle = self._course.strengths[fits.numbers], (len(fits.numbers) - 1) // 2
+        if chosen.all():
+            self._kept = chosen
+        elif fits.numbers[-1] == self.end - 1:
+            self._kept = self._screen.support(fits.features, fits.thetas[-1:])
+            self._pulls = appraisal.pulls[-1]
+            if span := strengths[-1] - strengths[middle]:
+                self._trend = (self._pulls - appraisal.pulls[middle]) / span

@@ -31,6 +31,9 @@ MOST_OF_ALL = 0.6
 WHOLE_GRAM = 500
 """With at most so many features, and more rows, a path ends up needing the whole Gram matrix."""
 
+CHEAP_GRAM = 1e7
+"""A whole Gram matrix of so many products costs a single fit less than a second working set."""
+
 FIRST_BATCH = 12
 """Strengths that share the first working set. Later batches grow while their sets prove right."""
 

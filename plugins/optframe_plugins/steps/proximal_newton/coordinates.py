@@ -9,11 +9,10 @@ from scipy import sparse
 import optframe as of
 from optframe import Array
 from optframe.linalg import LeastSquares
+from optframe_plugins.steps.proximal_newton import tuning
 
-# Smaller problems are solved in a fraction of the time that it takes to load the compiler.
-_FEWEST_UNKNOWNS, _LEAST_COST = 128, 5e4
-_WIDEST_BLOCK = 32
-_SWEEPS = 5
+# Added to the diagonal of the extrapolation's system, relative to it, as the steps become parallel.
+_DAMPING = 1e-12
 
 
 class Columns(NamedTuple):
@@ -62,11 +61,11 @@ class CoordinateDescent:
         return (
             theta.ndim == 1
             and theta.dtype.kind == "f"
-            and len(theta) >= _FEWEST_UNKNOWNS
-            and system.design.matrix.cost >= _LEAST_COST
+            and len(theta) >= tuning.SWEEP_UNKNOWNS
+            and system.design.matrix.cost >= tuning.SWEEP_COST
             and term.provides(of.Penalty.block_strengths)
             and system.has_columns
-            and np.bincount(term.blocks(system.design.d)).max() <= _WIDEST_BLOCK
+            and np.bincount(term.blocks(system.design.d)).max() <= tuning.WIDEST_BLOCK
         )
 
     def expect(self, sweeps: float) -> None:
@@ -75,17 +74,18 @@ class CoordinateDescent:
         if (
             system.direct
             and not self._H.is_whole
-            and design.size < min(8 * sweeps, 1.25 * design.n)
+            and design.size
+            < min(tuning.UNKNOWNS_PER_SWEEP * sweeps, tuning.UNKNOWNS_PER_ROW * design.n)
         ):
             self._H, self._height = _columns(system, whole=True)
 
     def descend(self, start: Array, slope: Array, count: int, enough: float) -> tuple[Array, bool]:
         """Make up to `count` sweeps, and say whether the last moved by no more than `enough`."""
         size, order = len(start), np.arange(len(self._blocks.strengths))
-        path = np.zeros((_SWEEPS + 1, size + self._height + 2))
+        path = np.zeros((tuning.SWEEPS_PER_EXTRAPOLATION + 1, size + self._height + 2))
         path[0, :size] = start
         shuffled = _permutation(len(order))
-        for _ in range(count // _SWEEPS):
+        for _ in range(count // tuning.SWEEPS_PER_EXTRAPOLATION):
             if settled := self._sweep(self._H, self._blocks, order, start, slope, path) <= enough:
                 break
             ends = path[-1], _extrapolated(path, size)
@@ -110,8 +110,8 @@ def _extrapolated(path: Array, size: int) -> Array:
     """Return the mean of the iterates whose weights come nearest to cancelling their steps."""
     steps = path[1:, :size] - path[:-1, :size]
     products = steps @ steps.T
-    products.flat[:: len(products) + 1] *= 1 + 1e-12
-    weights = np.linalg.solve(products + 1e-300 * np.eye(len(products)), np.ones(len(products)))
+    products += np.diag(_DAMPING * products.diagonal() + (products.diagonal() == 0))
+    weights = np.linalg.solve(products, np.ones(len(products)))
     return np.asarray(weights / weights.sum() @ path[1:])
 
 

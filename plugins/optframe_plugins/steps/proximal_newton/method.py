@@ -1,4 +1,4 @@
-"""Proximal Newton: a smooth loss with one penalty that has kinks."""
+"""Proximal Newton (Lee, Sun and Saunders, 2014), for any penalty with a proximal map."""
 
 import math
 from collections.abc import Iterator
@@ -9,18 +9,23 @@ import optframe as of
 from optframe_plugins.steps.common import negligible
 from optframe_plugins.steps.lbfgs.line_search import line_search
 from optframe_plugins.steps.newton.hessians import Hessians
+from optframe_plugins.steps.proximal_newton import tuning
 from optframe_plugins.steps.proximal_newton.model import ProximalModel
 
 
 def _tolerance(point: of.Point, violation: float) -> float:
     """Return the factor by which a step should shrink the model's violation."""
     problem, distance = point.problem, violation / (abs(point.objective) or 1)
-    if problem.loss.quadratic and problem.design.n > 20 * problem.design.size:
-        return 1e-14  # the model is exact, and far cheaper than a pass over X
+    if problem.loss.quadratic and problem.design.n > tuning.TALL * problem.design.size:
+        return tuning.EXACT
     # Far from the optimum the model, or the working set, is about to change: a rough step does.
-    tolerance = max(distance**2, 1e-12) if problem.loss.quadratic else max(distance, 1e-4)
-    # The gap is about the root of the violation, so a step pauses where that may prove six digits.
-    return min(max(tolerance, 1e-15 / distance if distance > 1e-13 else 1e-5), 1e-2)
+    tolerance = max(distance, tuning.TIGHTEST)
+    if problem.loss.quadratic:
+        tolerance = max(distance**2, tuning.TIGHTEST_QUADRATIC)
+    near = tuning.LOOSEST * distance <= tuning.PAUSE
+    return min(
+        max(tolerance, tuning.LAST_STEP if near else tuning.PAUSE / distance), tuning.LOOSEST
+    )
 
 
 def proximal_newton(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
@@ -38,10 +43,9 @@ def proximal_newton(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
         hessians.learn(length, violation / last)
         if violation > last / 2:
             hessians.discard()  # whole steps on an old Hessian can swing about the optimum for ever
-        # At a kink the gap is of first order in the gradient's error.
-        promise = max(violation, 0.03 * math.sqrt(violation * abs(point.objective)))
+        promise = max(violation, tuning.GAP_PER_ROOT * math.sqrt(violation * abs(point.objective)))
         yield point.with_estimates(promise=promise)
         idle = idle + 1 if violation >= last and point.objective >= before.objective else 0
-        if violation == 0 or idle == 3:
+        if violation == 0 or idle == tuning.IDLE_STEPS:
             return
         last = violation

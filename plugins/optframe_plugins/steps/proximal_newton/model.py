@@ -1,8 +1,8 @@
 """Minimising a quadratic plus one penalty with kinks.
 
 First-order steps find which coefficients sit on a kink: sweeps of coordinate descent where they
-apply, or else accelerated proximal gradient steps. Newton's method on the others, the face, then
-finishes in a way that ill conditioning does not slow down.
+apply, or else FISTA (Beck and Teboulle, 2009) with restarts. Newton's method on the others, the
+face, then finishes in a way that ill conditioning does not slow down.
 """
 
 import math
@@ -10,10 +10,14 @@ import math
 import numpy as np
 
 import optframe as of
-from optframe import EPS, Array
+from optframe import ROUNDING, Array
 from optframe.linalg import LeastSquares
 from optframe_plugins.steps.common import forward_backward, positive, proximal_steps
+from optframe_plugins.steps.proximal_newton import tuning
 from optframe_plugins.steps.proximal_newton.coordinates import CoordinateDescent
+
+# A proximal step so short that it only projects, and a relative change that rounding cannot make.
+_ONLY_PROJECTS, _MOVED = 1e-300, 8 * ROUNDING
 
 
 class ProximalModel:
@@ -44,9 +48,12 @@ class ProximalModel:
     def minimize(self, tolerance: float) -> Array:
         """Return a point where the violation has shrunk by `tolerance`, or as near as it gets."""
         x, gradient, violation = self._point.theta, self._point.gradient, self.initial_violation
-        enough = max(tolerance * violation, (4 * EPS) ** 2 * of.dot(x, x * self._metric))
-        count, value = 6 if self._coordinates is None else 30, np.inf
-        for _ in range(25):
+        enough = max(tolerance * violation, (ROUNDING / 2) ** 2 * of.dot(x, x * self._metric))
+        count, value = (
+            tuning.FIRST_STEPS if self._coordinates is None else tuning.FIRST_SWEEPS,
+            np.inf,
+        )
+        for _ in range(tuning.MOST_ROUNDS):
             if self._coordinates is None:
                 x, gradient = self._accelerate(x, gradient, count, enough)
             else:
@@ -55,10 +62,14 @@ class ProximalModel:
                     break
                 gradient = self._gradient(x)
             violation, before = self.violation(x, gradient), violation
-            rate = math.log(before / violation) / count if 0 < violation < before else 1e-9
+            rate = (
+                math.log(before / violation) / count
+                if 0 < violation < before
+                else tuning.SLOWEST_RATE
+            )
             left = math.log(violation / enough) / rate if violation > enough > 0 else 0
             if self._coordinates is not None:
-                left *= 2  # sweeps start fast, and then slow down
+                left *= tuning.SWEEPS_SLOW_DOWN
                 self._coordinates.expect(left)
             if self._newton_pays(x, count, left):
                 x, gradient = self._descend_faces(x, gradient)
@@ -66,7 +77,7 @@ class ProximalModel:
             value, before = self._value(x, gradient), value
             if violation <= enough or value >= before:
                 break
-            count = min(2 * count, 200)
+            count = min(2 * count, tuning.MOST_STEPS)
         return x
 
     def _newton_pays(self, x: Array, done: int, left: float) -> bool:
@@ -74,21 +85,20 @@ class ProximalModel:
         if not self._term.provides(of.Penalty.curvature):
             return False
         cost = self._newton_cost(x)
-        return cost < 12 or (left > cost and done > cost / 5)
+        return cost < tuning.CHEAP_DESCENT or (left > cost and done > tuning.EARLIEST_SHARE * cost)
 
     def _newton_cost(self, x: Array) -> float:
         """Return about how many first-order steps cost as much as a descent of the faces."""
         if not self._system.direct:
-            # Sparse features are seldom centred, and conjugate gradients shrug off the large
-            # eigenvalue that this leaves, which shortens every gradient step.
-            sparse = self._system.design.matrix.is_sparse
-            return 40 if sparse and self._coordinates is None else 300
-        free = np.count_nonzero(x) * x.itemsize / 8
-        solves, product = 2 * (3e5 + 15 * free**2 + free**3 / 25), x.size * len(x) / 2
+            sparse = self._system.design.matrix.is_sparse and self._coordinates is None
+            return tuning.SPARSE_DESCENT if sparse else tuning.ITERATIVE_DESCENT
+        free, product = np.count_nonzero(x) * (1 + np.iscomplexobj(x)), x.size * len(x) / 2
+        solves = tuning.SOLVE_COST + tuning.SOLVE_SQUARE * free**2 + tuning.SOLVE_CUBE * free**3
         if not self._system.by_matrix:
             product = self._system.design.matrix.cost
-            solves += product * len(x) / 16
-        return float(solves / (product + (1e5 if self._coordinates is None else 1e4)))
+            solves += tuning.GRAM_COST * product * len(x)
+        overhead = tuning.STEP_OVERHEAD if self._coordinates is None else tuning.SWEEP_OVERHEAD
+        return float(solves / (product + overhead))
 
     def _accelerate(self, x: Array, slope: Array, count: int, enough: float) -> tuple[Array, Array]:
         problem, ahead, ahead_slope, run = self._point.problem, x, slope, 0
@@ -101,7 +111,7 @@ class ProximalModel:
             if not np.isfinite(bend := of.dot(move, bent)):
                 raise FloatingPointError("the curvature is not finite")
             if bend > self._lipschitz * size > 0:
-                self._lipschitz = max(1.3 * self._lipschitz, bend / size)
+                self._lipschitz = max(tuning.LIPSCHITZ_GROWTH * self._lipschitz, bend / size)
                 continue
             new_slope, advance = ahead_slope + bent, new - x
             run = run + 1 if of.dot(pull, advance) >= 0 else 1
@@ -119,20 +129,20 @@ class ProximalModel:
         """Take Newton steps on the face of x, moving to a smaller face whenever one hits a kink."""
         d, value, gained = self._d, self._value(x, gradient), 0.0
         # First-order steps would only undo a descent that stops short of a face's minimum.
-        for _ in range(30 + x.size * self._system.direct):
+        for _ in range(tuning.FACE_STEPS + x.size * self._system.direct):
             face = self._term.curvature(x[:d])
             if not isinstance(face, of.GroupCurvature):
                 break
             free, pull, normal = np.ones(x.shape, bool), gradient.copy(), self._term.gradient(x[:d])
             free[:d] = ~face.pinned
             pull[:d] += normal
-            direction = self._system.solve_on(free, -pull, face.on_face(), 1e-3)
+            direction = self._system.solve_on(free, -pull, face.on_face(), tuning.FACE_ACCURACY)
             if (found := self._search(x, direction, normal, face, value)) is None:
                 break
             (x, gradient, whole), before = found, value
             value = self._value(x, gradient)
             gained += before - value
-            if whole and (face.axis is None or before - value <= 1e-6 * gained):
+            if whole and (face.axis is None or before - value <= tuning.FACE_GAIN * gained):
                 break
         return x, gradient
 
@@ -141,21 +151,21 @@ class ProximalModel:
     ) -> tuple[Array, Array, bool] | None:
         """Return a lower point along the direction that has hit a kink, or is the whole step."""
         d, low, high, length, best = self._d, 0.0, 1.0, 1.0, None
-        rounding = 8 * EPS * (abs(value) + self._term.value(x[:d]))
-        for _ in range(40):
+        rounding = ROUNDING * (abs(value) + self._term.value(x[:d]))
+        for _ in range(tuning.SEARCH_STEPS):
             straight = x + length * direction
             trial = straight.copy()
             agreement: Array = (trial[:d] * normal.conj()).real
             if face.groups is not None:
                 agreement = np.bincount(face.groups.ravel(), agreement.ravel())[face.groups]
-            trial[:d] = self._term.prox(trial[:d] * (agreement >= 0), 1e-300)
-            hit = bool((np.abs(trial - straight) > 1e-14 * np.abs(straight)).any())
+            trial[:d] = self._term.prox(trial[:d] * (agreement >= 0), _ONLY_PROJECTS)
+            hit = bool((np.abs(trial - straight) > _MOVED * np.abs(straight)).any())
             gradient = self._gradient(trial)
             if self._value(trial, gradient) <= value + rounding:
                 low, best = length, (trial, gradient, length == 1 and not hit)
-                if hit or length == 1 or high - low < 0.05 * high:
+                if hit or length == 1 or high - low < tuning.SEARCH_WIDTH * high:
                     break
             else:
                 high = length
-            length = (low + high) / 2 if low else high / 3
+            length = (low + high) / 2 if low else high / tuning.SEARCH_SHRINK
         return best

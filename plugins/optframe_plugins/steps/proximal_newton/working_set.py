@@ -14,17 +14,19 @@ from optframe_plugins.steps.common import (
     proximal_term,
     stiffness,
 )
-
-_SMALLEST = 64
+from optframe_plugins.steps.proximal_newton import tuning
 
 
 def suits_working_sets(problem: of.Problem) -> bool:
     """Say whether there are enough features to leave out, and a penalty that allows it."""
     design, term = problem.design, proximal_term(problem)
     return (
-        design.d > 3 * _SMALLEST
+        design.d > tuning.FEW_SETS * tuning.SMALLEST_SET
         and design.matrix.in_memory
-        and (design.d > 6 * _SMALLEST or design.matrix.cost > 1e5)
+        and (
+            design.d > tuning.MANY_SETS * tuning.SMALLEST_SET
+            or design.matrix.cost > tuning.DEAR_PRODUCT
+        )
         and term is not None
         and term.provides(of.Penalty.blocks)
         and all(part.provides(of.Penalty.restrict) for part in problem.terms)
@@ -40,7 +42,7 @@ def working_sets(problem: of.Problem, point: of.Point, inner: Steps) -> Iterator
         if run is None or wanted[~chosen].any():
             chosen = _next_set(point, chosen, wanted, scores)
             features = np.flatnonzero(chosen)
-            if len(features) > 0.8 * len(chosen):
+            if len(features) > tuning.MOST_OF_ALL * len(chosen):
                 yield from inner(problem, point)
                 return
             start = point.restricted(features)
@@ -54,7 +56,9 @@ def working_sets(problem: of.Problem, point: of.Point, inner: Steps) -> Iterator
         wanted = scores.gains(point)
         if reached.promise is not None:
             missed = float(wanted[~chosen].sum())
-            promise = reached.promise + math.sqrt(missed * abs(point.objective)) / 30
+            promise = reached.promise + tuning.GAP_PER_ROOT * math.sqrt(
+                missed * abs(point.objective)
+            )
             point = point.with_estimates(point.dual, promise=promise)
         yield point
 
@@ -67,7 +71,8 @@ def _advance(run: Iterator[of.Point], patient: bool) -> of.Point | None:
     point = None
     for point in run:
         if not patient or (
-            point.promise is not None and point.promise <= 1e-6 * abs(point.objective)
+            point.promise is not None
+            and point.promise <= tuning.NEARLY_SOLVED * abs(point.objective)
         ):
             break
     return point
@@ -106,15 +111,17 @@ def _next_set(point: of.Point, chosen: Array, wanted: Array, scores: _Scores) ->
     # A loss with kinks has many dual points, so its set only grows; that rules out cycles.
     kept = support if problem.loss.smooth else support | chosen
     keen = int(np.count_nonzero(wanted[~kept]))
-    # So many features cost about as much to solve for as all of them do to check.
-    affordable = design.d // 10 if design.matrix.is_sparse else 4 * math.isqrt(design.d)
-    extra = min(max(used, affordable), keen + used // 4, design.n)
+    affordable = tuning.DENSE_ROOTS * math.isqrt(design.d)
+    if design.matrix.is_sparse:
+        affordable = int(tuning.SPARSE_SHARE * design.d)
+    extra = min(max(used, affordable), keen + int(tuning.SPARE_SHARE * used), design.n)
     if not problem.smooth_terms:
-        # An optimum needs no more blocks than there are targets. Any beyond are about to leave.
-        extra = min(extra, int(1.7 * problem.y.size * scores.block_size) - used)
-    extra = max(extra, _SMALLEST // 2)
+        extra = min(
+            extra, int(tuning.BLOCKS_PER_TARGET * problem.y.size * scores.block_size) - used
+        )
+    extra = max(extra, tuning.SMALLEST_SET // 2)
     if keen < extra:
-        nearly = scores.gains(point, boost=2)
+        nearly = scores.gains(point, boost=tuning.NEARLY)
         wanted = np.where(wanted > 0, wanted + nearly.max(), nearly)
     return _choose(kept, wanted, scores, int(np.count_nonzero(kept)) + extra)
 
