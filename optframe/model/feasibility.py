@@ -171,7 +171,8 @@ class _Face:
         """Return how far V sticks out. Rounding in large entries must not hide a small one."""
         excess: Array = V - checked_prox(self._outer, V, TINY_STEP)
         beyond = np.abs(excess) > self._rounding
-        return excess * (beyond if self._outer.provides(Penalty.blocks) else beyond.any())
+        excess *= beyond if self._outer.provides(Penalty.blocks) else beyond.any()
+        return excess
 
     def equations(self, curved: bool) -> tuple[Any, Any, Array]:
         """Return N, M and b, such that a step s onto the constraint has `N @ M @ s = b`."""

@@ -1,6 +1,7 @@
 """Poisson counts whose mean is the prediction itself, as in photon-limited imaging."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy import special
@@ -22,6 +23,37 @@ def poisson(link: str = "log") -> of.Loss:
     return Poisson() if link == "log" else IdentityPoisson()
 
 
+def _root(p: Array, y: Array, step: float) -> Array:
+    """Return the larger root of `q^2 - (p - step) q - step y`, by a formula that cannot cancel."""
+    middle = p - step
+    far = (np.abs(middle) + np.hypot(middle, 2 * np.sqrt(step * y))) / 2
+    return np.asarray(np.where(middle > 0, far, step * y / (far + (far == 0))))
+
+
+@dataclass(frozen=True)
+class _Extended(of.Loss):
+    """`y log(y / p) - y + p`, which in a row with no count is p, of either sign."""
+
+    domain = of.Domain(target="nonnegative")
+
+    def value(self, p: Array, y: Array) -> Array:
+        empty = y == 0
+        with np.errstate(all="ignore"):
+            share = np.maximum(p, 0) / (y + empty)
+            return np.where(empty, p, y * (share - 1 - np.log(share + empty)))
+
+    def gradient(self, p: Array, y: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.asarray(1 - y / np.where(y == 0, 1, p))
+
+    def curvature(self, p: Array, y: Array) -> of.Curvature:
+        with np.errstate(divide="ignore"):
+            return of.Curvature(y / np.where(y == 0, 1, p) ** 2)
+
+    def prox(self, p: Array, y: Array, step: float) -> Array:
+        return np.where(y == 0, p - step, _root(p, y, step))
+
+
 @dataclass(frozen=True)
 class IdentityPoisson(PortableIfBuiltIn, of.Loss):
     """`y log(y / p) - y + p`, and infinite where p is negative.
@@ -29,24 +61,21 @@ class IdentityPoisson(PortableIfBuiltIn, of.Loss):
     A row with no count has a kink at zero, where the optimum may well put it.
     """
 
-    domain = of.Domain(target="nonnegative")
+    link: Literal["identity"] = "identity"
+
+    domain = _Extended.domain
+
+    def extension(self) -> of.Loss:
+        return _Extended()
 
     def value(self, p: Array, y: Array) -> Array:
-        empty = y == 0
-        with np.errstate(all="ignore"):
-            share = p / (y + empty)
-            value = np.where(empty, p, y * (share - 1 - np.log(share + empty)))
-        return np.where(p >= 0, value, np.inf)
+        return np.where(p >= 0, self.extension().value(p, y), np.inf)
 
     def gradient(self, p: Array, y: Array) -> Array:
-        with np.errstate(divide="ignore"):
-            return np.asarray(1 - y / (p + (y == 0) * (p == 0)))
+        return self.extension().gradient(p, y)
 
     def prox(self, p: Array, y: Array, step: float) -> Array:
-        # The positive root of `q^2 - (p - step) q - step y`, by the formula that does not cancel.
-        middle = p - step
-        far = (np.abs(middle) + np.hypot(middle, 2 * np.sqrt(step * y))) / 2
-        return np.where(middle > 0, far, step * y / (far + (far == 0)))
+        return _root(p, y, step)
 
     def conjugate(self, u: Array, y: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -102,5 +131,5 @@ class _Rounded(of.Loss):
 
     def curvature(self, p: Array, y: Array) -> of.Curvature:
         near = self.sharp.prox(p, y, self.width)
-        bend = of.ratio(y, near**2 + self.width * y, 1 / self.width)
+        bend = np.where(near > 0, of.ratio(y, near**2 + self.width * y), 1 / self.width)
         return of.Curvature(bend.astype(near.dtype))

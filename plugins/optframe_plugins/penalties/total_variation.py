@@ -28,7 +28,7 @@ class TotalVariation(of.Penalty):
     def __post_init__(self) -> None:
         of.check_number("strength", self.strength)
         sizes = tuple(self.shape) if np.iterable(self.shape) else (self.shape,)
-        if not sizes or not all(isinstance(size, Integral) and size > 0 for size in sizes):
+        if not sizes or not all(isinstance(size, Integral) and int(size) > 0 for size in sizes):
             raise ValueError(f"shape must be positive integers, as (64, 64), not {self.shape!r}")
         if not isinstance(self.isotropic, bool | np.bool_):
             raise TypeError(f"isotropic must be True or False, not {self.isotropic!r}")

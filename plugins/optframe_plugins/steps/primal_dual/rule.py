@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import optframe as of
 from optframe_plugins.steps.common import check_penalty
+from optframe_plugins.steps.extension import extended_first, has_barrier
 from optframe_plugins.steps.mm.reweighting import reweighted
 from optframe_plugins.steps.primal_dual import tuning
 from optframe_plugins.steps.primal_dual.method import primal_dual
@@ -24,7 +26,7 @@ class PrimalDual(of.StepRule):
             raise of.MissingCapability(f'{self.label} needs {lack}; step="newton" does not')
 
     def steps(self, problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
-        return reweighted(problem, start, primal_dual)
+        return reweighted(problem, start, partial(extended_first, inner=primal_dual))
 
 
 def _lack(problem: of.Problem) -> str | None:
@@ -48,7 +50,7 @@ def suits_primal_dual(problem: of.Problem) -> bool:
     design = problem.design
     if design.d < tuning.LARGE or design.affords_gram or _lack(problem):
         return False
-    if problem.loss.provides(of.Loss.admit):
+    if has_barrier(problem) and (problem.kinked_terms or not problem.loss.smooth):
         return True
     if not design.matrix.has_entries:
         return bool(problem.kinked_terms)

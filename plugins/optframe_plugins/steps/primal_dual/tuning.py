@@ -2,6 +2,11 @@
 
 LARGE = 2000
 """The default step hands over problems with at least so many coefficients, if they suit."""
+PATIENCE = 170
+"""After so many proposals it considers the interior-point method, if a factor is affordable."""
+WEAK, PROXIMAL_PATIENCE = 0.03, 30
+"""A lone proximal term that cancels less than this share of the gradient gets so many proposals
+before Newton's method takes over. A stronger one gets none."""
 
 LANCZOS_STEPS, NORM_MARGIN = 12, 1.04
 """The effort for an operator's squared norm, and the factor that covers what so few steps miss."""

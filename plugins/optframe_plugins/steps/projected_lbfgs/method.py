@@ -12,15 +12,16 @@ import numpy as np
 
 import optframe as of
 from optframe import Array
+from optframe_plugins.steps.extension import has_barrier
 from optframe_plugins.steps.projected_lbfgs import tuning
 
 
 def suits_projection(problem: of.Problem) -> bool:
     """Say whether a large problem is smooth within bounds, and has no quicker route."""
-    design, counts = problem.design, problem.loss.provides(of.Loss.admit)
-    if design.affords_gram or (design.matrix.has_entries and not counts):
+    design = problem.design
+    if design.affords_gram or not problem.loss.smooth or _region(problem) is None:
         return False
-    return (counts or problem.loss.smooth) and _region(problem) is not None
+    return not design.matrix.has_entries or has_barrier(problem)
 
 
 def _region(problem: of.Problem) -> tuple[Array, Array, Array] | None:
@@ -64,10 +65,10 @@ class _Descent:
         self._memory: deque[tuple[Array, Array]] = deque(maxlen=tuning.MEMORY)
         units = of.per_row(problem.design.scale, region[0]) + np.zeros_like(region[0])
         self._units = units.ravel()
-        self._counts = problem.loss.provides(of.Loss.admit) and np.isfinite(self._lower).any()
+        self._counts = has_barrier(problem) and np.isfinite(self._lower).any()
 
     def _gradient(self, point: of.Point) -> Array:
-        return point.gradient.ravel() + self._slope
+        return np.asarray(point.gradient.ravel() + self._slope)
 
     def _free(self, x: Array, gradient: Array) -> Array:
         held = ((x <= self._lower) & (gradient >= 0)) | ((x >= self._upper) & (gradient <= 0))
