@@ -1,7 +1,6 @@
 """Newton's method as least squares."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -9,16 +8,14 @@ import optframe as of
 from optframe_plugins.steps.active_set import active_set, active_set_path
 from optframe_plugins.steps.augmented_lagrangian.hidden_kinks import minding_kinks
 from optframe_plugins.steps.augmented_lagrangian.method import (
-    Schedule,
-    augmented_lagrangian,
     needs_multipliers,
 )
+from optframe_plugins.steps.augmented_lagrangian.semismooth_newton import semismooth_newton
 from optframe_plugins.steps.common import RatedRule, check_penalty, negligible
-from optframe_plugins.steps.interior_point.route import interior_point_first, interior_point_second
-from optframe_plugins.steps.lbfgs.method import descend
+from optframe_plugins.steps.interior_point.route import interior_point_second
+from optframe_plugins.steps.kinks import through_kinks
 from optframe_plugins.steps.mm.reweighting import reweighted
 from optframe_plugins.steps.modified_newton.method import modified_newton, textbook_newton
-from optframe_plugins.steps.newton.hessians import Hessians
 from optframe_plugins.steps.newton.smooth import smooth_newton
 from optframe_plugins.steps.primal_dual.method import primal_dual
 from optframe_plugins.steps.primal_dual.rule import suits_primal_dual
@@ -26,9 +23,6 @@ from optframe_plugins.steps.projected_lbfgs.method import projected_lbfgs, suits
 from optframe_plugins.steps.proximal_newton.method import proximal_newton
 from optframe_plugins.steps.proximal_newton.working_set import suits_working_sets, working_sets
 
-_SCHEDULE = Schedule(shrink=0.3, quick=15, limit=200, report=10, second_order=True)
-# Narrow envelopes slow conjugate gradients down.
-_ITERATIVE_SCHEDULE = replace(_SCHEDULE, shrink=0.5)
 # Enough for a loss to flatten beside one huge row, and fewer than the driver takes for a stall.
 _MOST_PROXIMAL_STEPS = 200
 
@@ -38,7 +32,7 @@ class Newton(RatedRule):
 
     With a `rate`, each step is exactly `w <- (1 - rate) w + rate w~`, where `w~` minimises the
     loss's quadratic plus the penalty. Without one, it searches the line, samples the Hessian of
-    large problems, and goes through kinks by an augmented Lagrangian.
+    large problems, and goes through kinks by an interior point or an augmented Lagrangian.
     """
 
     @property
@@ -106,15 +100,10 @@ def _any_penalty(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
 def _all_features(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
     direct = problem.design.affords_gram
     if needs_multipliers(problem) or _misscaled(problem):
-        return interior_point_first(problem, point, _multipliers)
+        return through_kinks(problem, point)
     if not problem.kinked_terms:
         return interior_point_second(problem, point, smooth_newton)
     return interior_point_second(problem, point, _proximal_first if direct else proximal_newton)
-
-
-def _multipliers(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
-    schedule = _SCHEDULE if problem.design.affords_gram else _ITERATIVE_SCHEDULE
-    return augmented_lagrangian(point, _smoothed, schedule)
 
 
 def _proximal_first(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
@@ -123,13 +112,7 @@ def _proximal_first(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
     for reached in islice(proximal_newton(problem, point), _MOST_PROXIMAL_STEPS):
         yield reached
     if reached is not None:
-        yield from augmented_lagrangian(reached, _smoothed, _SCHEDULE)
-
-
-def _smoothed(problem: of.Problem, point: of.Point, width: float) -> Iterator[of.Point]:
-    finite = all(term.quadratic for term in problem.terms)
-    # The model changes at each kink that a step crosses, so it is not worth solving closely.
-    return descend(point, Hessians(problem, tightest=0.2), smoothed=finite)
+        yield from semismooth_newton(problem, reached)
 
 
 def _misscaled(problem: of.Problem) -> bool:
