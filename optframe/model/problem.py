@@ -109,6 +109,8 @@ class Problem:
         else:
             refuse_real_linear(matrix, penalty, layout)
         self._set_data(matrix, *centred(matrix, rows, layout, intercept, penalty))
+        if not (self.loss.quadratic or standardize):
+            self.design = self.design.without_outlying_centres()
         check_domains(self.loss, penalty, self.zeros()[: self.design.d])
         self._set_penalty(penalty)
         if not self.terms:
@@ -291,6 +293,8 @@ class Problem:
         problem._set_data(
             matrix, *centred(matrix, taken, layout, self.design.intercept, self.penalty)
         )
+        if not self.design.at_mean:
+            problem.design = problem.design.without_outlying_centres()
         problem.restriction = None
         return problem
 

@@ -224,8 +224,9 @@ class Certificate:
 def _sharpened_for(free: Subspace, guess: DualPoint) -> DualPoint:
     """Use compensated products if the free columns magnify an ordinary one's error too much."""
     rows = guess.rows
-    if not (free.size and rows.design.matrix.in_memory):
-        return guess
-    if 2 * rows.image_error * free.amplification <= thresholds.FEASIBILITY * rows.size:
-        return guess
+    if free.whole.at_mean:  # or else a few huge entries do
+        if not (free.size and rows.design.matrix.in_memory):
+            return guess
+        if 2 * rows.image_error * free.amplification <= thresholds.FEASIBILITY * rows.size:
+            return guess
     return DualPoint(rows.sharpened(), guess.parts, guess.values)

@@ -76,7 +76,12 @@ def duality_gap(dual: DualPoint, free: Subspace, yardstick: Yardstick, enough: f
     size_of_terms, size_of_losses = sum(map(abs, terms)), sum(map(abs, losses))
     force = max(point.force, factor * rows.size)
     allowance = 2 * EPS * (abs(point.objective) + size_of_terms + size_of_losses)
-    allowance += force * yardstick.prediction_error
+    if yardstick.compensated:
+        # Only each prediction's last digit is in doubt, and a huge one may have no slope.
+        slopes = np.maximum(row_norm(point.derivative), factor * row_norm(rows.in_full().u))
+        allowance += EPS * point.problem.design.mean(slopes * row_norm(point.prediction))
+    else:
+        allowance += force * yardstick.prediction_error
     value = max(sum(losses) + sum(terms), 0.0) + factor * price + allowance
     if not value < math.inf:
         return NO_GAP
@@ -120,7 +125,9 @@ def _price_of_residual(
     if not (left <= thresholds.FEASIBILITY * usual).all():
         return math.inf, 0.0
     slope = max(point.force, rows.size) or math.inf
-    reach = yardstick.size + math.sqrt(design.n) * abs(point.objective) / slope
+    # A few huge rows say nothing of where the intercept may be, unless they are in the centre.
+    extent = yardstick.size if free.size or design.at_mean else float(sizes[-1])
+    reach = extent + math.sqrt(design.n) * abs(point.objective) / slope
     # Along free directions r is as large as the change of u that would cancel it.
     change = free.dual_norm(r) + rows.image_error * free.amplification
     # Elsewhere the penalty answers for r, unless r's rounding error drowns its multipliers.

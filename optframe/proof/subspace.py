@@ -49,7 +49,9 @@ class Subspace:
                 lambda u: np.append(plain.matrix.adjoint(u), combined.conj().T @ u),
             )
         matrix = RealLinear(matrix) if isinstance(whole.matrix, RealLinear) else matrix
-        return Design(matrix, whole.weights, whole.intercept, centre, 0 * centre)
+        return Design(
+            matrix, whole.weights, whole.intercept, centre, 0 * centre, None, whole.at_mean
+        )
 
     @lazy
     def size(self) -> int:
