@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
 
+from optframe.linalg.compensated import intercept_of
 from optframe.model import tuning
 from optframe.model.evaluation import Evaluation, Shares
 from optframe.model.stiff import removable_gradient
@@ -63,7 +64,7 @@ class Point:
         design = self.problem.design
         if not design.intercept:
             return np.zeros(self.theta.shape[1:], self.theta.dtype)[()]
-        return self.theta[-1] - design.origin @ self.coef
+        return intercept_of(design, self.theta)
 
     # Values
 
