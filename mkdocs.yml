@@ -16,6 +16,7 @@ nav:
       - Statuses and gaps: statuses.md
       - Robust losses and families: families.md
       - Complex data: complex.md
+      - Signals and images: signals.md
       - Vertex discriminant analysis: vda.md
       - Paths and cross-validation: paths.md
       - Standard errors: inference.md
