@@ -32,6 +32,8 @@ nav:
       - Writing plugins: plugins.md
       - Any function, any MM map: functions.md
       - Comparing methods: comparing.md
+      - "Tutorial: an MM method": tutorial-mm.md
+      - "Tutorial: a step rule": tutorial-step.md
       - Interfaces: interfaces.md
       - Testing plugins: testing.md
       - Architecture: architecture.md
