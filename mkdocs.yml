@@ -15,6 +15,7 @@ nav:
       - Composing solvers: composing.md
       - Statuses and gaps: statuses.md
       - Robust losses and families: families.md
+      - Losses with kinks: kinks.md
       - Complex data: complex.md
       - Signals and images: signals.md
       - Vertex discriminant analysis: vda.md

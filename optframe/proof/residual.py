@@ -6,6 +6,7 @@ kinks may be flat for a long way, so there r counts to first order.
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -208,31 +209,43 @@ def _beyond_rounding(
 
 
 def _kinked(point: Point, yardstick: Yardstick, enough: float, final: bool) -> Residual:
-    lengths = tuning.PROBE_LENGTHS if final else tuning.PROBE_LENGTHS[:1]
-    return min(_at_kinks(point, yardstick, enough, final, length) for length in lengths)
+    best = Residual(math.inf, math.inf)
+    for u, slacks in _near_subgradients(point, yardstick, final):
+        best = min(best, _at_kinks(point, yardstick, enough, final, u, slacks))
+        if best.unexplained <= enough:
+            break
+    return best
 
 
-def _at_kinks(
-    point: Point, yardstick: Yardstick, enough: float, final: bool, length: float
-) -> Residual:
-    problem, design, p, scale = (
-        point.problem,
-        point.problem.design,
-        point.prediction,
-        yardstick.scale,
-    )
+def _near_subgradients(
+    point: Point, yardstick: Yardstick, final: bool
+) -> Iterator[tuple[Array, Array]]:
+    """Yield slopes for the rows, each with how far the loss at the point lies above its tangent."""
+    problem, p = point.problem, point.prediction
+    here = problem.losses(p)
     # The size of the slopes is the loss's own, since a rule's dual could be of any size.
     force = yardstick.force
     # A width that suited one huge prediction would round the others away.
-    width = length * (max(yardstick.usual_size, scale / force) or 1.0) / force
-    # One proximal step turns any guess into true subgradients, at nearby predictions.
-    probe = p + width * point.subgradient
-    u = problem.loss.envelope(width).gradient(probe, problem.y, **problem.loss_data)
-    near = probe - width * u
-    here, there = problem.losses(p), problem.losses(near)
-    slacks = (
-        here - there - row_dot(u, p - near) + ROUNDING * np.maximum(np.abs(there) - np.abs(here), 0)
-    )
+    natural = (max(yardstick.usual_size, yardstick.scale / force) or 1.0) / force
+    for length in tuning.PROBE_LENGTHS if final else tuning.PROBE_LENGTHS[:1]:
+        # One proximal step turns any guess into true subgradients, at nearby predictions.
+        probe = p + (width := length * natural) * point.subgradient
+        u = problem.loss.envelope(width).gradient(probe, problem.y, **problem.loss_data)
+        there = problem.losses(near := probe - width * u)
+        rounding = ROUNDING * np.maximum(np.abs(there) - np.abs(here), 0)
+        yield u, here - there - row_dot(u, p - near) + rounding
+    if (p.ndim > 1 or p.dtype.kind == "c") and problem.loss.provides(Loss.conjugate):
+        # That step turns the slopes of a norm, which unbalances them. The conjugate needs no step.
+        u = point.subgradient * (1 - ROUNDING)
+        if np.isfinite(conjugates := problem.conjugates(u)).all():
+            yield u, here + conjugates - row_dot(u, p) + ROUNDING * np.abs(conjugates)
+
+
+def _at_kinks(
+    point: Point, yardstick: Yardstick, enough: float, final: bool, u: Array, slacks: Array
+) -> Residual:
+    problem, design = point.problem, point.problem.design
+    scale, force, here = yardstick.scale, yardstick.force, problem.losses(point.prediction)
     slack = beyond = design.mean(np.maximum(slacks - ROUNDING * np.abs(here), 0))
     if slack > enough / 2 and yardstick.within_reach(slack - enough, force):
         beyond = yardstick.beyond_floors(slacks)
