@@ -81,6 +81,7 @@ def test_storage_rotation_and_a_second_output_change_nothing(name):
     for A in (sparse.csr_array(X), aslinearoperator(X)):
         assert_allclose(fit(A, Y, name, intercept=True).coef, usual.coef, 1e-5)
     assert_allclose(fit(X, turn * Y, name).coef, turn * usual.coef, 1e-5)
+    assert_allclose(fit(1j * X, 1j * Y, name, real=True, intercept=False).coef, W, atol=0.5)
     both = fit(X, np.outer(Y, [0.6, 0.8]), name)
     assert_allclose(both.coef, np.outer(usual.coef, [0.6, 0.8]), 1e-5)
 

@@ -41,7 +41,8 @@ def level(problem: of.Problem) -> Array:
     """Return the median of each real coordinate of the targets, or zero without an intercept."""
     y = targets(problem)
     centre = np.median(y.real, axis=0)
-    centre = centre + 1j * np.median(y.imag, axis=0) if y.dtype.kind == "c" else centre
+    if problem.zeros().dtype.kind == "c":
+        centre = centre + 1j * np.median(y.imag, axis=0)
     return np.asarray(centre * problem.design.intercept)
 
 
