@@ -62,11 +62,14 @@ def _first_pulls(fitter: Fitter, start: of.Point, penalty: of.Separable) -> Arra
     return penalty.pulls(_stacked(start.loss_gradient[: len(start.coef)])).ravel()
 
 
-def _may_be_large(problem: of.Problem, candidates: Array) -> bool:
-    """Say whether a fit may use many coordinates. It seldom uses more blocks than X has rows."""
+def _too_large(problem: of.Problem, candidates: Array) -> bool:
+    """Say whether a single fit would be sooner found by sampled Hessians, or by sweeps."""
     design = problem.design
-    if design.d <= design.n and design.affords_gram and problem.loss.quadratic:
+    if design.n > tuning.SAMPLED_ROWS_EACH * design.size and not problem.loss.quadratic:
+        return design.matrix.cost > tuning.SAMPLED_COST
+    if design.d <= min(design.n, tuning.MOST_COORDINATES):
         return False
+    # A fit seldom uses more blocks than X has rows.
     blocks = min(int(np.count_nonzero(candidates)), design.n)
     return bool(blocks * max(design.d / len(candidates), 1) > tuning.SINGLE_COORDINATES)
 
@@ -80,7 +83,7 @@ def steps(point: of.Point, penalty: of.Separable) -> Iterator[of.Point]:
     screen = Screen(problem, penalty, tuning.SINGLE_ROOM)
     pulls, fine = _first_pulls(fitter, point, penalty), list(tuning.FINE)
     support = screen.support(np.arange(design.d), _stacked(point.coef))
-    if _may_be_large(problem, support | (pulls > penalty.norms)):
+    if _too_large(problem, support | (pulls > penalty.norms)):
         return
     chosen, lowest = screen.widened(support, pulls, tuning.NEARLY), np.inf
     chosen |= isinstance(fitter, QuadraticFitter) and design.n * design.d**2 <= tuning.CHEAP_GRAM

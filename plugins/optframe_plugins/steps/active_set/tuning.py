@@ -5,7 +5,10 @@ CACHED_COORDINATES, MOST_COORDINATES = 1100, 2000
 they always are."""
 
 SINGLE_COORDINATES = 400
-"""A single fit that may need more is left to those sweeps, which find its support sooner."""
+"""A single wide fit that may need more is left to those sweeps, which find its support sooner."""
+
+SAMPLED_ROWS_EACH, SAMPLED_COST = 200, 4e6
+"""A single fit with so many rows for each column, and so many entries, is left to sampling."""
 
 MOST_OUTPUTS = 32
 """A Hessian that couples outputs takes a product for each pair of them."""
