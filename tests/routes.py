@@ -22,7 +22,7 @@ SAMPLES = {
 }
 WORKING_SETS = {
     "active_set.tuning": {"FEW_BLOCKS": 1},
-    "proximal_newton.working_set": {"_SMALLEST": 2},
+    "proximal_newton.tuning": {"SMALLEST_SET": 2},
     "interior_point.tuning": {"QUICK_WORK": 0, "FAIR_WORK": 0, "PASS_WORK": 1e9},
     "dual_coordinates.tuning": {"FEWEST_ENTRIES": 1},
 }

@@ -28,6 +28,8 @@ def interior_point(
                 return
             if iterate.error <= milestone:
                 milestone, deadline = iterate.error / 2, iteration + tuning.STALL
+            elif iterate.descending:
+                deadline = max(deadline, min(iteration + tuning.STALL, tuning.LONGEST_DESCENT))
             near = iterate.promise <= tuning.PROPOSE_BELOW * max(objective, EPS * first)
             if near or iteration % tuning.PROPOSE_EVERY == 0:
                 yield (point := iterate.proposal())
@@ -97,6 +99,11 @@ class _Iterate:
             self._bent = sum(block.decrement() for block in self._smooth)
         self.error, self.promise = self._gap + self._bent, abs(self._left) + self._bent
         return math.isfinite(self.promise) and self._gap > 0
+
+    @property
+    def descending(self) -> bool:
+        """Whether the smooth parts hold the gap open. Their decrement need not fall steadily."""
+        return self._bent > self._gap
 
     def proposal(self) -> of.Point:
         """Return the end of the predictor step, which near the optimum converges quadratically."""

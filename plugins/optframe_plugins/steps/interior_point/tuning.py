@@ -1,7 +1,8 @@
 """The numbers that steer the interior-point method. They change only its speed."""
 
-STALL = 25
-"""The method gives up once so many iterations have not halved its gap."""
+STALL, LONGEST_DESCENT = 25, 150
+"""The method gives up once so many iterations have not halved its gap; or while a smooth part is
+still descending, after so many in all."""
 DETOUR = 32
 """Predictions are computed afresh once they have shrunk by this factor."""
 TO_BOUNDARY = 0.99
