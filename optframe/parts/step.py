@@ -4,9 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from optframe.numerics.algebra import Array
 from optframe.parts.part import Part
 
 if TYPE_CHECKING:
+    from optframe.model.batch import Batch
     from optframe.model.course import Course, Proposals
     from optframe.model.point import Point
     from optframe.model.problem import Problem
@@ -25,6 +27,10 @@ class StepRule(Part, ABC):
         A fit may be proposed again. Those that are left unproven are solved by `steps`.
         """
         self._lacks("follow")
+
+    def together(self, batch: "Batch") -> Array:
+        """Return a theta for every member of a batch. Those left unproven are solved by `steps`."""
+        self._lacks("together")
 
     def check(self, problem: "Problem") -> None:
         """Raise `MissingCapability` if this rule cannot work with the problem's parts."""
