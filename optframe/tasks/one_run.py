@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any
@@ -116,7 +117,9 @@ class OneRun:
     def follow(self, rule: StepRule, gram: Array | None, bar: Bar, first: int) -> None:
         """Take the rule's proposals until it has no more. The bar counts those from `first` on."""
         spot_check(self._course.start)
-        course = replace(self._course, strengths=self._course.strengths.copy(), gram=gram)
+        # The rule gets copies of what the proofs rest on.
+        penalty, strengths = deepcopy(self._course.penalty), self._course.strengths.copy()
+        course = replace(self._course, penalty=penalty, strengths=strengths, gram=gram)
         proposals, began = rule.follow(course), perf_counter()
         with suppress(StopIteration, FloatingPointError, np.linalg.LinAlgError):
             proposal = next(proposals)
@@ -135,12 +138,13 @@ class OneRun:
         design, zeros = self._problem.design, self._course.start.theta
         numbers, features = np.array(proposal.numbers), np.array(proposal.features)
         shape = len(numbers), math.prod(zeros.shape[1:]), len(features) + design.intercept
+        duals, dual_shape = proposal.duals, (*shape[:2], design.n)
         if not (
             0 < len(numbers) <= self._course.batch
             and _increasing(numbers, len(self._course.strengths))
             and _increasing(features, design.d)
             and (proposal.thetas.shape, proposal.thetas.dtype) == (shape, zeros.dtype)
-            and (proposal.duals is None or proposal.duals.shape == (*shape[:2], design.n))
+            and (duals is None or (duals.shape, duals.dtype) == (dual_shape, zeros.dtype))
         ):
             raise ValueError(f"{rule.label}.follow proposed fits that do not suit its course")
         return Proposal(numbers, features, np.array(proposal.thetas), proposal.duals)

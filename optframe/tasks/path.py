@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, overload
 
 import numpy as np
@@ -149,15 +150,11 @@ class _OneByOne:
         else:
             warm = before.result if isinstance(before, Fit) else self.state
             # A loss that names its own start has local minima, in which a warm start would stay.
-            start = starting_point(
-                problem, None if problem.loss.provides(Loss.start) else warm, rule
-            )
-            with np.errstate(all="ignore"):
-                if (
-                    proposed is not None
-                    and (other := proposed.on(problem)).objective < start.objective
-                ):
-                    start = other
+            warm = None if problem.loss.provides(Loss.start) else warm
+            start = starting_point(problem, warm, rule)
+            if proposed is not None:
+                with np.errstate(all="ignore"):
+                    start = min(start, proposed.on(problem), key=attrgetter("objective"))
             result, self.state = drive(start, rule, self.stop)
         self.bar.advance(self.state)
         return result
