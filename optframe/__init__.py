@@ -11,6 +11,7 @@ from optframe.driver.state import State, Status
 from optframe.driver.stored.read import load
 from optframe.inputs.columns import Columns, has_names
 from optframe.inputs.matrices import as_operator
+from optframe.model.batch import Batch, Inverses
 from optframe.model.bisection import with_bisected_prox
 from optframe.model.course import Appraisal, Course, Proposal, Proposals
 from optframe.model.local_model import LocalModel
@@ -49,6 +50,8 @@ from optframe.parts.part import MissingCapability
 from optframe.parts.penalty import Composed, Penalty, Sum, split
 from optframe.parts.step import StepRule
 from optframe.registry import criterion, hookimpl, loss, majorizer, penalty, step
+from optframe.tasks.batch.results import BatchResults
+from optframe.tasks.batch.task import solve_batch
 from optframe.tasks.comparison.compare import Comparison, compare
 from optframe.tasks.comparison.trace import Trace
 from optframe.tasks.cross_validation import CrossValidation, cross_validate
@@ -64,6 +67,8 @@ __all__ = [
     "ROUNDING",
     "Appraisal",
     "Array",
+    "Batch",
+    "BatchResults",
     "Columns",
     "Comparison",
     "Composed",
@@ -80,6 +85,7 @@ __all__ = [
     "History",
     "Inference",
     "Interrupted",
+    "Inverses",
     "Likelihood",
     "Line",
     "LocalModel",
@@ -137,6 +143,7 @@ __all__ = [
     "row_norm",
     "row_sum",
     "solve",
+    "solve_batch",
     "split",
     "spread_rows",
     "step",

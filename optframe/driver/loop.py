@@ -85,6 +85,8 @@ def drive(
     stop: StoppingCriterion | None,
     callback: Callable[[State], object] | None = None,
     progress: bool = False,
+    *,
+    warn: bool = True,
 ) -> tuple[Result, State]:
     """Run a rule from a start. Return the result, and the last state for a warm start."""
     stopping = Stopping(stop, start.problem)
@@ -112,7 +114,7 @@ def drive(
     except KeyboardInterrupt:
         with np.errstate(all="ignore"):
             raise Interrupted(report(judge, trace, Ending(Status.STOPPED, "interrupted"))) from None
-    if not result.converged and not (asked and result.status is Status.STOPPED):
+    if warn and not result.converged and not (asked and result.status is Status.STOPPED):
         warnings.warn(f"{result.status}: {result.message}", ConvergenceWarning, stacklevel=3)
     return result, judge.state
 

@@ -24,3 +24,6 @@ PLANAR_ROUNDS = 4
 WHOLE_STEP_GAIN, LENGTH_ACCURACY = 0.25, 1e-2
 """A step towards the constraints is taken whole if it leaves this share of the squared distance;
 otherwise its best length is found to this accuracy."""
+
+BATCH_ENTRIES = 2**18
+"""A batch is solved a few members at a time, whose arrays of this size stay in the cache."""

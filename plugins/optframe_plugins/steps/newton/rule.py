@@ -7,21 +7,19 @@ from itertools import islice
 import optframe as of
 from optframe_plugins.steps.active_set import active_set, active_set_path
 from optframe_plugins.steps.augmented_lagrangian.hidden_kinks import minding_kinks
-from optframe_plugins.steps.augmented_lagrangian.method import (
-    needs_multipliers,
-)
+from optframe_plugins.steps.augmented_lagrangian.method import needs_multipliers
 from optframe_plugins.steps.augmented_lagrangian.semismooth_newton import semismooth_newton
 from optframe_plugins.steps.common import RatedRule, check_penalty, negligible
+from optframe_plugins.steps.extension import extended_first
 from optframe_plugins.steps.interior_point.route import interior_point_second
 from optframe_plugins.steps.kinks import through_kinks
+from optframe_plugins.steps.matrix_free import matrix_free_first
 from optframe_plugins.steps.mm.reweighting import reweighted
 from optframe_plugins.steps.modified_newton.method import modified_newton, textbook_newton
 from optframe_plugins.steps.newton.smooth import smooth_newton
-from optframe_plugins.steps.primal_dual.method import primal_dual
-from optframe_plugins.steps.primal_dual.rule import suits_primal_dual
-from optframe_plugins.steps.projected_lbfgs.method import projected_lbfgs, suits_projection
 from optframe_plugins.steps.proximal_newton.method import proximal_newton
 from optframe_plugins.steps.proximal_newton.working_set import suits_working_sets, working_sets
+from optframe_plugins.steps.stacked_newton.method import newton_together
 
 # Enough for a loss to flatten beside one huge row, and fewer than the driver takes for a stall.
 _MOST_PROXIMAL_STEPS = 200
@@ -39,6 +37,9 @@ class Newton(RatedRule):
     def subsolver(self) -> of.StepRule:
         return self if self.rate is None else Newton()
 
+    def together(self, batch: of.Batch) -> of.Array:
+        return newton_together(batch)
+
     def check(self, problem: of.Problem) -> None:
         check_penalty(self, problem)
         if self.textbook and not problem.loss.smooth:
@@ -53,7 +54,8 @@ class Newton(RatedRule):
                 return modified_newton(function, start)
             return textbook_newton(function, start, self.rate)
         if self.rate is None:
-            return reweighted(problem, start, partial(minding_kinks, inner=_convex_penalty))
+            inner = partial(extended_first, inner=_convex_penalty)
+            return reweighted(problem, start, partial(minding_kinks, inner=inner))
         return _textbook(start, self.rate)
 
     def follow(self, course: of.Course) -> of.Proposals:
@@ -82,19 +84,13 @@ def _convex_penalty(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
     for point in active_set(problem, start):
         yield point
         start = point if point.objective < start.objective else start
-    yield from _any_penalty(problem, start)
+    yield from matrix_free_first(problem, start, _any_penalty)
 
 
 def _any_penalty(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
-    if suits_projection(problem):
-        for point in projected_lbfgs(problem, point):  # noqa: B020
-            yield point
-    if suits_primal_dual(problem):
-        yield from primal_dual(problem, point)
-    elif suits_working_sets(problem):
-        yield from working_sets(problem, point, _all_features)
-    else:
-        yield from _all_features(problem, point)
+    if suits_working_sets(problem):
+        return working_sets(problem, point, _all_features)
+    return _all_features(problem, point)
 
 
 def _all_features(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:

@@ -1,0 +1,1 @@
+"""`solve_batch`: many independent problems of one shape."""
