@@ -20,4 +20,4 @@ def relief_gram(design: Design, curvature: CoupledCurvature, basis: Array | None
         images[-1] -= design.mean(curvature.diagonal) * basis[-1]
     # Where the difference cancels, a trace of the diagonal keeps it positive.
     gram = (1 - precision.GRAM_JITTER) * basis.T @ images
-    return np.asarray(gram + gram.T) / 2
+    return np.asarray((gram + gram.T) / 2)

@@ -172,13 +172,6 @@ class NormalEquations:
             return product
         if self.by_matrix:
             return from_real(self.coupled @ flat_real(V), V)
-        product = self.undamped(V)
-        if self.damping.any():
-            product += per_row(self.damping, V) * V
-        return product
-
-    def undamped(self, V: Array) -> Array:
-        """Return `H @ V` without the damping, from the rows themselves in double precision."""
         design, rows = self._source
         change = design.apply(V)
         if rows is None:
@@ -188,6 +181,8 @@ class NormalEquations:
             change.fill(0)
             change[rows] = bent
         product = design.adjoint(change)
+        if self.damping.any():
+            product += per_row(self.damping, V) * V
         for penalty in self.penalties:
             product[: design.d] += penalty.apply(V[: design.d])
         return product

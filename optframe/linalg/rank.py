@@ -48,17 +48,14 @@ class Rank:
     def well_conditioned(self) -> bool:
         """Whether the scaled columns are far from collinear, judged on a sample if possible."""
         design = self._design
-        count, mild = (
-            tuning.RANK_ROWS_EACH * design.size + tuning.RANK_ROWS,
-            precision.MILD_CONDITION,
-        )
+        count = tuning.RANK_ROWS_EACH * design.size + tuning.RANK_ROWS
         if not design.explicit and count < design.n:
             rows = spread_rows(design.n, count)
             sample = design.gram(design.weights[rows], rows)
             seen = ((sample.diagonal() != 0) | (design.rough_scale == 0)).all()
-            if seen and Cholesky.attempt(sample, mild):
+            if seen and Cholesky.attempt(sample, tuning.WELL_CONDITIONED):
                 return True
-        return Cholesky.attempt(design.full_gram, mild) is not None
+        return Cholesky.attempt(design.full_gram, tuning.WELL_CONDITIONED) is not None
 
     @lazy
     def _whitening(self) -> Whitening:

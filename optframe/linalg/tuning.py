@@ -29,6 +29,8 @@ SINGLE_UNKNOWNS = 30
 """A rough Gram matrix of more unknowns than this is formed in single precision."""
 WIDE_GRAM = 256
 """Above this size, a Gram matrix as large as X is not formed just to multiply by it."""
+WELL_CONDITIONED = 1e7
+"""Past this condition number, damping is added to each row, as each column's would slow Newton."""
 RANK_ROWS_EACH, RANK_ROWS = 4, 100
 """A first look at the conditioning takes so many rows for each column, and so many more."""
 SVD_ENTRIES = 2**24

@@ -91,3 +91,13 @@ def test_many_classes_are_preconditioned_each_by_its_own_matrix(monkeypatch):
     system = LeastSquares(problem.design, theta, curvature, [ridge])
     rhs = system.apply(rng.normal(size=theta.shape))
     np.testing.assert_allclose(system.apply(system.solve(rhs)), rhs, atol=1e-6 * np.abs(rhs).max())
+
+
+def test_a_column_of_confident_rows_alone_keeps_a_softmax_positive():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=60), np.arange(60) < 5, np.arange(60) > 55]
+    problem = of.Problem(X, np.arange(60) % 3, "multinomial")
+    point = problem.point([[0.5, 0, -0.5], [45, 0, 1], [0, 38, -2]])
+    system = LeastSquares(problem.design, point.theta, problem.curvature(point.prediction))
+    rhs = system.apply(rng.normal(size=(4, 3)))
+    np.testing.assert_allclose(system.apply(system.solve(rhs)), rhs, atol=1e-9)

@@ -16,6 +16,8 @@ _ODDS_RANGE = 1e26
 # The plain formulas round to about EPS in each row. They give way to slower ones that do not cancel
 # once a typical row's loss or slope is this small, or the predictions spread this far.
 _SMALL_LOSS, _SMALL_SLOPE, _WILD_SPREAD = 1e-3, 1e-2, 1e3
+# A confident row's curvature cancels. This much of it is left, so that sums stay positive.
+_TRACE = 2**8 * of.EPS
 # Above this share, `share - share^2` has lost two digits.
 _TOP_SHARE = 0.99
 # A row of a dual point may miss a sum of zero by a rounding for each of the most classes allowed.
@@ -70,9 +72,8 @@ class Multinomial(BoundedLoss, of.Likelihood):
     def curvature(self, p: Array, y: Array) -> of.Curvature:
         shares = self.probabilities(p)
         if not _wild(p):
-            return of.Curvature(
-                shares, ((np.full(len(p), -1, p.dtype), shares),), ignores_shift=True
-            )
+            along = np.full(len(p), _TRACE - 1, p.dtype)
+            return of.Curvature(shares, ((along, shares),), ignores_shift=True)
         # The same without cancellation: the others' spread, and their contest with the top class.
         top = shares > _TOP_SHARE
         shares *= ~top

@@ -129,11 +129,10 @@ class Hessians:
             return point.with_estimates(promise=2 * point.promise / max(share, tuning.PROOF_SHARE))
         if (promise := point.promise / share) > tuning.DUAL_FROM * abs(point.objective):
             return point.with_estimates(promise=promise)
-        system, gradient = self.system, point.gradient
-        step = -system.solve(gradient)
-        if self._problem.design.matrix.in_memory:
-            # A weak penalty pays dearly for what damping and single precision leave unbalanced.
-            step -= system.solve(gradient + system.undamped(step))
+        system = self.system
+        step = -system.solve(point.gradient)
+        # A weak penalty would pay dearly for what the damping leaves unbalanced.
+        step += system.solve(of.per_row(system.damping, step) * step)
         return point.with_estimates(system.respond(point.derivative, step), promise=promise)
 
 

@@ -4,8 +4,7 @@ import numpy as np
 
 import optframe as of
 from optframe import EPS, Array
-from optframe.linalg import LeastSquares
-from optframe.linalg.compensated import compensated_apply, compensated_weighted_adjoint
+from optframe.linalg import LeastSquares, compensated_apply, compensated_weighted_adjoint
 from optframe_plugins.steps.newton import tuning
 
 

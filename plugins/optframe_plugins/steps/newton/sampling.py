@@ -74,9 +74,8 @@ class Sampler:
             pool = of.spread_rows(self._design.n, ample * count)
             curvature, level, even = self._look(point, pool)
             # This ratio counts the rows that the curvature is, in effect, spread over.
-            self._pool_suffices = level.sum() ** 2 > tuning.POOL_SPREAD * len(pool) * (
-                level @ level
-            )
+            least = tuning.POOL_SPREAD * len(pool)
+            self._pool_suffices = level.sum() ** 2 > least * (level @ level)
             pool = pool if self._pool_suffices and not even else None
         if pool is None:
             curvature, level, even = self._look(point, None)
