@@ -100,7 +100,8 @@ class _Search:
     def __init__(self, problem: Problem, rule: StepRule, bound: float) -> None:
         self._began, self._start = perf_counter(), starting_point(problem, None, rule)
         self._problem, self._rule = self._start.problem, rule  # with any loss parameters settled
-        self._bound, self._allowed = bound, bound or _exact_loss(self._start)
+        self._bound = bound
+        self._allowed = bound if bound < 0 else max(bound, _exact_loss(self._start))
         self._fits: list[_Fit] = []
         self._best: Point | None = None
         self._least, self._lower, self._proven = math.inf, -math.inf, True
@@ -121,8 +122,8 @@ class _Search:
                 break
             error = gap / abs(self._least) if self._best else math.inf
             t = self._next_multiple(slow=error > before / 2)
-            if not t * abs(self._fits[-1].penalty) > EPS * self._fits[-1].loss and not self._best:
-                break
+            if not (self._best or t * abs(self._fits[-1].penalty) > EPS * self._fits[-1].loss):
+                break  # the penalty no longer counts, and the loss is still too high
         if self._best is None:
             raise ValueError(
                 f"the problem is infeasible: no fit has a mean loss of at most {self._bound:g}; the"
@@ -163,7 +164,9 @@ class _Search:
         self._proven &= state.gap is not None
         if state.gap is not None or goal.check(state):
             lowest = state.objective - (state.gap or state.residual or 0.0)
-            self._lower = max(self._lower, (lowest - self._bound) / fit.t)
+            # A local minimum speaks only for the fits near it, so its estimate is not kept.
+            kept = self._lower if self._problem.convex else -math.inf
+            self._lower = max(kept, (lowest - self._bound) / fit.t)
         self._fits.append(fit)
         self._offer(fit.point)
         self._offer(self._problem.feasible(fit.point.with_coef(0 * fit.point.coef)))
