@@ -53,7 +53,8 @@ class Sparsity:
         if lengths.max() > most + 1:
             return None
         # In each row, all but the rarest column must join the border.
-        rarity = (np.bincount(X.indices) * design.d + np.arange(X.indices.max() + 1))[X.indices]
+        ranks = np.bincount(X.indices).argsort().argsort().astype(X.indices.dtype)
+        rarity = ranks[X.indices]
         rarest = np.minimum.reduceat(rarity, X.indptr[:-1][lengths > 0])
         others = np.zeros(design.d, bool)
         others[X.indices[rarity > np.repeat(rarest, lengths[lengths > 0])]] = True

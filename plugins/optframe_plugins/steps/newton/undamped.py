@@ -1,5 +1,6 @@
 """Newton's method with nothing added, which is all that most small fits need."""
 
+import math
 from collections.abc import Generator
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 import optframe as of
 from optframe import EPS, Array
-from optframe.linalg import Cholesky
+from optframe.linalg import Cholesky, Design
 from optframe_plugins.steps.lbfgs.line_search import line_search, whole_step
 from optframe_plugins.steps.newton import tuning
 
@@ -49,26 +50,39 @@ def undamped_newton(point: of.Point) -> Generator[of.Point, None, of.Point]:
 
 def _step(problem: of.Problem, p: Array, gradient: Array, ridge: Array) -> _Step | None:
     """Return Newton's step, unless the Hessian is so weak in some direction as to need damping."""
-    design, curvature = problem.design, problem.curvature(p)
-    if not curvature.isotropic:
+    hessian = _hessian(problem.design, problem.curvature(p), ridge, gradient)
+    if not ((factor := Cholesky.attempt(hessian, _MILD_CONDITION)) and factor.regular):
         return None
-    factor = Cholesky.attempt(
-        design.gram(curvature.diagonal * design.weights) + ridge, _MILD_CONDITION
-    )
-    if not (factor and factor.regular):
-        return None
-    direction = -factor.solve(gradient)
-    return _Step(direction, -float(gradient @ direction) / 2)
+    flat = gradient.ravel()
+    solved = factor.solve(flat)
+    return _Step(-solved.reshape(gradient.shape), float(flat @ solved) / 2)
+
+
+def _hessian(design: Design, curvature: of.Curvature, ridge: Array, like: Array) -> Array:
+    """Return the matrix that acts on the flattened theta."""
+    if like.ndim == 1 and curvature.isotropic:
+        hessian = design.gram(curvature.diagonal * design.weights)
+        hessian.flat[:: design.size + 1] += ridge
+        return hessian
+    hessian = design.real_gram(curvature.scaled(design.weights), None, like)
+    own, k = np.arange(design.size), like.size // design.size
+    blocks = np.multiply.outer(ridge, np.eye(k))
+    if curvature.ignores_shift:
+        # Nothing pulls on the shift of an unpenalised row, so stiffening it changes no step.
+        blocks += ((ridge == 0) * hessian.diagonal()[::k])[:, None, None] / k
+    hessian.reshape(design.size, k, design.size, k)[own, :, own] += blocks
+    return hessian
 
 
 def _whole_steps(start: of.Point, step: _Step, ridge: Array, last_gain: float) -> of.Point:
     """Follow Newton's steps while each promises clearly less than the one before."""
     problem, design = start.problem, start.problem.design
     at, penalty_gradient, move = start.prediction, start.penalty_gradient, step.direction
+    bends = of.per_row(ridge, move)
     while step.gain > last_gain:
         p = at + design.apply(move)
-        gradient = design.weighted_adjoint(problem.derivative(p)) + penalty_gradient + ridge @ move
-        finite = -np.inf < gradient @ move < np.inf
+        gradient = design.weighted_adjoint(problem.derivative(p)) + penalty_gradient + bends * move
+        finite = math.isfinite(of.dot(gradient, move))
         following = _step(problem, p, gradient, ridge) if finite else None
         if not (following and following.gain < tuning.UNDAMPED_CONTRACTION * step.gain):
             return of.Point(problem, start.theta + move, promise=step.gain)
@@ -79,15 +93,16 @@ def _whole_steps(start: of.Point, step: _Step, ridge: Array, last_gain: float) -
 
 
 def _ridge(point: of.Point) -> Array | None:
-    """Return the penalty's Hessian, if that is constant and diagonal and the problem suits."""
+    """Return the penalty's curvature in each row of theta, if that is all and the problem suits."""
     problem, design, theta = point.problem, point.problem.design, point.theta
-    small = design.n * design.size**2 <= tuning.SMALL_COST and design.matrix.in_memory
-    real = theta.ndim == 1 and theta.dtype == design.centre.dtype == np.float64
-    if not (small and real) or problem.loss.couples_rows:
+    small = design.n * theta.size**2 <= tuning.SMALL_COST and design.matrix.in_memory
+    real = theta.dtype == design.centre.dtype == np.float64
+    if not (small and real and design.affords_gram) or problem.loss.couples_rows:
         return None
-    ridge = np.zeros((design.size, design.size))
+    ridge = np.zeros(design.size)
     for term in problem.terms:
-        if not (term.quadratic and type(bend := term.curvature(point.coef)) is of.Curvature):
+        bend = term.curvature(point.coef) if term.quadratic else None
+        if not (type(bend) is of.Curvature and bend.isotropic):
             return None
-        ridge.flat[: design.d * design.size : design.size + 1] += bend.level(point.coef)
+        ridge[: design.d] += bend.diagonal
     return ridge
