@@ -211,6 +211,7 @@ class Certificate:
         # Last come all that can move, for a free direction that a penalty does not declare.
         limits = limit, tuning.NEARLY_BALANCED * limit, ranked[: design.n][-1]
         masks = [(strengths < each) & ~held for each in limits]
+        masks.append(strengths < limit)  # a pull too weak to move a probe looks like a kink
         for weak in {mask.tobytes(): mask for mask in masks}.values():
             freedom = Freedom(problem, weak)
             free = freedom.unheld(guess.values)
