@@ -20,7 +20,7 @@ from optframe.testing._contract import Method, contract_laws, loss_calls, rowwis
 from optframe.testing._duality import DUALITY, require_proximal
 from optframe.testing._function import CoupledFunction, LossFunction, along, dots, supplies
 from optframe.testing._law import Law, Skipped, needs, require, rule, show
-from optframe.testing._limits import AGREEMENT, INEXACT
+from optframe.testing._limits import AGREEMENT, ARGUMENT_ERROR, INEXACT
 from optframe.testing._majorizer_laws import majorizer_laws
 from optframe.testing._parameter_laws import parameter_laws, settled
 from optframe.testing._runs import Problems, Run, require_point, runs
@@ -69,6 +69,10 @@ def envelope(case: Segment) -> None:
     rounded = replace(sharp, part=sharp.part.envelope(width))
     slope = rounded.at("gradient", p)
     q = np.asarray(p - width * slope)
+    if sharp.provides("prox"):
+        # The subtraction can round a point on the edge of the domain to just outside it.
+        exact = np.asarray(sharp.at("prox", p, width), p.dtype)
+        q = exact if norm(exact - q) <= ARGUMENT_ERROR * norm(p) else q
     require_proximal(case, p, q)
     expected, claimed = sharp.at("value", q) + width * dot(slope, slope) / 2, rounded.at("value", p)
     require(

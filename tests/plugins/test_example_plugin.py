@@ -67,6 +67,7 @@ def test_it_is_discovered(example, capsys):
     assert names == ["log_cosh", "jensen", "squarem", "objective_below"]
 
 
+@pytest.mark.slow
 def test_its_own_tests_pass(example):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", ROOT]
     done = subprocess.run(command, capture_output=True, text=True)
