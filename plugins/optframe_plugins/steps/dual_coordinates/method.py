@@ -13,11 +13,12 @@ from optframe_plugins.steps.row_ramps import row_ramps
 
 
 def suits_dual_coordinates(problem: of.Problem) -> bool:
-    """Say whether X is sparse and large, the loss is made of ramps, and the penalty is a ridge."""
+    """Say whether X is sparse and large, the loss piecewise linear, and the penalty a ridge."""
     X = problem.design.matrix.as_sparse()
     if X is None or X.nnz < tuning.FEWEST_ENTRIES or problem.loss.smooth:
         return False
-    return bool(_ridge(problem) and row_ramps(problem))
+    ramps = row_ramps(problem) if _ridge(problem) else None
+    return ramps is not None and not any(np.any(ramp.softness) for ramp in ramps)
 
 
 def dual_coordinates(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
@@ -26,6 +27,8 @@ def dual_coordinates(problem: of.Problem, start: of.Point) -> Iterator[of.Point]
     milestone, deadline = math.inf, tuning.PATIENCE
     for turn in count(1):
         gap, objective = dual.improve(turn)
+        if turn == 1 and problem.design.affords_gram and gap > tuning.PROMISING * objective:
+            return
         if gap <= milestone:
             milestone, deadline = gap / 2, turn + tuning.PATIENCE
         last = turn == deadline or not gap > of.EPS * objective
@@ -55,40 +58,31 @@ class _Dual:
         self._X, self._ridge = design.matrix.as_sparse(), ridge
         squares = design.matrix.row_squares(np.ones(design.d)) / ridge
         self._steps = 1 / ridge, design.intercept * tuning.INTERCEPT * float(squares.mean())
-        self._table = np.zeros((len(ramps), design.n, 6))
-        self._columns = u, centre, low, high, softness, curvature = np.moveaxis(self._table, 2, 0)
+        self._table = np.zeros((len(ramps), design.n, 5))  # with the columns that `sweeps` names
+        self._columns = u, centre, low, high, curvature = np.moveaxis(self._table, 2, 0)
         for j, ramp in enumerate(ramps):
             centre[j] = ramp.centre - (0 if problem.offset is None else problem.offset)
-            low[j], high[j], softness[j] = (
-                ramp.low * weights,
-                ramp.high * weights,
-                ramp.softness / weights,
-            )
-        curvature[:] = softness + np.maximum(squares + self._steps[1], of.EPS * squares.max())
+            low[j], high[j] = ramp.low * weights, ramp.high * weights
+        curvature[:] = np.maximum(squares + self._steps[1], of.EPS * squares.max())
         u[:] = np.clip(0 if start.dual is None else start.dual * weights, low, high)
         b = start.theta[-1] - design.centre @ start.coef if design.intercept else 0.0
-        self._theta = np.append(
-            self._X.T @ u.sum(axis=0) / -ridge if u.any() else 0 * start.coef, b
-        )
+        W = self._X.T @ u.sum(axis=0) / -ridge if u.any() else np.zeros(design.d)
+        self._theta = np.append(W, b)
         self._live = np.arange(u.size)
 
     def improve(self, seed: int) -> tuple[float, float]:
         """Run a round of sweeps, and return the gap and the objective."""
         from optframe_plugins.steps.dual_coordinates.sweeps import sweeps
 
-        X, (u, centre, low, high, softness, _) = self._X, self._columns
+        X, (u, centre, low, high, _) = self._X, self._columns
         # Unsigned indices spare each access a test for a negative one.
         matrix = _unsigned(X.indptr), _unsigned(X.indices), X.data
-        rules = tuning.PASSES * u.size, tuning.SHRINKING, tuning.ROUND_GAIN, seed
-        worst = sweeps(
-            matrix, self._table.reshape(-1, 6), self._live, self._theta, self._steps, *rules
-        )
+        rules = tuning.PASSES * X.shape[0], tuning.SHRINKING, tuning.ROUND_GAIN, seed
+        table = self._table.reshape(u.size, -1)
+        worst = sweeps(matrix, table, self._live, self._theta, self._steps, *rules)
         W, b = self._theta[:-1], self._theta[-1]
-        r = X @ W + b - centre
-        slope, edge = r - softness * u, tuning.SHRINKING * worst
-        self._live = np.flatnonzero(
-            ~(((u == low) & (slope < -edge)) | ((u == high) & (slope > edge)))
-        )
+        r, edge = X @ W + b - centre, tuning.SHRINKING * worst
+        self._live = np.flatnonzero(~(((u == low) & (r < -edge)) | ((u == high) & (r > edge))))
         losses = np.where(r > 0, high, low) * r
         objective = float(losses.sum() + self._ridge * (W @ W) / 2)
         imbalance = abs(u.sum()) * worst if self._steps[1] else 0.0

@@ -6,7 +6,7 @@ from optframe import Array
 from optframe_plugins.steps.compiled import compiled
 
 # The columns of the table, which keeps what one dual needs together in memory.
-DUAL, CENTRE, LOW, HIGH, SOFTNESS, CURVATURE = range(6)
+DUAL, CENTRE, LOW, HIGH, CURVATURE = range(5)
 
 
 @compiled
@@ -23,7 +23,8 @@ def sweeps(
 ) -> float:
     """Maximise over the `live` duals in random orders, and return the last largest violation.
 
-    `matrix` is X as CSR. A unit of dual moves W and the intercept by `steps` times its row.
+    `matrix` is X as CSR. A unit of dual moves W and the intercept by `steps` times its row. It
+    stops after so many `visits`, or once the largest violation is `gain` times its first.
     """
     starts, columns, entries = matrix
     n, count, state = len(starts) - 1, len(live), np.uint64(seed)
@@ -37,7 +38,7 @@ def sweeps(
         kept, edge, worst, visits = 0, shrinking * worst, 0.0, visits - count
         for k in live[:count]:
             row, u = k if k < n else k % n, table[k, DUAL]
-            slope = theta[-1] - table[k, CENTRE] - table[k, SOFTNESS] * u
+            slope = theta[-1] - table[k, CENTRE]
             for at in range(starts[row], starts[row + 1]):
                 slope += entries[at] * theta[columns[at]]
             if (u == table[k, LOW] and slope < -edge) or (u == table[k, HIGH] and slope > edge):
