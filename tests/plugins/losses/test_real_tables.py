@@ -47,8 +47,9 @@ def fault(seed):
     if not result.converged:
         return None if result.status == "no_minimizer" and not problem.terms else result.message
     if KINDS[seed % len(KINDS)] == "huber" and problem.design.uniform:
-        own = 1.345 * np.median(np.abs(result.predict(X) - y)) / 0.6745
-        if abs(own - result.loss.delta) > 1e-4 * own + 1e-7 * np.ptp(y):
+        sizes, noise = np.abs(result.predict(X) - y), 1e-7 * np.ptp(y)
+        own = 1.345 * np.median(sizes) / 0.6745
+        if sizes.max() > noise and abs(own - result.loss.delta) > 1e-4 * own + noise:
             return f"delta is {result.loss.delta}, not {own}"
     if fields := [field for field in problem.loss.unknown if problem.loss.fitted[field] != "scale"]:
         parameters = of.Parameters(result.loss, tuple(fields))

@@ -101,6 +101,9 @@ def test_where_most_residuals_are_zero_the_fit_goes_through_them(name):
     assert_allclose([*result.coef, result.intercept], [*W, 3], atol=1e-7)
     assert 0 < scale(result) < 1e-6
     assert not fit(X, np.zeros(80), name).coef.any()
+    exact = fit(X, X @ W, name)
+    assert_allclose(exact.coef, W)
+    assert scale(exact) > 1
 
 
 def test_tukey_resists_leverage():

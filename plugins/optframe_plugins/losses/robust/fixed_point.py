@@ -59,4 +59,6 @@ def fixed_point(problem: of.Problem, loss: Callable[[float], of.Loss], multiple:
         if not low <= threshold <= high:
             threshold = math.sqrt(low * high)
         point, earlier = trial.predicted(earlier, threshold), trial
-    return fit
+    if threshold > floor:
+        return fit
+    return fit.on(problem.replace(loss=loss(residuals.unless_exact(fit, threshold))))

@@ -10,7 +10,7 @@ from optframe import Array
 from optframe_plugins.losses._ramp import where_allowed
 from optframe_plugins.losses.radial import SmoothRadialLoss
 from optframe_plugins.losses.robust.fixed_point import fixed_point
-from optframe_plugins.losses.robust.residuals import ACCURACY, NORMAL_MEDIAN
+from optframe_plugins.losses.robust.residuals import ACCURACY, NORMAL_MEDIAN, unless_exact
 from optframe_plugins.losses.robust.s_estimate import s_estimate
 
 
@@ -82,11 +82,15 @@ class _Redescending(SmoothRadialLoss):
     def _squared(self, s: Array) -> Array:
         return (s / self._scale) ** 2
 
+    def infimum(self, y: Array) -> Array:
+        return np.zeros(len(y), y.real.dtype)
+
     def start(self) -> of.Loss:
         return Huber(self._scale / 3)
 
     def calibrate(self, problem: of.Problem) -> of.Point:
         point, scale = s_estimate(problem, Tukey, Huber().calibrate)
+        scale = unless_exact(point, scale)
         settled = problem.replace(loss=replace(self, scale=self.efficient * scale))
         return of.subsolve(point.on(settled), (ACCURACY * scale) ** 2 / 2)
 

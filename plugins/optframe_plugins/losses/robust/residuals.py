@@ -51,3 +51,9 @@ def spread_and_floor(problem: of.Problem, centre: Array) -> tuple[float, float]:
     size = float(of.norm(centre))
     spread = of.typical(of.row_norm(targets(problem) - centre)) or size or 1.0
     return spread, max(_OF_THE_SPREAD * spread, _OF_THE_SIZE * size)
+
+
+def unless_exact(fit: of.Point, scale: float) -> float:
+    """Return the scale, or the targets' spread if the fit is exact and so suits any scale."""
+    spread, floor = spread_and_floor(fit.problem, level(fit.problem))
+    return scale if sizes(fit).max() > floor else spread
