@@ -64,7 +64,6 @@ class Design:
         """The weighted mean of the rows of X; zero without an intercept."""
         self.uniform = is_constant(weights)
         """Whether all rows have one weight."""
-        self.cache: dict[Any, Any] = {}
         if scales is not None:
             self._adopt(scales)
 
