@@ -18,6 +18,7 @@ nav:
       - Losses with kinks: kinks.md
       - Complex data: complex.md
       - Signals and images: signals.md
+      - Many problems at once: batches.md
       - Vertex discriminant analysis: vda.md
       - Paths and cross-validation: paths.md
       - Standard errors: inference.md
