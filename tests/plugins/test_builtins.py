@@ -78,6 +78,7 @@ PARTS = [
 ELASTIC_NET = of.penalty("l1", strength=0.3) + of.penalty("ridge", strength=0.2)
 
 
+@pytest.mark.slow
 @parametrize_laws(*PARTS, ELASTIC_NET, (of.inner, of.norm))
 def test_law(law):
     law()
