@@ -22,7 +22,7 @@ class Course:
     batch: int
     """The most fits that one proposal may hold."""
     gram: Array | None = None
-    """`A^H diag(weights) A` for the design's features, where folds have one to share."""
+    """`A^H diag(weights) A` for the design's features, if the core has formed it."""
 
 
 @dataclass(frozen=True, eq=False)

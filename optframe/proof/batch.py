@@ -6,7 +6,7 @@ gradient at a fit, or a rule's guess. It is balanced, and then shrunk until `h*`
 computed from X, y and the proposal. Stacks are shaped (fits, outputs, rows or features).
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,10 +26,11 @@ from optframe.proof.tolerance import Yardstick
 _LEAST_SINE, _MOST_FREE = 1e-4, 50
 # An imbalance of at most this share of the dual point's size is paid for rather than removed.
 _CHEAP_EXCESS = 1e-12
+# Pulls below this share of the weakest kink are all counted as that share, which saves passes.
+_SHORT = 0.9
 
 
-@dataclass(frozen=True, eq=False)
-class Proofs:
+class Proofs(NamedTuple):
     """One entry for each fit."""
 
     mean_losses: Array
@@ -41,6 +42,11 @@ class Proofs:
     """At most what a single run would measure the error against."""
     pulls: Array
 
+    def within(self, tolerance: float) -> Array:
+        """Return which fits are proven to a relative tolerance."""
+        proven: Array = (self.errors <= tolerance * self.scales) & (self.errors < np.inf)
+        return proven
+
 
 class BatchProver:
     """Proofs for a convex problem whose penalty is multiplied by each fit's strength."""
@@ -50,13 +56,18 @@ class BatchProver:
         design, loss = problem.design, problem.loss
         self._conjugate = loss.provides(Loss.conjugate)
         self.has_gaps = self._conjugate or loss.provides(Loss.infimum)
-        blank = 0 if problem.classifies else Yardstick(problem.point()).blank_loss
-        self._cap = np.inf if problem.classifies else thresholds.OUTLIER * blank
         self._heights = design.rough_scale.copy()
         """What a coefficient's rounding errors are multiplied by."""
         self._heights[: design.d] += np.abs(design.origin)
         self._free = (penalty.norms == 0) & (penalty.ridge == 0)
         self.has_free_features = bool(self._free.any())
+
+    @lazy
+    def _cap(self) -> float:
+        """The least that any row's loss is capped at, in the scale of a tolerance."""
+        if self._problem.classifies:
+            return np.inf
+        return thresholds.OUTLIER * Yardstick(self._problem.point()).blank_loss
 
     @lazy
     def _basis(self) -> Array | None:
@@ -162,21 +173,25 @@ class BatchProver:
     ) -> tuple[Array, Array]:
         """Return the factor that keeps the penalty's conjugate finite, and its value there."""
         penalty, (inverses, blur) = self._penalty, self._hard
-        room: Array | None = None
+        # Most blocks are pulled well short of their kinks in every fit, and NaN is not among them.
+        short = _SHORT * strengths.min()
+        near = np.flatnonzero(~(pulls.max(axis=0) <= short * penalty.norms))
+        pulls, inverses, norms = pulls.take(near, axis=1), inverses[near], penalty.norms[near]
+        room = np.full(pulls.shape, np.inf)
         if penalty.lower is not None and penalty.upper is not None:
-            room = np.where(gradients.reshape(pulls.shape) > 0, -penalty.lower, penalty.upper)
+            falling = gradients.reshape(len(pulls), -1).take(near, axis=1) > 0
+            room = np.where(falling, -penalty.lower[near], penalty.upper[near])
             inverses = inverses * np.isinf(room)
-        hardest = (pulls * inverses).max(axis=1) + blur * np.where(noise < np.inf, noise, 0)
-        shrink = np.minimum(strengths / hardest, 1)
-        if room is None and not penalty.ridged:
+        hardest = (pulls * inverses).max(axis=1, initial=short)
+        shrink = np.minimum(strengths / (hardest + blur * np.where(noise < np.inf, noise, 0)), 1)
+        if penalty.lower is None and not penalty.ridged:
             return shrink, np.zeros(len(pulls))
         # Only a block that is pulled past its kink adds to the conjugate.
-        fit, block = np.nonzero((pulls > strengths[:, None] * penalty.norms) & (inverses == 0))
-        excess = shrink[fit] * pulls[fit, block] - strengths[fit] * penalty.norms[block]
-        ridge, moves = strengths[fit] * penalty.ridge[block], (excess > 0) & ~self._free[block]
-        size = np.minimum(excess / (2 * ridge), np.inf if room is None else room[fit, block])
-        gains = np.where(moves, size * (excess - ridge * size), 0)
-        return shrink, np.bincount(fit, gains, len(pulls))
+        excess = shrink[:, None] * pulls - strengths[:, None] * norms
+        ridge = strengths[:, None] * penalty.ridge[near]
+        size = np.minimum(excess / (2 * ridge), room)
+        moves = (excess > 0) & (inverses == 0) & ~self._free[near]
+        return shrink, np.where(moves, size * (excess - ridge * size), 0).sum(axis=1)
 
     def _loss_bounds(self, u: Array, shrink: Array, weights: Array) -> Array:
         """Return the loss's part of the dual objective, less the rounding of its sum."""

@@ -10,6 +10,7 @@ from optframe.model.problem import Problem
 from optframe.numerics.algebra import Array
 from optframe.numerics.lazy import lazy
 from optframe.tasks import tuning
+from optframe.tasks.one_run import whole_gram
 
 Fold = tuple[Array, Array]
 
@@ -117,18 +118,18 @@ class SharedGram:
     @lazy
     def whole(self) -> Array | None:
         """The Gram matrix of all rows, or None if paths would not use it."""
-        problem, design = self._problem, self._problem.design
-        at_hand = design.matrix.in_memory and design.matrix.has_entries
-        tall = design.d <= min(design.n, tuning.SHARED_GRAM_FEATURES)
-        useful = problem.loss.quadratic and problem.kinked_terms and not design.matrix.is_sparse
-        if not (at_hand and tall and useful and design.at_mean):
-            return None
-        return design.for_run().full_gram[: design.d, : design.d]
+        problem = self._problem.replace()
+        problem.design = problem.design.for_run()
+        return (
+            None if problem.matrix.is_sparse else whole_gram(problem, tuning.SHARED_GRAM_FEATURES)
+        )
 
     def of_fold(self, fold: Problem, train: Array) -> Array | None:
         """Return the Gram matrix of `subproblem(problem, train)`, if that is cheaper than anew."""
         problem, design, d = self._problem, self._problem.design, self._problem.design.d
         if self.whole is None or len(train) != fold.design.n or 2 * len(train) < design.n:
+            return None
+        if not fold.design.at_mean:
             return None
         out = np.delete(np.arange(design.n), train)
         weights = design.weights[out]

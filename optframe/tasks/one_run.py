@@ -23,7 +23,8 @@ from optframe.numerics.rounding import SUM_ROUNDING
 from optframe.parts.criterion import StoppingCriterion
 from optframe.parts.loss import Loss
 from optframe.parts.step import StepRule
-from optframe.proof.batch import BatchProver
+from optframe.proof.batch import BatchProver, Proofs
+from optframe.proof.batch_gram import GramProver
 from optframe.proof.spot_check import spot_check
 from optframe.tasks import tuning
 
@@ -102,24 +103,38 @@ class OneRun:
     """Has a rule follow a path. `proven` and `unproven` map the numbers of strengths to fits."""
 
     def __init__(
-        self, start: Point, penalty: Separable, strengths: Array, tolerance: float
+        self,
+        start: Point,
+        penalty: Separable,
+        strengths: Array,
+        tolerance: float,
+        gram: Array | None,
     ) -> None:
         problem = self._problem = start.problem
-        self.prover = BatchProver(problem, penalty)
+        bend = GramProver.bend_of(problem, penalty)
+        if bend and gram is None and len(strengths) >= tuning.GRAM_STRENGTHS:
+            gram = whole_gram(problem, tuning.GRAM_FEATURES)
+        self._at_a_time = batch = batch_size(problem)
+        self.prover: BatchProver
+        if bend and gram is not None:
+            self.prover, batch = GramProver(problem, penalty, bend, gram), len(strengths)
+        else:
+            self.prover = BatchProver(problem, penalty)
         self.proven: dict[int, Fit] = {}
         self.unproven: dict[int, tuple[Array, Array]] = {}
         """The features and the theta of the latest proposal, from which a solve may start."""
-        self._course = Course(start, penalty, strengths, tolerance, batch_size(problem))
+        self._course = Course(start, penalty, strengths, tolerance, batch, gram)
         template = _template(problem, self.prover.has_gaps)
         self._ledger = Ledger(template, strengths, tolerance, *np.full((4, len(strengths)), np.nan))
 
     @np.errstate(all="ignore")
-    def follow(self, rule: StepRule, gram: Array | None, bar: Bar, first: int) -> None:
+    def follow(self, rule: StepRule, bar: Bar, first: int) -> None:
         """Take the rule's proposals until it has no more. The bar counts those from `first` on."""
         spot_check(self._course.start)
         # The rule gets copies of what the proofs rest on.
-        penalty, strengths = deepcopy(self._course.penalty), self._course.strengths.copy()
-        course = replace(self._course, penalty=penalty, strengths=strengths, gram=gram)
+        course = self._course
+        penalty, strengths, gram = deepcopy((course.penalty, course.strengths, course.gram))
+        course = replace(course, penalty=penalty, strengths=strengths, gram=gram)
         proposals, began = rule.follow(course), perf_counter()
         with suppress(StopIteration, FloatingPointError, np.linalg.LinAlgError):
             proposal = next(proposals)
@@ -152,8 +167,8 @@ class OneRun:
     def _appraise(self, proposal: Proposal) -> Appraisal:
         ledger, numbers, features = self._ledger, proposal.numbers, proposal.features
         coefs, intercepts, returned = _as_returned(self._problem, features, proposal.thetas)
-        proofs = self.prover.prove(proposal, ledger.strengths[numbers], returned)
-        proven = (proofs.errors <= ledger.tolerance * proofs.scales) & (proofs.errors < np.inf)
+        proofs = self._proofs(proposal, returned)
+        proven = proofs.within(ledger.tolerance)
         ledger.mean_losses[numbers[proven]] = proofs.mean_losses[proven]
         ledger.penalties[numbers[proven]] = proofs.penalties[proven]
         ledger.errors[numbers[proven]] = proofs.errors[proven]
@@ -167,6 +182,21 @@ class OneRun:
                 self.unproven[number] = features, theta
         return Appraisal(proven, proofs.pulls)
 
+    def _proofs(self, proposal: Proposal, returned: Array) -> Proofs:
+        prover, strengths = self.prover, self._ledger.strengths[proposal.numbers]
+        if not isinstance(prover, GramProver):
+            return prover.prove(proposal, strengths, returned)
+        proofs = prover.prove_at_once(proposal, strengths)
+        doubtful = np.flatnonzero(~proofs.within(self._ledger.tolerance))
+        for first in range(0, len(doubtful), self._at_a_time):
+            some = doubtful[first : first + self._at_a_time]
+            part = Proposal(proposal.numbers[some], proposal.features, proposal.thetas[some])
+            for whole, better in zip(
+                proofs, prover.prove(part, strengths[some], part.thetas), strict=True
+            ):
+                whole[some] = better
+        return proofs
+
     def start(self, number: int) -> Point | None:
         """Return the latest proposal at a strength, if there was a finite one."""
         if number not in self.unproven:
@@ -174,6 +204,17 @@ class OneRun:
         (features, proposed), theta = self.unproven[number], self._problem.zeros()
         theta[self._problem.design.parameters(features)] = proposed.T.reshape(-1, *theta.shape[1:])
         return Point(self._problem, theta) if np.isfinite(theta).all() else None
+
+
+def whole_gram(problem: Problem, most_features: int) -> Array | None:
+    """Return the features' Gram matrix, if X is tall and at hand and the loss is quadratic."""
+    design, matrix = problem.design, problem.design.matrix
+    useful = problem.loss.quadratic and problem.kinked_terms and design.at_mean
+    if not (useful and matrix.in_memory and matrix.has_entries):
+        return None
+    if design.d > min(design.n, most_features):
+        return None
+    return design.full_gram[: design.d, : design.d]
 
 
 def batch_size(problem: Problem) -> int:

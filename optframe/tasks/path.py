@@ -115,13 +115,13 @@ def fit_path(
     problem, rule = begin(problem, step)
     criterion = None if stop is None else registry.criterion(stop)
     one_by_one = _OneByOne(problem, rule, criterion, empty, bar)
-    run, fits = _one_run(problem, strengths, rule, criterion, empty), list[Result | Fit]()
+    run, fits = _one_run(problem, strengths, rule, criterion, empty, gram), list[Result | Fit]()
     if run is not None and run.prover.has_free_features and not problem.loss.quadratic:
         # A gap does not show that unpenalised features separate the rows, but one solve does.
         fits.append(first := one_by_one.solve(strengths[0], None, None))
         run = run if first.converged else None
     if run is not None:
-        run.follow(rule, gram, bar, first=len(fits))
+        run.follow(rule, bar, first=len(fits))
     for number in range(len(fits), len(strengths)):
         if run is not None and number in run.proven:
             fits.append(run.proven[number])
@@ -166,6 +166,7 @@ def _one_run(
     rule: StepRule,
     stop: StoppingCriterion | None,
     empty: Point | None,
+    gram: Array | None,
 ) -> OneRun | None:
     """Return a run for the positive strengths, if the rule and the batch proofs can make one."""
     loss, tolerance = problem.loss, batch_tolerance(problem, stop)
@@ -175,7 +176,7 @@ def _one_run(
     if not penalty.describes(at_strength(problem, 2.0), 2.0):
         return None  # its strength is no multiplier
     start = starting_point(problem, None) if empty is None else empty.on(problem)
-    run = OneRun(start, penalty, strengths[strengths > 0], tolerance)
+    run = OneRun(start, penalty, strengths[strengths > 0], tolerance, gram)
     return run if run.prover.available else None
 
 

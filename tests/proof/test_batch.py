@@ -7,6 +7,7 @@ import pytest
 
 import optframe as of
 from optframe.proof.batch import BatchProver
+from optframe.proof.batch_gram import GramProver
 from optframe.tasks.one_run import Fit
 from optframe_plugins import L1, Newton
 
@@ -72,6 +73,35 @@ def test_the_gap_covers_the_excess_of_any_proposal_with_any_dual(name):
             assert not (proofs.errors < excess).any()
             if guess is duals and name != "infimum":
                 np.testing.assert_allclose(proofs.errors, excess, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["net in a box", "complex", "outputs"])
+@pytest.mark.parametrize("size", [0, 1e-3, 0.1])
+def test_the_gram_matrix_gives_true_objectives_and_gaps(name, size):
+    outputs = of.Problem(X, np.c_[SIGNAL + 9, OFFSET], "squared", "group", weights=WEIGHTS)
+    problem = PROBLEMS.get(name, outputs)
+    optima = [of.solve(at(problem, s), stop=of.stop.Optimal(1e-12)) for s in STRENGTHS]
+    thetas = np.array([problem.point(f.coef, f.intercept).theta.T.reshape(-1, 6) for f in optima])
+    thetas += size * np.random.default_rng(1).random(thetas.shape)
+    prover = GramProver(problem, of.Separable.of(problem), 2.0, problem.design.full_gram[:5, :5])
+    proposal = of.Proposal(np.arange(3), np.arange(5), thetas)
+    proofs, by_rows = (
+        prover.prove_at_once(proposal, STRENGTHS),
+        prover.prove(proposal, STRENGTHS, thetas),
+    )
+    excess = by_rows.mean_losses + STRENGTHS * by_rows.penalties - [f.objective for f in optima]
+    np.testing.assert_allclose(proofs.mean_losses, by_rows.mean_losses, rtol=1e-12)
+    assert (proofs.errors >= excess).all()
+    assert (proofs.scales <= by_rows.scales).all()
+    assert (proofs.within(1e-6) == (size == 0)).all()
+
+
+def test_a_very_close_fit_takes_its_objective_from_the_rows():
+    y, strengths = X @ [1, 2, 3, 4, 5] + 1e-4 * OFFSET, np.geomspace(1e-2, 1e-7, 6)
+    path = of.path(of.Problem(X, y, "squared", "l1"), strengths)
+    losses = ((path.coefs @ X.T + path.intercepts[:, None] - y) ** 2).mean(axis=1)
+    objectives = losses + strengths * np.abs(path.coefs).sum(axis=1)
+    np.testing.assert_allclose([fit.objective for fit in path], objectives, rtol=1e-10)
 
 
 @dataclass(frozen=True)

@@ -151,15 +151,17 @@ class _Path:
             expected = self._pulls + self._trend * (last - strengths[first - 1])
             chosen = self._screen.widened(chosen, expected, tuning.NEARLY * last)
         numbers, retries, misses = np.arange(first, self.end), 0, 0
-        while len(numbers) and retries <= tuning.RETRIES:
+        while retries <= tuning.RETRIES:
             aim = tuning.MARGIN * course.tolerance * tuning.TIGHTER**retries
             fits = self._run.fit(chosen, numbers, aim, self._duals and retries < tuning.RETRIES)
             if fits is None:
                 return False
             appraisal = yield fits
             self._learn(fits, appraisal, chosen)
+            if appraisal.proven.all():
+                break
             numbers, pulls = numbers[~appraisal.proven], appraisal.pulls[~appraisal.proven]
-            urges = (pulls / strengths[numbers, None]).max(axis=0, initial=0)
+            urges = (pulls / strengths[numbers, None]).max(axis=0)
             if ((urges > (1 + course.tolerance / 2) * course.penalty.norms) & ~chosen).any():
                 chosen, misses = self._screen.widened(chosen, urges, tuning.NEARLY), misses + 1
                 if not appraisal.proven.any():
