@@ -163,7 +163,9 @@ class Blockwise(Matrix):
 
     def blocks(self, rows: Array | None = None, size: int = 0) -> Iterator[tuple[slice, Array]]:
         # All conversions go to one buffer: fresh memory can cost more than the product itself.
-        buffer, size = None, size or tuning.CONVERTED_ENTRIES // max(self.shape[1], 1) + 1
+        buffer = None
+        if not (size or _is_ready(self._array, self._shift)):
+            size = tuning.CONVERTED_ENTRIES // max(self.shape[1], 1) + 1
         for span in self._spans(rows, size):
             stored = self._stored(span if rows is None else rows[span])
             block = _as_double(
