@@ -56,21 +56,17 @@ class State:
     @lazy
     def reported(self) -> Point:
         """The point, with any shift that the loss ignores taken out where no penalty sets it."""
-        problem, W, b = self.point.problem, self.point.coef, self.point.intercept
-        if not problem.loss.ignores_shift:
-            return self.point
+        if not (problem := (point := self.point).problem).loss.ignores_shift:
+            return point
+        W, b = point.coef, point.intercept
         return problem.point(W if problem.terms else W - W.mean(axis=1)[:, None], b - b.mean())
 
     @lazy
     def coef(self) -> Array:
         """W, read-only, in the problem's dtype."""
-        problem = self.point.problem
+        problem, W = self.reported.problem, self.reported.coef
         with np.errstate(over="ignore"):
-            coef = (
-                problem.layout.user_coef(self.reported.coef)
-                .astype(problem.dtype)
-                .reshape(problem.coef_shape)
-            )
+            coef = problem.layout.user_coef(W).astype(problem.dtype).reshape(problem.coef_shape)
         coef.flags.writeable = False
         return coef
 
