@@ -51,13 +51,9 @@ class NormalEquations:
         """Whether `solve` factorises H, rather than iterating."""
         if damping and rows is None and not self.penalised and self._has_weak_directions():
             curvature, damping = curvature.lifted(damping), 0
-        self.damping = np.zeros(design.size)
-        """What is added to the diagonal, as in the Levenberg-Marquardt method."""
-        if damping:
-            # Unpenalised, only the exact scales keep an iterative solution at the least norm.
-            scale = design.scale if self.direct or self.penalised else design.exact_scale
-            self.damping = damping * scale**2
         level = curvature.level(like)
+        self.damping = damping * self._units(level, rows) if damping else np.zeros(design.size)
+        """What is added to the diagonal, as in the Levenberg-Marquardt method."""
         self._by_row = not isinstance(curvature, CoupledCurvature)
         self.constant = level[0] if rows is None and self._by_row and is_constant(level) else None
         """The curvature, if every row has the same."""
@@ -74,10 +70,21 @@ class NormalEquations:
         self.single = rough and self._by_row and not kinked and self._suits_single_precision()
         """Whether H is formed in single precision."""
 
+    def _units(self, level: Array, rows: Array | None) -> Array:
+        """Return the squared size of each column, by which it is damped."""
+        design = self.design
+        if not design.at_mean and level.any():
+            # A huge row says nothing of a column's size once it has lost its curvature.
+            weights = level * (design.weights if rows is None else design.weights[rows])
+            squares = design.squares(weights / weights.sum(), rows)
+            return np.where(squares > 0, np.minimum(squares, design.scale**2), design.scale**2)
+        # Unpenalised, only the exact scales keep an iterative solution at the least norm.
+        return (design.scale if self.direct or self.penalised else design.exact_scale) ** 2
+
     def _has_weak_directions(self) -> bool:
         """Say whether damping each column alone would swamp directions that `solve` can resolve."""
         if self.direct:
-            return not self.design.rank.well_conditioned
+            return self.design.at_mean and not self.design.rank.well_conditioned
         return self.design.sparsity.collinear is not None
 
     def _suits_single_precision(self) -> bool:

@@ -71,7 +71,7 @@ class Multinomial(BoundedLoss, of.Likelihood):
 
     def curvature(self, p: Array, y: Array) -> of.Curvature:
         shares = self.probabilities(p)
-        if not _wild(p):
+        if not (of.dot(shares, shares) > (1 - _SMALL_LOSS) * len(p) or _wild(p)):
             along = np.full(len(p), _TRACE - 1, p.dtype)
             return of.Curvature(shares, ((along, shares),), ignores_shift=True)
         # The same without cancellation: the others' spread, and their contest with the top class.
