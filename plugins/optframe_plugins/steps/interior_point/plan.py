@@ -43,6 +43,8 @@ def plan(problem: of.Problem, selected: int | None = None) -> Plan:
     rows = parts * (rows + design.d * (len(problem.terms) - len(operators)))
     size, vectors = parts * design.size, tuning.ENTRY_WORK * rows * outputs
     best = Plan(Form.DENSE, _dense_work(rows // parts, size * outputs) + vectors)
+    if rows * size * outputs**2 > tuning.MOST_QR_ENTRIES:
+        best = Plan(Form.DENSE, math.inf)
     if outputs > 1 and _shares_outputs(problem, theta[: design.d]):
         work = _dense_work(rows, size) + _dense_work(rows + size + outputs, rows) + vectors
         best = Plan(Form.SHARED, work) if work < best.work else best

@@ -190,8 +190,8 @@ class Program:
         return self._problem.feasible(of.Point(self._problem, theta).with_coef(W))
 
     def _dual(self, length: float) -> Array:
-        dual: Array = self._loss.dual(length)
-        dual = dual / of.per_row(self._weights, dual)
+        weighted = self._loss.dual(length)
+        dual: Array = weighted / of.per_row(self._weights, weighted)
         if self._selection is None or self._rest is None:
             return dual
         whole: Array = self._selection.rest * self._rest.dual(length)

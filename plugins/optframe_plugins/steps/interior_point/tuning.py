@@ -32,13 +32,14 @@ LAST_GAP = 1e-10
 MODEL_ERROR = 0.75
 """A step is halved until the smooth parts' curvature undoes less than this share of its gain."""
 MOST_HALVINGS = 40
+"""After so many, a step is too short to matter."""
 
 DENSE_WORK = 3e7
 """Up to this work for an iteration, sparse matrices are made dense."""
 DENSE_SHARE = 0.03
 """A sparse system with this share of its entries would fill in, so it is factorised as dense."""
-MOST_ENTRIES = 2**23
-"""The most entries in any matrix."""
+MOST_ENTRIES, MOST_QR_ENTRIES = 2**23, 2**24
+"""The most entries in a matrix of each iteration, and in the one that QR may need."""
 LIFT = 1e-13
 """The share by which a sparse system's diagonal is raised, since it may be singular."""
 SCALING_ROUNDS = 8
