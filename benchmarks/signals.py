@@ -9,6 +9,7 @@ about as quickly as it gets there, its time includes that proof.
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from time import perf_counter
 
 import numpy as np
@@ -114,6 +115,12 @@ def chambolle_pock(n, data_prox, strength, step, dtype, watch):
         return
 
 
+def tuned(n, data_prox, strength, steps, dtype):
+    """Return PyProximal at the steps that are best for the tighter and the looser accuracy."""
+    run = partial(chambolle_pock, n, data_prox, strength)
+    return {f"PyProximal, step {step}": partial(run, step, dtype) for step in steps}
+
+
 def tv_mri(n, rng):
     (A, y), strength = k_space(n, rng), 0.005
     tv = of.penalty("tv", strength=2 * strength / len(y), shape=(n, n))
@@ -125,7 +132,7 @@ def tv_mri(n, rng):
         lambda: of.Problem(A, y, "squared", tv, intercept=False),
         lambda w: np.linalg.norm(A @ w - y) ** 2 / 2 + strength * variation(w, n),
         (1e-4, 1e-5),
-        {"PyProximal": lambda watch: chambolle_pock(n, prox, strength, 1.0, complex, watch)},
+        tuned(n, prox, strength, (0.3, 0.7), complex),
     )
 
 
@@ -145,8 +152,8 @@ def tv_denoising(n, rng):
         lambda: of.Problem(sparse.eye_array(n * n), y, "squared", tv, intercept=False),
         lambda w: np.linalg.norm(w - y) ** 2 / 2 + 0.1 * variation(w, n),
         (1e-4, 1e-5),
-        {"PyProximal": lambda watch: chambolle_pock(n, prox, 0.1, 0.02, float, watch)},
-        {"scikit-image": (chambolle, list(np.geomspace(500, 8000, 9)))},
+        tuned(n, prox, 0.1, (0.035, 0.07), float),
+        {"scikit-image": (chambolle, list(np.geomspace(700, 5600, 7)))},
     )
 
 

@@ -35,7 +35,7 @@ class Chebyshev(of.Loss):
         allowed = of.row_norm(u).sum() <= _budget(weights) * (1 + rounding)
         return of.row_dot(u, y) + (0 if allowed else np.inf)
 
-    def conic(self, y: Array, *, weights: Array) -> "of.Conic":
+    def conic(self, y: Array, *, weights: Array) -> of.Conic:
         return (of.Peak(y, weights / weights.max()),)
 
     def envelope(self, width: float) -> of.Loss:

@@ -72,7 +72,7 @@ class Box(Composable):
         lower, upper = self._bounds(Z)
         return float((Z * np.where(Z > 0, upper, np.where(Z < 0, lower, 0))).sum())
 
-    def conic(self, W: Array) -> "of.Conic":
+    def conic(self, W: Array) -> of.Conic:
         lower, upper = self._bounds(W)
         # Equal bounds leave no interior, so they are one ramp that forbids both sides.
         fixed = lower == upper

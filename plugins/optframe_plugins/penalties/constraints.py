@@ -77,7 +77,7 @@ class Equal(Composable):
     def conjugate(self, Z: Array) -> float:
         return of.dot(Z, self._target(Z))
 
-    def conic(self, W: Array) -> "of.Conic":
+    def conic(self, W: Array) -> of.Conic:
         return (of.Cone(self._target(W), np.inf, groups=np.arange(W.size).reshape(W.shape)),)
 
     def blocks(self, d: int) -> Array:
@@ -123,5 +123,5 @@ class Ball(Composable):
     def conjugate(self, Z: Array) -> float:
         return float(self.radius * of.norm(Z)) + of.dot(Z, self._centre(Z))
 
-    def conic(self, W: Array) -> "of.Conic":
+    def conic(self, W: Array) -> of.Conic:
         return (of.Cone(self._centre(W), np.inf, self.radius, groups=np.zeros(len(W), int)),)

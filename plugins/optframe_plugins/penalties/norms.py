@@ -47,7 +47,7 @@ class _SumOfNorms(WeightedPenalty):
     def conjugate(self, Z: Array) -> float:
         return 0.0 if (self._norms(Z) <= self._strengths(Z)).all() else np.inf
 
-    def conic(self, W: Array) -> "of.Conic":
+    def conic(self, W: Array) -> of.Conic:
         groups = self._entry_groups(W)
         slopes = np.zeros(groups.max() + 1)
         slopes[groups] = self._strengths(W)

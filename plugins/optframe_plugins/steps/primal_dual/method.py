@@ -44,7 +44,8 @@ def primal_dual(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
         lost = of.EPS * splitting.size(iterate.theta)
         if not (primal > lost or (duals > lost * stiffness).any()):
             return
-        stiffness = _balanced(stiffness, primal, duals)
+        wanted = _balanced(stiffness, primal, duals)
+        stiffness = wanted if total <= tuning.EARLY else np.sqrt(stiffness * wanted)
         if outcome.primal_error < min(polish_at, outcome.dual_error):
             iterate = yield from _polished(splitting, outcome, stiffness, total)
             polish_at = next(goals)
@@ -104,12 +105,11 @@ def _polished(
 
 
 def _balanced(stiffness: Array, primal: float, duals: Array) -> Array:
-    """Move halfway, in ratio, to the stiffness at which both sides have equally far to go."""
+    """Return the stiffness at which both sides have equally far to go."""
     if not (primal and duals.any()):
         # One side is held by a kink, and only larger steps on the other will free it.
-        return stiffness * (1 / tuning.POLISH_FACTOR if primal else tuning.POLISH_FACTOR)
-    wanted = np.maximum(duals, tuning.LEAST_SHARE * duals.max()) / primal
-    return np.asarray(np.sqrt(stiffness * wanted))
+        return stiffness * (1 / tuning.HELD_FACTOR if primal else tuning.HELD_FACTOR)
+    return np.asarray(np.maximum(duals, tuning.LEAST_SHARE * duals.max()) / primal)
 
 
 def _first_iterate(splitting: Splitting, start: of.Point) -> Iterate:

@@ -25,6 +25,10 @@ HOPE = 0.1
 
 FIRST_STIFFNESS = 0.1
 """A block's first stiffness, as a share of the loss's own at the start."""
+EARLY = 100
+"""For so many iterations each restart takes the balance that it finds; later it goes halfway."""
+HELD_FACTOR = 9
+"""The change of balance after an epoch in which one side did not move at all."""
 LEAST_SHARE = 0.1
 """No block's stiffness falls below this share of the largest: an idle one may be needed yet."""
 
