@@ -77,7 +77,7 @@ SUBJECTS = [
         scad={"strength": 0.2},
         slope={"strength": 0.1},
     ),
-    Subject("gd with a rate", partial(of.step, "gd", rate=0.2), ("steps/gradient_descent",)),
+    Subject("gd with a rate", partial(of.step, "gd", rate=1.5), ("steps/gradient_descent",)),
     Subject("mm", partial(of.step, "mm"), ("steps/mm", "steps/anderson")),
     Subject("log_cosh", partial(LogCosh, 1.5), ("optframe_example",)),
     Subject("jensen", lambda: (Jensen(), of.loss("exponential")), ("optframe_example",)),

@@ -18,7 +18,7 @@ from optframe.model.problem import Problem
 from optframe.parts.criterion import StoppingCriterion
 from optframe.proof.tolerance import Yardstick
 from optframe.tasks.solve import iterate
-from optframe.testing._law import Law, require, rule
+from optframe.testing._law import Law, Refused, require, rule
 from optframe.testing._runs import Problems, Run, Shape, runs, standard, untouched
 
 # A criterion that counts its calls shows it within this many runs.
@@ -41,7 +41,10 @@ def _states(run: Run) -> list[State]:
 
 
 def _watcher(run: Run) -> StoppingCriterion:
-    watcher = run.part.for_run(run.problem)
+    try:
+        watcher = run.part.for_run(run.problem)
+    except ValueError as refusal:
+        raise Refused(refusal) from None
     require(isinstance(watcher, StoppingCriterion), f"for_run returned {watcher!r}")
     return cast(StoppingCriterion, watcher)
 

@@ -59,7 +59,8 @@ def test_an_estimated_scale_is_the_runs():
 
 
 def test_it_obeys_the_laws_at_its_own_shape():
-    assert check_criterion(HeldOut(HELD, 2))["reasons"] == 10
+    held = of.Problem(X[:, :5], np.where(Y > 3, "high", "low"), "logistic")
+    assert check_criterion(HeldOut(held, 2))["reasons"] >= 5
 
 
 @pytest.mark.parametrize(

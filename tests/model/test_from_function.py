@@ -100,6 +100,12 @@ def test_no_other_point_is_called_optimal(arguments, least, step):
     assert not result.converged or result.objective == pytest.approx(least, rel=2e-8)
 
 
+def test_a_solution_is_a_start():
+    problem = F(lambda x: ((x - TENSOR) ** 2).sum() + 1, 0 * TENSOR)
+    for start in (of.solve(problem), TENSOR + 1):
+        np.testing.assert_allclose(of.solve(problem, "gd", start=start).coef, TENSOR, atol=1e-4)
+
+
 def test_the_callers_arrays_are_left_alone():
     def value(x):
         x -= 1

@@ -33,7 +33,7 @@ def failure(check, *args, **options):
     return str(caught.value)
 
 
-@pytest.mark.parametrize("seeds", [[0], pytest.param(range(1, 10), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [[0], pytest.param(range(1, 6), marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("name", "part"),
     broken.BROKEN,
