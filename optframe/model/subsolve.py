@@ -2,6 +2,8 @@
 
 from itertools import islice
 
+import numpy as np
+
 from optframe.model.point import Point
 from optframe.numerics.rounding import no_higher
 
@@ -17,8 +19,10 @@ def subsolve(start: Point, tolerance: float) -> Point:
     point = problem.feasible(start)
     steps, lowest, idle = problem.substeps(point), point.objective, 0
     for point in islice(steps, _MOST_STEPS):
-        # A promise of zero only asks for a proof. For want of one, the step's own gain must do.
-        left = lowest - point.objective if point.promise == 0 else point.promise
+        left = point.promise
+        if left == 0:
+            # That only asks for a proof. For want of one, the rule must have moved and then halted.
+            left = None if np.array_equal(point.theta, start.theta) else lowest - point.objective
         if idle == _PATIENCE or (left is not None and abs(left) <= tolerance):
             break
         idle = idle + 1 if no_higher(lowest, point.objective) else 0

@@ -162,3 +162,9 @@ def test_the_weighted_median_is_that_of_repeated_rows():
 def test_a_penalty_shrinks_a_close_fit_without_losing_it(name, noise):
     result = fit(X, X @ W + noise * NOISE + OUTLIERS, name, of.penalty("l1", strength=0.05))
     assert_allclose(result.coef, W, atol=0.15)
+
+
+def test_a_lasso_on_targets_that_are_mostly_one_value_reaches_the_floor():
+    result = fit(X, 1.0 * (NOISE > -0.6), "huber", of.penalty("l1", strength=0.3))
+    assert result.loss.delta == pytest.approx(1e-9)
+    assert result.intercept == pytest.approx(1)
