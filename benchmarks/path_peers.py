@@ -114,6 +114,7 @@ class Glmnet:
         )
         y = job.y if job.events is None else np.c_[job.y, job.events]
         inputs = {"X": job.X, "y": y, "lambda": job.strengths * job.half / share}
+        self._session.run("0", {}, {}, libraries=["glmnet"])  # so that start-up is outside the cap
         try:
             found = self._session.run(
                 f"fit <- cv.{call}, foldid = folds)$glmnet.fit"

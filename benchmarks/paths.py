@@ -149,7 +149,7 @@ def compare(job: Job, rivals: list[Glmnet | PythonPeer], target: float, cap: flo
     over = "" if name else "over "
     return [
         f"{1e3 * own.seconds:.3g}",
-        name or "none gets there",
+        name or "none within the cap",
         f"{over}{1e3 * seconds:.4g}",
         f"{over}{ratio:.1f}x" + f" (**short** of {target}x)" * bool(ratio < target),
         default,
