@@ -84,7 +84,7 @@ class NormalEquations:
     def _has_weak_directions(self) -> bool:
         """Say whether damping each column alone would swamp directions that `solve` can resolve."""
         if self.direct:
-            return self.design.at_mean and not self.design.rank.well_conditioned
+            return not self.design.rank.well_conditioned
         return self.design.sparsity.collinear is not None
 
     def _suits_single_precision(self) -> bool:

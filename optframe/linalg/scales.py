@@ -56,4 +56,8 @@ def outlying_means(design: "Design") -> Array | None:
         return None
     sizes = np.abs(matrix.block(spread_rows(design.n, tuning.SCALE_ROWS)))
     outlying: Array = ((sizes > 0) & (sizes < small)).sum(axis=0) > (sizes >= small).sum(axis=0)
+    for j in np.flatnonzero(outlying):
+        # The small entries of a Gaussian bump have no common size, and no digits worth keeping.
+        quartile, median = np.quantile(sizes[sizes[:, j] > 0, j], [0.25, 0.5], method="lower")
+        outlying[j] = median < precision.OUTLYING_MEAN * quartile
     return outlying if outlying.any() else None

@@ -39,18 +39,21 @@ def test_ridge_on_very_many_levels_gives_shrunken_means():
     np.testing.assert_allclose(result.coef, means, atol=1e-12)
 
 
-@pytest.mark.parametrize("loss", ["squared", "logistic", "poisson", "multinomial"])
-@pytest.mark.parametrize("width", [0.15, 0.4])
+@pytest.mark.parametrize(
+    ("width", "loss"),
+    [(0.05, "logistic"), (0.05, "poisson"), (0.15, "squared"), (0.4, "multinomial")],
+)
 def test_overlapping_bumps_fit_as_well_as_the_directions_that_they_resolve(width, loss):
     rng = np.random.default_rng(0)
     x = rng.random(400)
-    X = np.exp(-(((x[:, None] - np.linspace(0, 1, 30)) / width) ** 2) / 2)
+    X = np.exp(-(((x[:, None] - np.linspace(0, 1, 80)) / width) ** 2) / 2)
     counts = rng.poisson(np.exp(np.sin(6 * x) / 2))
     y = {"logistic": counts > 0, "multinomial": np.minimum(counts, 2)}.get(loss, counts)
     vectors, values, _ = np.linalg.svd(X - X.mean(axis=0), False)
     fewer, more = (optimum(vectors[:, values > cut], y, loss) for cut in (1e-9, 1e-14))
     result = of.solve(of.Problem(X, y, loss))
     assert result.converged
+    assert result.iterations < 50
     assert "rank" in result.message
     assert more * (1 - 1e-4) < result.objective < fewer
 
