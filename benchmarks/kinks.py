@@ -102,10 +102,11 @@ def _trend(n: int, rng: np.random.Generator) -> Row:
 
 
 def _vda(table: tables.Table) -> Row:
+    """No specialist solves this problem, so it runs alone."""
     case = Case(
         tables.standardised(table[0]), table[1], ("vda", {}), (("group", {"strength": 0.03}),)
     )
-    return _race(case, peers.CLARABEL)
+    return command.median_seconds(partial(peers.OPTFRAME.fit, case, ACCURACY)), *_fastest({})
 
 
 def _jobs(quick: bool, rng: np.random.Generator) -> Iterator[tuple[str, Callable[[], Row]]]:

@@ -211,6 +211,10 @@ def separable(case, problem):
         return program.solve(solver="CLARABEL" if X.dtype.kind == "c" else "SCIPY") > 0.5
 
 
+def regime_of(seed):
+    return list(routes.REGIMES)[seed % len(routes.REGIMES)]
+
+
 def tuned_faults(seed, regime):
     """Return a seed's faults under a regime of tuning, and the routes that its solve entered."""
     case = random_case(seed)
@@ -224,7 +228,7 @@ def tuned_faults(seed, regime):
 def main(first, last):
     counts, entered = Counter(), Counter(dict.fromkeys(routes.ROUTES, 0))
     for seed in range(first, last):
-        regime = list(routes.REGIMES)[seed % len(routes.REGIMES)]
+        regime = regime_of(seed)
         try:
             result, found, taken = tuned_faults(seed, regime)
         except Exception as error:

@@ -85,8 +85,8 @@ def test_wide_columns_of_very_unlike_sizes_are_solved(loss, penalty, seed):
 @pytest.mark.slow
 def test_small_problems_take_every_tuned_route_and_stay_right():
     entered = set()
-    for seed in range(1000, 1400):
-        _, faults, taken = sweep.tuned_faults(seed, list(routes.REGIMES)[1 + seed % 3 // 2])
+    for seed in range(900):
+        _, faults, taken = sweep.tuned_faults(seed, sweep.regime_of(seed))
         assert set(faults) <= {"no reference"}, seed
         entered |= taken
     assert entered == set(routes.ROUTES)
