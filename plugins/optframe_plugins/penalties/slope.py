@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 
 import optframe as of
@@ -45,6 +44,8 @@ class Slope(of.Penalty):
         return float(self._strengths(W.size) @ _descending(W))
 
     def prox(self, W: Array, step: Any) -> Array:
+        from scipy.optimize import isotonic_regression  # too slow to load for every solve
+
         # Shrinking must keep the moduli in order, so those that would cross are pooled.
         sizes = np.abs(W).ravel()
         order, shrunk = np.argsort(-sizes), np.empty_like(sizes)
