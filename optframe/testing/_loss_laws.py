@@ -212,6 +212,18 @@ def start(loss: Loss) -> None:
         require(not narrower, f"{first.label} takes no {form} data")
 
 
+@rule("extension", "it is a smooth convex loss, with this one's value wherever that is finite.")
+def extension(case: Segment) -> None:
+    f = _loss(case)
+    wider, points = replace(f, part=f.part.extension()), case.around(case.a)
+    require(wider.part.smooth and wider.part.convex, f"{wider.part!r} is not smooth and convex")
+    values = f.each("value", points)
+    needs((inside := np.isfinite(values)).any())
+    errors = np.abs(wider.each("value", points) - values)
+    wrong = inside & ~(errors <= INEXACT * f.rounding(points, values))
+    require(not wrong.any(), f"at {f.describe(points[wrong.argmax()])} the two values differ")
+
+
 @rule("initial", "it returns a point of the problem that it is given, with a finite loss.")
 def initial(run: Run) -> None:
     point = run.part.initial(run.problem)
@@ -262,6 +274,7 @@ def loss_laws(loss: Loss, problems: Problems | None = None) -> Iterator[Law]:
     whole = runs(loss, strategies.problems(loss) if problems is None else problems)
     optional = [
         (loss.provides(Loss.initial), initial.over(whole, 10)),
+        (loss.provides(Loss.extension), extension.over(ordinary, 20)),
         (loss.provides(Loss.admit), admit.over(whole, 10)),
         (loss.provides(Loss.arrange), arrange.over(whole, 10)),
         (loss.provides(Loss.envelope), envelope.over(segments)),

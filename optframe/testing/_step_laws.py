@@ -64,7 +64,7 @@ def proposals(run: Run) -> None:
 
 @rule(
     "inputs_untouched",
-    "`theta -= ...` overwrites the start, or a point already handed out; build a new array.",
+    "`*=` or `out=` on a point's gradient or predictions changes the point; build a new array.",
 )
 def inputs_untouched(run: Run) -> None:
     with ExitStack() as watched:

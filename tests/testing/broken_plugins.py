@@ -219,6 +219,12 @@ class ArrangesWithoutWeights(Variance):
         return super().gradient(p, y, weights)
 
 
+@breaks("extension")
+class ExtendedByAnotherLoss(Huber):
+    def extension(self):
+        return Squared()
+
+
 @breaks("mean")
 class CentredMean(Squared):
     def mean(self, p):
@@ -565,12 +571,9 @@ class StalePredictions(FixedRate):
 
 
 @breaks("inputs_untouched")
-class ReusesOneArray(FixedRate):
-    def steps(self, problem, start):
-        theta = start.theta.copy()
-        while True:
-            theta -= 0.1 * of.Point(problem, theta).gradient
-            yield of.Point(problem, theta)
+class NegatesTheGradientInPlace(FixedRate):
+    def direction(self, point):
+        return np.negative(point.gradient, out=point.gradient)
 
 
 @breaks("stateless")

@@ -75,6 +75,7 @@ def test_every_member_of_an_interface_has_a_law():
         "textbook",
         "subsolver",
         "follow",
+        "together",
         "label",
         "provides",
         "tested",
