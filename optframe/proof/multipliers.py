@@ -66,7 +66,7 @@ def multipliers(point: Point, image: Array | None = None) -> Multipliers:
         slack += problem.terms[j].value(W) - part.outer.value(near) - dot(values[j], inside - near)
     imbalance = image.copy()
     imbalance[:d] += sum(pulls)
-    held = pinned if pinned.ndim == 1 else pinned.all(axis=1)
+    held = pinned if pinned.ndim == 1 else np.asarray(pinned.all(axis=1))
     return Multipliers(values, imbalance, max(slack, 0.0), held, image, hidden)
 
 

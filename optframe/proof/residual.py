@@ -173,8 +173,9 @@ def _fading(point: Point, p: Array, change: Array, rows: Array | None, here: Cur
     ahead, level = point.problem.curvature(p + change, rows), here.level(p)
     fading: Array = ahead.level(p) < thresholds.LASTING * level
     if isinstance(here, CoupledCurvature):
-        now, then = (point.problem.design.mean_dot(change, c.apply(change)) for c in (here, ahead))
-        return np.full(len(p), fading.any() or then < thresholds.LASTING * now)
+        design = point.problem.design
+        first, last = (design.mean_dot(change, c.apply(change)) for c in (here, ahead))
+        return np.full(len(p), fading.any() or last < thresholds.LASTING * first)
     if p.ndim == 1:
         return fading
     # One class of many can drift apart while the row as a whole keeps its curvature.

@@ -39,7 +39,7 @@ class Members:
             raise ValueError(f"X must have shape (members, n, d) or (n, d), not {X.shape}")
         self._X = X
         source = X if self._shared is None else self._shared
-        self.n, self.d = source.shape[-2:]
+        self.n, self.d = map(int, source.shape[-2:])
         y = y if isinstance(y, np.ma.MaskedArray) else np.asarray(y)
         weights = None if weights is None else as_numbers(weights, "weights")
         self.count = _count(None if self._shared else len(X), y, weights, self.n)
