@@ -165,6 +165,6 @@ def test_a_penalty_shrinks_a_close_fit_without_losing_it(name, noise):
 
 
 def test_a_lasso_on_targets_that_are_mostly_one_value_reaches_the_floor():
-    result = fit(X, 1.0 * (NOISE > -0.6), "huber", of.penalty("l1", strength=0.3))
+    result = fit(X, 1.0 * (np.arange(80) % 4 > 0), "huber", of.penalty("l1", strength=0.3))
     assert result.loss.delta == pytest.approx(1e-9)
     assert result.intercept == pytest.approx(1)
