@@ -210,7 +210,7 @@ def test_fit_needs_no_more_memory_than_solve(estimator, dtype):
 
 
 def test_vda_keeps_sparse_data_sparse():
-    X = sparse.random_array((4000, 5000), density=1e-3, rng=0, format="csr")
+    X = sparse.random_array((4000, 5000), density=1e-3, random_state=0, format="csr")
     estimator = VDA(stop=of.stop.MaxIterations(1), step="gd")
     assert peak_memory(lambda: estimator.fit(X, np.arange(4000) % 3)) < 4000 * 5000
 
