@@ -18,6 +18,7 @@ from optframe_plugins.steps.active_set.trail import Trail
 from optframe_plugins.steps.active_set.working_set import WorkingSet, on_coordinates
 
 # A softmax's Hessian is singular, and where it is confident, cancellation makes it indefinite.
+# Coordinates with no kink to stop them get this much more stiffness.
 _DAMPING = math.sqrt(of.EPS)
 
 
@@ -178,5 +179,6 @@ class SmoothFitter:
             for other, bend in zip(members[: c + 1], bends, strict=False):
                 block = self._columns.cross(self._column[own], bend, self._column[other])
                 hessian[own[:, None], other], hessian[other[:, None], own] = block, block.T
-        hessian.flat[:: len(hessian) + 1] *= 1 + _DAMPING
+        free = np.flatnonzero(self._kinks == 0)
+        hessian[free, free] *= 1 + _DAMPING
         return hessian
