@@ -122,8 +122,12 @@ class TestOnACluster:
     )
     def test_fits_equal_those_in_memory(self, client, loss, penalty, target, dtype):
         X, y = example(dtype=dtype)
-        expected = of.solve(of.Problem(X, target(y), loss, penalty))
-        found = of.solve(of.Problem(held := chunked(X).persist(), target(y), loss, penalty))
+        # The two may take different routes, whose coefficients agree only as far as they are asked.
+        held = chunked(X).persist()
+        found, expected = (
+            of.solve(of.Problem(Z, target(y), loss, penalty), stop=of.stop.Optimal(1e-11))
+            for Z in (held, X)
+        )
         assert_same_fit(found, expected)
         np.testing.assert_array_equal(found.coef == 0, expected.coef == 0)
         if found.classes is not None:
