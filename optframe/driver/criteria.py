@@ -27,15 +27,21 @@ class Optimal(_BuiltIn):
 
     def check(self, state: State) -> str | None:
         tol = state.default_tolerance if self.tol is None else self.tol
-        for name, error in (("gap", state.gap), ("optimality residual", state.residual)):
+        for is_gap, error in ((True, state.gap), (False, state.residual)):
             # The scale is at most the objective, and both it and the floor take time to find.
             if error is None or error == float("inf"):
                 continue
             if error <= tol * abs(state.objective) and error <= tol * state.scale:
-                return f"the {name} {error:.2g} is within {tol:g} of the objective"
+                return proof_message(is_gap, error, tol)
             if error <= tol * state.scale + state.floor:
-                return f"the {name} {error:.2g} is within rounding error ({state.floor:.2g})"
+                return proof_message(is_gap, error, None)
         return None
+
+
+def proof_message(is_gap: bool, error: float, tol: float | None) -> str:
+    """Say why a fit is optimal: by a relative tolerance, or with None by the rounding floor."""
+    why = "within rounding error" if tol is None else f"at most {tol:g} times the objective"
+    return f"the {'gap' if is_gap else 'optimality residual'} {error:.2g} is {why}"
 
 
 @dataclass(frozen=True)

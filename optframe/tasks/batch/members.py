@@ -94,6 +94,8 @@ class Members:
             raise ValueError(f"in member {member}, {error}") from None
         problem = Problem.assembled(*parts, self._loss, self._penalty)
         problem.matrix = matrix
+        if not self._loss.quadratic:
+            problem.design = problem.design.without_outlying_centres()
         return problem
 
     def ridge(self) -> Array | None:

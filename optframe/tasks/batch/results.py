@@ -6,6 +6,7 @@ from typing import overload
 
 import numpy as np
 
+from optframe.driver.criteria import proof_message
 from optframe.driver.result import History, Result
 from optframe.driver.state import Status
 from optframe.numerics.algebra import Array
@@ -41,7 +42,6 @@ class BatchResults(Sequence[Result]):
             return self._alone[member]
         objective, error = float(self.objectives[member]), float(self._errors[member])
         gap = None if self._template.gap is None else error
-        name = "optimality residual" if gap is None else "gap"
         return replace(
             self._template,
             coef=self.coefs[member].copy(),
@@ -49,7 +49,7 @@ class BatchResults(Sequence[Result]):
             objective=objective,
             gap=gap,
             status=Status.OPTIMAL,
-            message=f"the {name} {error:.2g} is within {self._tolerance:g} of the objective",
+            message=proof_message(gap is not None, error, self._tolerance),
             iterations=0,
             history=History(np.array([objective]), np.array([gap], float), np.zeros(1)),
         )
