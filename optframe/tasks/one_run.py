@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from optframe.driver.criteria import MaxIterations, Optimal
+from optframe.driver.criteria import MaxIterations, Optimal, proof_message
 from optframe.driver.progress import Bar
 from optframe.driver.result import History, Result
 from optframe.driver.state import Status, default_tolerance
@@ -72,7 +72,6 @@ class Fit:
         objectives = ledger.mean_losses[pair] + ledger.strengths[number] * ledger.penalties[pair]
         error, has_gap = float(ledger.errors[number]), ledger.template.gap is not None
         gaps = np.maximum(objectives - objectives[1] + (error if has_gap else np.nan), 0)
-        name = "gap" if has_gap else "optimality residual"
         if loss.provides(Loss.absorb):
             loss, intercept = loss.absorb(float(intercept)), 0 * intercept
         return replace(
@@ -81,7 +80,7 @@ class Fit:
             intercept=intercept,
             objective=float(objectives[1]),
             gap=error if has_gap else None,
-            message=f"the {name} {error:.2g} is within {ledger.tolerance:g} of the objective",
+            message=proof_message(has_gap, error, ledger.tolerance),
             history=History(objectives, gaps, np.array([0, ledger.times[number]])),
             loss=loss,
         )
