@@ -18,6 +18,7 @@ STEPS = {
     "`newton`": of.step("newton"),
     "`mm`": of.step("mm"),
     "`gd`": of.step("gd"),
+    "`primal_dual`": of.step("primal_dual"),
     "`newton` with a rate": of.step("newton", rate=0.5),
     "plain `mm`": of.step("mm", accelerate=False),
     "`gd` with a rate": of.step("gd", rate=0.01),
@@ -26,37 +27,51 @@ TARGETS = {
     "numbers": "numbers",
     "nonnegative": "numbers ≥ 0",
     "positive": "numbers > 0",
+    "proportions": "0 to 1",
     "binary": "two labels",
+    "ordered": "ordered labels",
     "classes": "labels",
 }
 
+# What stands for a required parameter that is not a number.
+REQUIRED = {"operator": np.ones((1, 2)), "value": 0, "shape": (2,)}
+
 
 def built_in(kind: str) -> dict[str, Any]:
-    """Build each part that ships with optframe and takes only numbers, keyed by its signature."""
+    """Build each part that ships with optframe, keyed by its signature."""
     parts = {}
     for entry in of.registry.entries(kind):
         if entry.factory in vars(optframe_plugins).values() and entry.name != "autodiff":
             parameters = inspect.signature(entry.factory).parameters.values()
-            needed = {p.name: 0.5 for p in parameters if p.default is p.empty}
+            needed = {p.name: REQUIRED.get(p.name, 0.5) for p in parameters if p.default is p.empty}
             shown = (p.name if p.name in needed else f"{p.name}={p.default}" for p in parameters)
             parts[f"{entry.name}({', '.join(shown)})".removesuffix("()")] = entry.factory(**needed)
     return parts
+
+
+def targets(loss: of.Loss) -> Any:
+    if loss.domain.labelled:
+        return TWO
+    return POSITIVE - 1 if loss.domain.target == "proportions" else POSITIVE
+
+
+def problem(loss: of.Loss, penalty: Any, X: Any = X, y: Any = None) -> of.Problem:
+    data = {"event": np.ones(12, bool)} if "event" in loss.domain.data else None
+    return of.Problem(X, targets(loss) if y is None else y, loss, penalty, data=data)
 
 
 def works(
     loss: of.Loss, penalty: Any = None, step: Any = "newton", X: Any = X, y: Any = None
 ) -> bool:
     """Say whether a first step can be taken."""
-    y = (TWO if loss.domain.labelled else POSITIVE) if y is None else y
     try:
-        return next(of.iterate(of.Problem(X, y, loss, penalty), step), None) is not None
+        return next(of.iterate(problem(loss, penalty, X, y), step), None) is not None
     except (TypeError, ValueError):
         return False
 
 
 def has_gap(loss: of.Loss, penalty: of.Penalty | None) -> bool:
-    problem = of.Problem(X, TWO if loss.domain.labelled else POSITIVE, loss, penalty)
-    return of.solve(problem, stop=of.stop.MaxIterations(1)).gap is not None
+    return of.solve(problem(loss, penalty), stop=of.stop.MaxIterations(1)).gap is not None
 
 
 def table(parts: dict[str, Any], columns: dict[str, Callable[[Any], bool | str]]) -> str:
@@ -77,7 +92,7 @@ def by_name(parts: dict[str, Any]) -> dict[str, Any]:
 
 def pairing(penalty: of.Penalty | None) -> Callable[[of.Loss], str]:
     def probe(loss: of.Loss) -> str:
-        if not all(works(loss, penalty, step) for step in ("newton", "mm", "gd")):
+        if not works(loss, penalty):
             return "no"
         return "gap" if has_gap(loss, penalty) else "residual"
 
@@ -102,9 +117,9 @@ def page() -> str:
         "smooth": lambda penalty: penalty.smooth,
     }
     weak = {
-        name: of.penalty("box", lower=-1, upper=1) if name == "box" else part.with_strength(0.01)
+        name: part.with_strength(0.01) if hasattr(part, "strength") else part
         for name, part in by_name(penalties).items()
-    }
+    } | {"box": of.penalty("box", lower=-1, upper=1)}
     weak["l1 + ridge"] = weak["l1"] + weak["ridge"]
     pairings = {"none": pairing(None)} | {f"`{name}`": pairing(p) for name, p in weak.items()}
     steps = {name: lambda loss, step=step: works(loss, step=step) for name, step in STEPS.items()}
@@ -126,8 +141,8 @@ The formulas are under [Mathematics](mathematics.md).
 
 ## Losses with penalties
 
-An entry means that `newton`, `mm` and `gd` all take the pair, and names what
-[decides convergence](statuses.md): a proven gap, or the optimality residual.
+An entry names what [decides convergence](statuses.md) under the default step: a proven gap, or the
+optimality residual.
 
 {table(by_name(losses), pairings)}
 

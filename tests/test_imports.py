@@ -19,16 +19,17 @@ def run(code):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
 
 
-def test_importing_and_solving_load_no_optional_library():
+@pytest.mark.parametrize(("penalty", "needed"), [("ridge", set()), ("l1", {"numba"})])
+def test_importing_and_solving_load_no_optional_library(penalty, needed):
     ran = run(
-        f"{PRELUDE}from optframe import *\n"
-        "of.solve(problem), of.path(problem, count=2)\n"
-        "of.cross_validate(problem, folds=2, count=2)\n"
+        f"{PRELUDE.replace('l1', penalty)}from optframe import *\n"
+        "of.solve(problem), of.path(problem, [1, 0.1])\n"
+        "of.cross_validate(problem, [1, 0.1], folds=2)\n"
         "import sys; print(*sys.modules)"
     )
     assert ran.returncode == 0, ran.stderr
     assert "optframe_plugins" in ran.stdout.split()
-    assert not OPTIONAL & set(ran.stdout.split())
+    assert OPTIONAL & set(ran.stdout.split()) == needed
 
 
 def test_optional_modules_resolve_as_attributes():

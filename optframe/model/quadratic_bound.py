@@ -9,7 +9,7 @@ import numpy as np
 from optframe.model.local_model import LocalModel, penalty_bound
 from optframe.model.point import Point
 from optframe.model.problem import Problem
-from optframe.numerics.algebra import Array, ratio, row_dot, row_norm
+from optframe.numerics.algebra import Array, ratio, row_dot, row_norm, typical
 from optframe.numerics.curvature import Curvature
 from optframe.parts.majorizer import Majorizer, Surrogate
 from optframe.parts.part import returned
@@ -18,6 +18,8 @@ from optframe.parts.part import returned
 _RADIUS_SLACK = 1e-9
 # A row on a kink is pinned. Were it any stiffer, the other rows would drown in its rounding.
 _STIFFEST = 1e12
+# A flat row gets this share of a typical weight, or rounding would set the step that it allows.
+_FLATTEST = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +84,7 @@ class _QuadraticSurrogate:
         weight = np.broadcast_to(bound.weight, len(bound.at)).astype(float)
         size = np.abs(bound.at).max() or np.median(np.abs(start.problem.y)) or 1
         stiffest = _STIFFEST * (np.abs(bound.gradient).max() or 1) / size
+        weight[weight == 0] = _FLATTEST * min(typical(weight), stiffest)
         gradient = bound.gradient.astype(bound.at.dtype)
         model = LocalModel(bound.at, gradient, Curvature(2 * np.minimum(weight, stiffest)))
         best = model.minimize(start)

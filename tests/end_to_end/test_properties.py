@@ -174,7 +174,16 @@ def test_monotone_rules_never_propose_a_rise(dtype, data, seed, accelerate, pena
         values = [point.objective for point in [start, *islice(rule.steps(problem, start), 10)]]
     assert rule.monotone
     assert np.diff(values).max() <= 1e-12 * values[0]
-    assert values[-1] < values[0]
+    assert values[-1] < values[0] or not (start.force or penalty)  # Tukey's may start on its flat
+
+
+@pytest.mark.parametrize("seed", [3, 8, 11])
+def test_mm_descends_where_fewer_rows_bend_than_there_are_coefficients(seed):
+    X, y, weights = dataset("tukey", np.complex128, seed)
+    problem = of.Problem(X, y, make("tukey"), weights=weights)
+    start = problem.point(normal(np.random.default_rng(seed), problem.coef_shape, X.dtype) / 3)
+    values = [p.objective for p in islice(of.step("mm", accelerate=False).steps(problem, start), 9)]
+    assert np.diff([start.objective, *values]).max() <= 1e-12
 
 
 @pytest.mark.parametrize("dtype", [np.complex64, np.complex128])

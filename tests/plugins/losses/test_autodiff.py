@@ -172,9 +172,9 @@ def test_lost_precision_is_refused():
 
 def test_another_librarys_function_gets_a_hint():
     pytest.importorskip("autograd")
-    from scipy.special import expit
+    from scipy.special import spence
 
-    loss = of.loss("autodiff", fn=lambda p, y: expit(p - y))
+    loss = of.loss("autodiff", fn=lambda p, y: spence(p + y))
     with pytest.raises(TypeError, match=r"written with autograd\.numpy"):
         loss.gradient(np.ones(2), np.ones(2))
 
