@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 import optframe as of
-import optframe_plugins
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(12, 2))
@@ -41,7 +40,7 @@ def built_in(kind: str) -> dict[str, Any]:
     """Build each part that ships with optframe, keyed by its signature."""
     parts = {}
     for entry in of.registry.entries(kind):
-        if entry.factory in vars(optframe_plugins).values() and entry.name != "autodiff":
+        if entry.factory.__module__.startswith("optframe_plugins") and entry.name != "autodiff":
             parameters = inspect.signature(entry.factory).parameters.values()
             needed = {p.name: REQUIRED.get(p.name, 0.5) for p in parameters if p.default is p.empty}
             shown = (p.name if p.name in needed else f"{p.name}={p.default}" for p in parameters)
@@ -63,9 +62,10 @@ def problem(loss: of.Loss, penalty: Any, X: Any = X, y: Any = None) -> of.Proble
 def works(
     loss: of.Loss, penalty: Any = None, step: Any = "newton", X: Any = X, y: Any = None
 ) -> bool:
-    """Say whether a first step can be taken."""
+    """Say whether a first step can be taken, or none is needed."""
     try:
-        return next(of.iterate(problem(loss, penalty, X, y), step), None) is not None
+        tiny = problem(loss, penalty, X, y)
+        return next(of.iterate(tiny, step), None) is not None or of.solve(tiny, step).converged
     except (TypeError, ValueError):
         return False
 
