@@ -20,7 +20,7 @@ SHARED_COLUMNS = 0.6
 """A subset of columns completes the last subset's Gram matrix if that has this share of them."""
 FAINT_COLUMNS = 8
 """Directions that a Gram matrix has lost are multiplied out so many at a time."""
-PAIRED, PAIRED_EACH = 30, 6
+PAIRED, PAIRED_EACH = 30, 2
 """With at most so many features and outputs, and features for each output, their Gram matrix is
 summed over pairs of each."""
 BENT_SHARE = 0.7

@@ -45,6 +45,10 @@ class Sparse(Matrix):
     def gram_cost(self) -> float:
         return min(self._sparse_gram_cost, super().gram_cost)
 
+    @property
+    def has_entries(self) -> bool:
+        return True  # the cost takes a pass to count
+
     @lazy
     def _sparse_gram_cost(self) -> float:
         stored, (n, d) = self._stored, self.shape

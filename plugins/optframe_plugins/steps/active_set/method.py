@@ -26,7 +26,10 @@ class _Run:
         self._trail, self._chosen = Trail(start, strengths), np.zeros(0, bool)
         design = start.problem.design
         tall = 0 if design.matrix.is_sparse else design.n
-        self._most = min(max(tuning.CACHED_COORDINATES, tall), tuning.MOST_COORDINATES)
+        real_vector = start.coef.ndim == 1 and start.coef.dtype.kind == "f"
+        swept = real_vector and penalty.groups is not None and start.problem.loss.quadratic
+        cached = tuning.GROUPED_COORDINATES if swept else tuning.CACHED_COORDINATES
+        self._most = min(max(cached, tall), tuning.MOST_COORDINATES)
 
     def fit(self, chosen: Array, numbers: Array, aim: float, duals: bool) -> of.Proposal | None:
         """Return fits on the chosen blocks, or None if another method would do better."""
@@ -57,7 +60,7 @@ def _stacked(rows: Array) -> Array:
 
 
 def _first_pulls(fitter: Fitter, start: of.Point, penalty: of.Separable) -> Array:
-    if isinstance(fitter, QuadraticFitter) and not start.coef.any():
+    if isinstance(fitter, QuadraticFitter) and fitter.slope is not None:
         return penalty.pulls(fitter.slope[None]).ravel()
     return penalty.pulls(_stacked(start.loss_gradient[: len(start.coef)])).ravel()
 
@@ -72,6 +75,17 @@ def _too_large(problem: of.Problem, candidates: Array) -> bool:
     # A fit seldom uses more blocks than X has rows.
     blocks = min(int(np.count_nonzero(candidates)), design.n)
     return bool(blocks * max(design.d / len(candidates), 1) > tuning.SINGLE_COORDINATES)
+
+
+def _point_of(fit: of.Proposal, problem: of.Problem) -> of.Point:
+    """Return a fit in the whole problem, predicted from its own columns if they are few."""
+    theta, design = problem.zeros(), problem.design
+    own = fit.thetas[0].T.reshape(-1, *theta.shape[1:])
+    if design.matrix.cost > tuning.LIFTED_COST and 2 * len(fit.features) < design.d:
+        few = problem.replace(penalty=None).restrict(fit.features)
+        return of.Point(few, own).lifted(problem, fit.features)
+    theta[design.parameters(fit.features)] = own
+    return of.Point(problem, theta)
 
 
 def steps(point: of.Point, penalty: of.Separable) -> Iterator[of.Point]:
@@ -92,9 +106,7 @@ def steps(point: of.Point, penalty: of.Separable) -> Iterator[of.Point]:
         aim = fine[0] if exact else tuning.ROUGH
         if (fit := run.fit(chosen, np.zeros(1, np.intp), aim, duals=False)) is None:
             return
-        theta = problem.zeros()
-        theta[design.parameters(fit.features)] = fit.thetas[0].T.reshape(-1, *theta.shape[1:])
-        point = of.Point(problem, theta)
+        point = _point_of(fit, problem)
         if not chosen.all():
             pulls = penalty.pulls(_stacked(point.loss_gradient[: design.d]))[0]
         missing = np.count_nonzero((pulls > (1 + aim) * penalty.norms) & ~chosen)

@@ -27,13 +27,19 @@ class QuadraticFitter:
         # The columns are centred, so the intercept is the same in every fit.
         mean = design.weights @ u if design.intercept else 0 * u[0]
         self._intercept = np.reshape(-mean / bend, -1)
-        # At an empty start the gradient is that one, and whoever comes next can use it too.
-        centred = not start.coef.any() and design.rms(start.derivative) <= _NEAR * design.rms(
-            u - mean
-        )
-        gradient = start.loss_gradient if centred else design.weighted_adjoint(u - mean)
-        self.slope = gradient[: design.d].T.reshape(-1, design.d)
-        """The gradient at the empty model."""
+        self._u, self.slope = u - mean, None
+        """`slope` is the gradient at the empty model, if that is the start."""
+        if not start.coef.any():
+            # Whoever comes next can use the start's own gradient too.
+            near = design.rms(start.derivative) <= _NEAR * design.rms(self._u)
+            gradient = start.loss_gradient if near else design.weighted_adjoint(self._u)
+            self.slope = gradient[: design.d].T.reshape(-1, design.d)
+
+    def _slope_of(self, features: Array) -> Array:
+        if self.slope is not None:
+            return np.asarray(self.slope[:, features])
+        gradient = self._problem.design.columns(features).weighted_adjoint(self._u)
+        return gradient[: len(features)].T.reshape(len(self._intercept), -1)
 
     def coordinates(self, working: WorkingSet) -> int:
         """Return the size of a working set's Hessian."""
@@ -48,7 +54,7 @@ class QuadraticFitter:
         self._hessian = self._bend * gram
         if self._complex:
             self._hessian, owners, grouped = _real_form(self._hessian), owners.repeat(2), True
-        self._empty_slope = self._reals(self.slope[:, working.features])
+        self._empty_slope = self._reals(self._slope_of(working.features))
         penalty = on_coordinates(self._penalty, working.blocks, owners, grouped)
         self._solver = (GroupSolver if grouped else EntrySolver)(self._hessian, penalty)
 
@@ -70,7 +76,7 @@ class QuadraticFitter:
         w = self._reals(trail.nearest(numbers[0], working.features))
         slope = self._empty_slope + w @ self._hessian
         fits = self._solver.minimize(trail.strengths[numbers], w, slope, aim)
-        thetas = np.empty((*fits.shape[:2], len(working.features) + intercept), self.slope.dtype)
+        thetas = np.empty((*fits.shape[:2], len(working.features) + intercept), self._u.dtype)
         thetas[..., working.columns] = fits.view(thetas.dtype)
         if intercept:
             thetas[..., -1] = self._intercept

@@ -4,11 +4,17 @@ CACHED_COORDINATES, MOST_COORDINATES = 1100, 2000
 """Past the first, sweeps over the columns are faster unless X is dense and tall; past the second,
 they always are."""
 
+GROUPED_COORDINATES = 500
+"""The first of those for a real group lasso, whose models take many iterations either way."""
+
 SINGLE_COORDINATES = 400
 """A single wide fit that may need more is left to those sweeps, which find its support sooner."""
 
 SAMPLED_ROWS_EACH, SAMPLED_COST = 200, 4e6
 """A single fit with so many rows for each column, and so many entries, is left to sampling."""
+
+LIFTED_COST = 1e6
+"""A product of so many entries is dearer than setting up a problem on the working set."""
 
 MOST_OUTPUTS = 32
 """A Hessian that couples outputs takes a product for each pair of them."""

@@ -1,11 +1,13 @@
 """The inner loop of coordinate descent. Importing this loads Numba, which caches what it compiles.
 
 A symmetric matrix H is known through a `state` that follows a vector v: `Z @ v`, then `less @ v`
-and `more @ v`, with the fields of `Columns`.
+and `more @ v`, with the fields of `Columns`. Unsigned indices spare the test for negative ones.
 """
 
 import math
 from typing import TYPE_CHECKING
+
+from numpy import uintp
 
 from optframe import Array
 from optframe_plugins.steps.compiled import callee, compiled
@@ -18,11 +20,11 @@ if TYPE_CHECKING:
 def _push(entries: Array, rows: Array, first: int, last: int, change: float, state: Array) -> None:
     """Add a multiple of one column to the state."""
     if len(rows):
-        for k in range(first, last):
-            state[rows[k]] += change * entries[k]
+        for k in range(uintp(first), uintp(last)):
+            state[uintp(rows[k])] += change * entries[k]
     else:
-        for k in range(last - first):
-            state[k] += change * entries[first + k]
+        for k in range(uintp(last - first)):
+            state[k] += change * entries[uintp(first) + k]
 
 
 @callee
@@ -30,11 +32,11 @@ def _pull(entries: Array, rows: Array, first: int, last: int, state: Array) -> f
     """Return the product of one column with the state."""
     total = 0.0
     if len(rows):
-        for k in range(first, last):
-            total += state[rows[k]] * entries[k]
+        for k in range(uintp(first), uintp(last)):
+            total += state[uintp(rows[k])] * entries[k]
     else:
-        for k in range(last - first):
-            total += state[k] * entries[first + k]
+        for k in range(uintp(last - first)):
+            total += state[k] * entries[uintp(first) + k]
     return total
 
 
