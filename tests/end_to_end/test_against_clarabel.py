@@ -41,7 +41,7 @@ HARD_SEEDS = [
     3251,
 ]
 # Optima that are zero, or all but zero, in double precision.
-NEAR_ZERO_SEEDS = [20234, 21536, 21912]
+NEAR_ZERO_SEEDS = [21536, 21912]
 
 
 @pytest.mark.parametrize(("loss", "penalty", "is_complex"), PAIRINGS)
@@ -68,6 +68,13 @@ def test_a_random_problem_is_solved_and_its_bound_holds(seed):
     reference = case.reference()
     assert np.isfinite(reference)
     assert not sweep.faults(case, reference)[1]
+
+
+def test_an_optimum_below_the_other_rows_rounding_is_reached_and_not_overclaimed():
+    # One row's loss is 2e-22, and the rest are exact but for that much. They may not excuse it.
+    result, faults = sweep.faults(case := sweep.random_case(20234), case.reference())
+    assert result.objective < 1e-21
+    assert set(faults) <= {"not converged"}
 
 
 @pytest.mark.parametrize("seed", range(6))

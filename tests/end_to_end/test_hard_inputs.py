@@ -218,6 +218,7 @@ def test_an_operator_penalty_sets_the_coefficient_of_a_vanishing_column(penalty,
     assert tiny.coef[3] == pytest.approx(tiny.coef[2], rel=1e-3)
 
 
+@pytest.mark.slow
 def test_a_wide_fit_on_a_ball_that_has_only_a_proximal_map_is_proven():
     class Ball(of.Penalty):
         def value(self, W):

@@ -105,6 +105,7 @@ def test_the_compiler_is_loaded_only_for_a_penalty_with_kinks(penalty, loaded):
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [4, 6, 9])
 def test_a_dear_hessian_is_rebuilt_once_it_stops_helping(seed):
     rng = np.random.default_rng(seed)

@@ -50,7 +50,9 @@ def check(problem):
 
 @pytest.mark.parametrize("strength", [0, 1e-7])
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("name", ["logistic", "huber", "poisson", "multinomial"])
+@pytest.mark.parametrize(
+    "name", ["logistic", "huber", "poisson", pytest.param("multinomial", marks=pytest.mark.slow)]
+)
 def test_the_optimum_is_reached_and_every_gap_holds(name, kind, strength):
     check(large_problem(name, kind, strength))
 
