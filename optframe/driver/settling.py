@@ -10,6 +10,8 @@ from optframe.parts.parameters import with_fields
 
 # With fewer rows than this for each coefficient, an unpenalised fit's residuals say little.
 _ROWS_EACH = 2
+# A first guess need only have the right power of this.
+_RAISE = 10
 
 
 @np.errstate(all="ignore")
@@ -58,10 +60,10 @@ def guessed(problem: Problem, earlier: Loss | None = None) -> Problem:
 
 
 def _in_the_units_of_y(point: Point, fields: tuple[str, ...]) -> Point:
-    """Raise each positive parameter tenfold, for as long as that halves the loss."""
+    """Raise each positive parameter again and again, for as long as that halves the loss."""
     for field in fields:
         while (loss := point.problem.loss).fitted[field] == "positive":
-            raised = with_fields(loss, {field: 10 * getattr(loss, field)})
+            raised = with_fields(loss, {field: _RAISE * getattr(loss, field)})
             trial = point.on(point.problem.replace(loss=raised))
             if not 0 < trial.mean_loss < point.mean_loss / 2:
                 break

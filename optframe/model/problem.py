@@ -288,7 +288,8 @@ class Problem:
         taken = self.rows[rows]
         taken = taken if weights is None else replace(taken, weights=taken.weights * weights)
         matrix = self.matrix if len(rows) == self.design.n else self.matrix.rows(rows)
-        layout = replace(self.layout, kept=None, given_rows=len(rows))
+        total = self.layout.total_weight * float(taken.weights.sum() / self.rows.weights.sum())
+        layout = replace(self.layout, kept=None, given_rows=len(rows), total_weight=total)
         problem = self.__copy__()
         problem._set_data(
             matrix, *centred(matrix, taken, layout, self.design.intercept, self.penalty)

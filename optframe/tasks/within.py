@@ -42,6 +42,8 @@ MOST_FITS = 100
 # roughly. Until the root is bracketed, t moves by a factor between the two given.
 _SHARE_OF_GAP, _ROUGH = 1e-3, 1e-2
 _LEAST_MOVE, _MOST_MOVE = 1.001, 100.0
+# The first strength makes the penalty of one gradient step this share of the loss.
+_FIRST_SHARE = 0.1
 
 
 def fit_within(
@@ -138,7 +140,8 @@ class _Search:
         gain = design.dual_norm(start.loss_gradient) ** 2
         W = start.coef - slope.T * (start.mean_loss / (gain or 1))
         values = (term.value(W) for term in self._problem.terms)
-        t = abs(start.mean_loss) / (sum(map(abs, filter(math.isfinite, values))) or math.inf) / 10
+        size = sum(map(abs, filter(math.isfinite, values))) or math.inf
+        t = _FIRST_SHARE * abs(start.mean_loss) / size
         return t if 0 < t < math.inf else 1.0
 
     def _fit(self, t: float, accuracy: float) -> Judge:

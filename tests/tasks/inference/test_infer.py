@@ -343,3 +343,9 @@ def test_a_negative_binomial_without_overdispersion_has_poissons_errors(cov):
     assert_allclose(found.errors, [*wanted.errors, np.nan], rtol=1e-3)
     assert found.aic == pytest.approx(wanted.aic + 2)
     assert found.names[-1] == "theta"
+
+
+def test_some_rows_of_a_problem_are_counted_as_those_alone():
+    rows = np.arange(0, N, 2)
+    taken = of.infer(of.Problem(X, Y, "squared").take(rows))
+    assert_allclose(taken.errors, of.infer(of.Problem(X[rows], Y[rows], "squared")).errors)

@@ -47,7 +47,7 @@ def s_estimate(
     size = scale.of(point)
     for _ in range(tuning.MOST_FITS):
         at = point.on(bare.replace(loss=bisquare(_RADIUS * size)))
-        point, before = of.subsolve(at, ACCURACY * size**2 / 100), size
+        point, before = of.subsolve(at, tuning.SCALE_FORCING * ACCURACY * size**2), size
         if (size := scale.of(point)) >= before * (1 - math.sqrt(ACCURACY)):
             break
     if problem.terms:

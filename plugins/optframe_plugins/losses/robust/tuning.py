@@ -9,6 +9,8 @@ MOST_FACTOR = 100.0
 MOST_FITS = 60
 """The most fits that either estimate takes. A handful is usual."""
 
+SCALE_FORCING = 1e-2
+"""A bisquare fit on the way is solved to this share of the accuracy that the scale needs."""
 MOST_SEARCHED = 200
 """The most coefficients for which an S-estimate is searched for. Each candidate costs a square."""
 SAMPLE_ROWS, SAMPLE_ROWS_EACH = 1000, 20

@@ -23,6 +23,8 @@ from optframe_plugins.steps.compiled import callee, compiled
 _DAMPING = 1e-11
 # Halvings of a line search's bracket, and the longest step that it tries.
 _HALVINGS, _LONGEST = 12, 2.0
+# A line search ends once it knows its length to this share.
+_BRACKET = 1 / 8
 # Iterates that the extrapolation combines.
 _MEMORY = 6
 
@@ -247,7 +249,7 @@ def _search(groups: Groups, state: Array, move: Array, strength: float) -> None:
             size = ww + t * (2 * wd + t * dd)
             kinks += groups.norms[g] * (wd + t * dd) / math.sqrt(size) if size > 0 else 0.0
         low, high = (t, high) if slope + t * bend + strength * kinks < 0 else (low, t)
-        if high - low <= low / 8:
+        if high - low <= _BRACKET * low:
             break
     flat, change = state.reshape(-1), move.reshape(-1)
     for a in range(len(flat)):

@@ -16,13 +16,11 @@ from optframe_plugins.steps.kinks import through_kinks
 from optframe_plugins.steps.matrix_free import matrix_free_first
 from optframe_plugins.steps.mm.reweighting import reweighted
 from optframe_plugins.steps.modified_newton.method import modified_newton, textbook_newton
+from optframe_plugins.steps.newton import tuning
 from optframe_plugins.steps.newton.smooth import smooth_newton
 from optframe_plugins.steps.proximal_newton.method import proximal_newton
 from optframe_plugins.steps.proximal_newton.working_set import suits_working_sets, working_sets
 from optframe_plugins.steps.stacked_newton.method import newton_together
-
-# Enough for a loss to flatten beside one huge row, and fewer than the driver takes for a stall.
-_MOST_PROXIMAL_STEPS = 200
 
 
 class Newton(RatedRule):
@@ -70,7 +68,7 @@ def _textbook(point: of.Point, rate: float) -> Iterator[of.Point]:
         if problem.kinked_terms:
             # A trace of curvature sends a model without a minimum far off at once, which ends it.
             typical = point.force**2 / (abs(point.mean_loss) or 1)
-            curvature = curvature.lifted(1e-14 * typical)
+            curvature = curvature.lifted(tuning.TRACE * typical)
         target = of.LocalModel(p, point.derivative, curvature).minimize(point)
         step = target.theta - point.theta
         point = target if rate == 1 else point.moved(step, rate)
@@ -105,7 +103,7 @@ def _all_features(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
 def _proximal_first(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
     """Try proximal Newton, and leave to multipliers what is too ill conditioned for it."""
     reached = None
-    for reached in islice(proximal_newton(problem, point), _MOST_PROXIMAL_STEPS):
+    for reached in islice(proximal_newton(problem, point), tuning.MOST_PROXIMAL_STEPS):
         yield reached
     if reached is not None:
         yield from semismooth_newton(problem, reached)
@@ -116,4 +114,4 @@ def _misscaled(problem: of.Problem) -> bool:
     if all(term.provides(of.Penalty.blocks) for term in problem.kinked_terms):
         return False
     scale = problem.design.scale[: problem.design.d]
-    return bool(scale.max() > 10 * scale.min())
+    return bool(scale.max() > tuning.MISSCALED * scale.min())

@@ -104,3 +104,11 @@ LARGE_ACCURACY = 1e-11
 """On a larger X, a relative correction below this is not worth another pass."""
 CORRECTIONS, CORRECTION_SHRINK = 8, 4
 """The most corrections, and the factor by which each must be smaller than the last."""
+
+
+MOST_PROXIMAL_STEPS = 200
+"""Enough for a loss to flatten beside one huge row, and fewer than the driver takes for a stall."""
+MISSCALED = 10
+"""Columns whose sizes differ by more than this factor cannot share one proximal step."""
+TRACE = 1e-14
+"""The share of a typical curvature that a textbook model gets beside a penalty with kinks."""
