@@ -4,9 +4,6 @@ CACHED_COORDINATES, MOST_COORDINATES = 1100, 2000
 """Past the first, sweeps over the columns are faster unless X is dense and tall; past the second,
 they always are."""
 
-GROUPED_COORDINATES = 500
-"""The first of those for a real group lasso, whose models take many iterations either way."""
-
 SINGLE_COORDINATES = 400
 """A single wide fit that may need more is left to those sweeps, which find its support sooner."""
 
