@@ -109,7 +109,8 @@ class Prover:
         if not due or self._misses < self._next_thorough:
             return Effort.QUICK
         self._next_thorough = int(tuning.THOROUGH_SPACING * self._misses) + 1
-        return Effort.UTMOST if incumbent.change <= tuning.SPENT * enough else Effort.THOROUGH
+        spent = incumbent.change <= tuning.SPENT * enough and self._misses >= tuning.SPENT_MISSES
+        return Effort.UTMOST if spent else Effort.THOROUGH
 
     def _tighten(self, suspect: Yardstick, enough: float, effort: Effort, iteration: int) -> Gap:
         """Raise the bound with a point's gap. It holds for the incumbent, which is no higher."""

@@ -8,8 +8,9 @@ RESIDUAL_SPACING = 0.1
 
 THOROUGH_SPACING = 1.5
 """The dear ways to a gap are tried after one miss, and again when the misses have grown so much."""
-SPENT = 1e-4
-"""The dearest waits until a step gains less than this share of the tolerance."""
+SPENT, SPENT_MISSES = 1e-4, 4
+"""The dearest waits until a step gains less than this share of the tolerance, and for so many
+misses: it costs many steps, and those that gain nothing may still close the gap."""
 
 SEPARATION_STEP = 60
 """A run that is still going at this step is searched for separation."""
