@@ -228,7 +228,9 @@ class _Search:
     ) -> Result:
         gap = max(self._least - self._lower, 0.0)
         what = "gap" if self._proven else "estimated error"
-        verdict = f"the {what} {gap:.2g} is {'' if done else 'not '}within {tol:g} of the penalty"
+        verdict = (
+            f"the {what} {gap:.2g} is {'at most' if done else 'over'} {tol:g} times the penalty"
+        )
         ending = Ending(Status.OPTIMAL if done else Status.STALLED, verdict)
         judge.state = replace(judge.state, yardstick=Yardstick(best.on(judge.problem)))
         objectives, times = np.array(trace).T
