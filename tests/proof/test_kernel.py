@@ -7,6 +7,7 @@ import pytest
 
 import optframe as of
 from optframe.proof.free import Freedom
+from optframe.proof.gap import Certificate, Effort
 from optframe.proof.kernel import NO_GAP, DualPoint, duality_gap
 from optframe.proof.row_dual import RowDual
 from optframe.proof.tolerance import Yardstick
@@ -83,3 +84,20 @@ def test_a_conjugate_that_is_too_low_is_named():
 
     with pytest.warns(of.ConvergenceWarning, match="Slip.conjugate is too low"):
         assert not of.solve(of.Problem(X, Y, Slip(), "ridge")).converged
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_gap_allows_for_the_rounding_of_an_intercept_that_cancels(seed):
+    rng = np.random.default_rng(seed)
+    x, y, ridge = rng.integers(0, 99, 7), rng.normal(size=7), of.penalty("ridge", strength=1)
+
+    def last_state(column):
+        *_, state = of.iterate(of.Problem(column[:, None], y, "absolute", ridge))
+        w, b = Fraction(state.coef[0]), Fraction(state.intercept)
+        residuals = [int(a) * w + b - Fraction(t) for a, t in zip(column, y, strict=True)]
+        return state, sum(map(abs, residuals)) / len(y) + w * w
+
+    (far, objective), (_, attainable) = last_state(x + 10**10), last_state(x)
+    certificate = Certificate(problem := far.point.problem, Freedom(problem))
+    gap = certificate.gap(Yardstick(far.point.with_prediction(None)), 0.0, Effort.QUICK)
+    assert objective - attainable <= gap.value < 1e-6
