@@ -26,7 +26,11 @@ class _Run:
         self._trail, self._chosen = Trail(start, strengths), np.zeros(0, bool)
         design = start.problem.design
         tall = 0 if design.matrix.is_sparse else design.n
-        self._most = min(max(tuning.CACHED_COORDINATES, tall), tuning.MOST_COORDINATES)
+        real_vector = start.coef.ndim == 1 and start.coef.dtype.kind == "f"
+        swept = real_vector and penalty.groups is not None and start.problem.loss.quadratic
+        early = swept and design.d > tuning.MOST_COORDINATES
+        cached = tuning.GROUPED_COORDINATES if early else tuning.CACHED_COORDINATES
+        self._most = min(max(cached, tall), tuning.MOST_COORDINATES)
 
     def fit(self, chosen: Array, numbers: Array, aim: float, duals: bool) -> of.Proposal | None:
         """Return fits on the chosen blocks, or None if another method would do better."""

@@ -4,6 +4,9 @@ CACHED_COORDINATES, MOST_COORDINATES = 1100, 2000
 """Past the first, sweeps over the columns are faster unless X is dense and tall; past the second,
 they always are."""
 
+GROUPED_COORDINATES = 400
+"""The first of those for a group lasso so wide that it may end up with the sweeps anyway."""
+
 SINGLE_COORDINATES = 400
 """A single wide fit that may need more is left to those sweeps, which find its support sooner."""
 
