@@ -67,6 +67,9 @@ def metrics(rows: RowDual) -> Iterator[Callable[[], Curvature]]:
         yield lambda: Curvature(np.zeros(len(u)), ((np.ones(len(u)), u),))
     if not problem.loss.smooth:
         yield partial(_on_kinks, rows)
+    if rows.compensated:
+        # The last resort, where some direction has only rows on the edge of a flat part.
+        yield lambda: Curvature(np.ones(len(u)))
 
 
 def _on_kinks(rows: RowDual) -> Curvature:
