@@ -22,7 +22,7 @@ def interior_point(
     with suppress(np.linalg.LinAlgError):
         iterate = _Iterate(Program(start, form, selection))
         objective = first = iterate.objective if selection is None else abs(start.objective)
-        milestone, deadline, drifting = math.inf, tuning.STALL, True
+        milestone, deadline = math.inf, tuning.STALL
         for iteration in count(1):
             if iteration > deadline or not iterate.predict():
                 return
@@ -37,9 +37,6 @@ def interior_point(
                 if iterate.error <= EPS * max(objective, EPS * first):
                     return
             iterate.correct()
-            if drifting and objective < tuning.VANISHED * first:
-                drifting = False
-                iterate.refresh()
 
 
 class _Iterate:
@@ -124,10 +121,6 @@ class _Iterate:
         for block in self._blocks:
             block.advance(primal, dual)
         self._move(primal)
-
-    def refresh(self) -> None:
-        """Compute the images from x again, since updated ones keep the first steps' errors."""
-        self._images = self._program.images(self._x)
 
     def _backtrack(self, length: float) -> float:
         changes = zip(self._blocks, self._step.changes, strict=True)

@@ -5,8 +5,6 @@ STALL, LONGEST_DESCENT = 25, 150
 still descending, after so many in all."""
 DETOUR = 32
 """Predictions are computed afresh once they have shrunk by this factor."""
-VANISHED = 1e-8
-"""So are all images, once, when the objective is this share of the first: it may end at zero."""
 TO_BOUNDARY = 0.99
 """The share of the way to the nearest boundary that a step may go."""
 TRUSTED = 0.1
