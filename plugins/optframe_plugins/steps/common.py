@@ -1,6 +1,7 @@
 """Small pieces that all three step rules use."""
 
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +39,18 @@ def lowest_so_far(best: of.Point, points: Iterator[of.Point]) -> Iterator[of.Poi
         if no_higher(point.objective, lowest):
             best, lowest = point, min(lowest, point.objective)
         yield best.with_estimates(point.dual, point.multipliers, point.promise)
+
+
+def passed_on(
+    lowest: of.Point,
+    points: Iterator[of.Point],
+    better: Callable[[float, float], bool] = operator.lt,
+) -> Generator[of.Point, None, of.Point]:
+    """Yield a method's points as they are, and return the lowest for the next to start from."""
+    for point in points:
+        yield point
+        lowest = point if better(point.objective, lowest.objective) else lowest
+    return lowest
 
 
 def proximal_term(problem: of.Problem) -> of.Penalty | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 import optframe as of
-from optframe_plugins.steps.common import Steps, proximal_term
+from optframe_plugins.steps.common import Steps, passed_on, proximal_term
 from optframe_plugins.steps.interior_point.route import interior_point_second
 from optframe_plugins.steps.primal_dual import tuning
 from optframe_plugins.steps.primal_dual.method import primal_dual
@@ -24,9 +24,7 @@ def matrix_free_first(problem: of.Problem, start: of.Point, other: Steps) -> Ite
     term = proximal_term(problem) if problem.loss.smooth else None
     patience = tuning.PATIENCE if term is None else tuning.PROXIMAL_PATIENCE * _is_weak(term, start)
     steps = primal_dual(problem, start)
-    for point in islice(steps, patience):
-        yield point
-        start = point if point.objective < start.objective else start
+    start = yield from passed_on(start, islice(steps, patience))
     if term is None:
         yield from interior_point_second(problem, start, lambda *_: steps)
     else:

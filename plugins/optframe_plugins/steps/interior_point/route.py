@@ -1,10 +1,10 @@
 """When the interior-point method runs: first where it is quickest, otherwise as a second try."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 import optframe as of
-from optframe_plugins.steps.common import Steps
+from optframe_plugins.steps.common import Steps, passed_on
 from optframe_plugins.steps.interior_point import tuning
 from optframe_plugins.steps.interior_point.method import interior_point
 from optframe_plugins.steps.interior_point.plan import plan
@@ -20,7 +20,7 @@ def interior_point_first(problem: of.Problem, start: of.Point, other: Steps) -> 
     tall = design.n > tuning.TALL * design.size
     easy = (tall or (problem.terms and not problem.kinked_terms)) and not problem.loss.couples_rows
     if work <= (tuning.QUICK_WORK if easy else tuning.FAIR_WORK):
-        lowest = yield from _lowest_of(start, interior_point(start, form))
+        lowest = yield from passed_on(start, interior_point(start, form), of.no_higher)
         yield from other(problem, lowest)
     else:
         yield from _second_try(start, finished_on_few_rows(problem, other(problem, start)), other)
@@ -36,16 +36,9 @@ def interior_point_second(problem: of.Problem, start: of.Point, other: Steps) ->
 
 def _second_try(start: of.Point, steps: Iterator[of.Point], other: Steps) -> Iterator[of.Point]:
     problem = start.problem
-    start = yield from _lowest_of(start, islice(steps, tuning.PATIENCE))
+    start = yield from passed_on(start, islice(steps, tuning.PATIENCE), of.no_higher)
     form, work = plan(problem)
     if work <= tuning.MOST_WORK:
-        lowest = yield from _lowest_of(start, interior_point(start, form))
+        lowest = yield from passed_on(start, interior_point(start, form), of.no_higher)
         steps = steps if lowest is start else other(problem, lowest)
     yield from steps
-
-
-def _lowest_of(lowest: of.Point, points: Iterator[of.Point]) -> Generator[of.Point, None, of.Point]:
-    for point in points:
-        yield point
-        lowest = point if of.no_higher(point.objective, lowest.objective) else lowest
-    return lowest

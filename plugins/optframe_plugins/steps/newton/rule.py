@@ -9,7 +9,7 @@ from optframe_plugins.steps.active_set import active_set, active_set_path
 from optframe_plugins.steps.augmented_lagrangian.hidden_kinks import minding_kinks
 from optframe_plugins.steps.augmented_lagrangian.method import needs_multipliers
 from optframe_plugins.steps.augmented_lagrangian.semismooth_newton import semismooth_newton
-from optframe_plugins.steps.common import RatedRule, check_penalty, negligible
+from optframe_plugins.steps.common import RatedRule, check_penalty, negligible, passed_on
 from optframe_plugins.steps.extension import extended_first
 from optframe_plugins.steps.interior_point.route import interior_point_second
 from optframe_plugins.steps.kinks import through_kinks
@@ -79,9 +79,7 @@ def _textbook(point: of.Point, rate: float) -> Iterator[of.Point]:
 
 def _convex_penalty(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
     """Try the active-set method, and go on from the lowest point that it reaches."""
-    for point in active_set(problem, start):
-        yield point
-        start = point if point.objective < start.objective else start
+    start = yield from passed_on(start, active_set(problem, start))
     yield from matrix_free_first(problem, start, _any_penalty)
 
 
