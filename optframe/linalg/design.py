@@ -106,7 +106,8 @@ class Design:
         self._adopt(measured(self))
 
     def _held(self) -> Explicit | None:
-        if self.n * self.size > tuning.EXPLICIT_ENTRIES or not self.matrix.in_memory:
+        size = self.n * self.size * self.centre.itemsize
+        if size > tuning.EXPLICIT_BYTES or not self.matrix.in_memory:
             return None
         return Explicit.of(self.matrix.block(slice(None)), self.centre, self.intercept)
 

@@ -13,9 +13,6 @@ class Explicit:
         self._transposed, self._centre = transposed, centre
         self.array: Array = (transposed - centre[:, None]).T
         """A, stored by columns."""
-        self.real = transposed.dtype.kind != "c"
-        self._adjoint = transposed if self.real else transposed.conj()
-        self._adjoint_centre = centre if self.real else centre.conj()
 
     @classmethod
     def of(cls, X: Array, centre: Array, intercept: bool) -> "Explicit":
@@ -36,10 +33,9 @@ class Explicit:
 
     def adjoint(self, U: Array) -> Array:
         """Return `A^H @ U`. Centring comes last, so a rare column gets no other row's noise."""
-        G: Array = self._adjoint @ U
-        centre = self._adjoint_centre if U.ndim == 1 else self._adjoint_centre[:, None]
-        G -= centre * G[-1:]
-        return G
+        G: Array = self._transposed @ U.conj()
+        G -= (self._centre if U.ndim == 1 else self._centre[:, None]) * G[-1:]
+        return G.conj()
 
     def squares(self, weights: Array) -> Array:
         """Return the diagonal of `A^H diag(weights) A`."""
@@ -49,5 +45,5 @@ class Explicit:
     def gram(self, weights: Array, rows: Array | None) -> Array:
         """Return `A^H diag(weights) A`, over all rows or over `rows`."""
         scaled = (self.array if rows is None else self.array[rows]).T * np.sqrt(weights)
-        gram: Array = (scaled if self.real else scaled.conj()) @ scaled.T
+        gram: Array = scaled.conj() @ scaled.T
         return gram

@@ -142,7 +142,7 @@ def _rank_one(Z: Array, signs: Array, axis: Array) -> Array:
         for first in range(0, len(chosen), size):
             some = chosen[first : first + size]
             # Features run innermost, where NumPy is fast; the result is reordered below.
-            outer = np.einsum("ik,ij->ikj", axis[some], Z[some], order="C")
+            outer = np.multiply(axis[some, :, None], Z[some, None, :], order="C")
             outer = outer.reshape(len(some), -1).view(axis.real.dtype)
             total += sign * (outer.T @ outer)
     return total.reshape((k, m, parts) * 2).transpose(1, 0, 2, 4, 3, 5).reshape(total.shape)

@@ -1,6 +1,6 @@
 """Which route a linear system takes. These numbers change only speed and memory."""
 
-EXPLICIT_ENTRIES = 2**16
+EXPLICIT_BYTES = 2**19
 """Up to this size a design keeps A as an array, since centring each product would cost more."""
 
 SCALE_ROWS, SCALED_BY_SAMPLE = 256, 4096

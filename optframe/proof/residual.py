@@ -25,6 +25,7 @@ from optframe.proof import thresholds, tuning
 from optframe.proof.cramped import cramped_rows
 from optframe.proof.decrement import FreeResidual, NewtonStep
 from optframe.proof.multipliers import Multipliers, multipliers
+from optframe.proof.separation import can_fall_for_ever
 from optframe.proof.tolerance import Yardstick
 
 # The relative error of a curvature from a formula, after a few sums, and of one from differences.
@@ -100,7 +101,8 @@ def _smooth(point: Point, yardstick: Yardstick, enough: float, final: bool) -> R
             _decrement(point, yardstick, free, rows, enough), found, yardstick, enough
         )
         will_do = rows is samples[-1] and not final and residual.value < math.inf
-        if residual.settled and (residual.unexplained <= enough or will_do):
+        conclusive = residual.unexplained <= enough or will_do
+        if conclusive and (residual.settled or not can_fall_for_ever(point.problem)):
             return residual
     return _with_penalty(_decrement(point, yardstick, free, None, enough), found, yardstick, enough)
 

@@ -22,6 +22,14 @@ _FAR, _SLIGHT = 1e3, 1e-6
 _NAMED = 10
 
 
+def can_fall_for_ever(problem: Problem) -> bool:
+    """Say whether some row's loss never reaches its infimum, judged by the extreme targets."""
+    sizes = problem.y.real.reshape(len(problem.y), -1)[:, 0]
+    whole = problem.loss.couples_rows or problem.loss_data
+    y, data = problem.targets(None if whole else np.array([sizes.argmin(), sizes.argmax()]))
+    return problem.loss.recession(y, **data) is not None
+
+
 class Separation:
     """The search for such a direction among those that the penalty leaves free."""
 
@@ -43,10 +51,7 @@ class Separation:
         # An intercept alone can run off only if a class is absent, or every count is zero.
         if not freedom.any_loose and (problem.y != problem.y[0]).any(axis=0).all():
             return False
-        sizes = problem.y.real.reshape(len(problem.y), -1)[:, 0]
-        whole = problem.loss.couples_rows or problem.loss_data
-        y, data = problem.targets(None if whole else np.array([sizes.argmin(), sizes.argmax()]))
-        return problem.loss.recession(y, **data) is not None and self._subspace.design.size > 0
+        return can_fall_for_ever(problem) and self._subspace.design.size > 0
 
     @lazy
     def _normals(self) -> Any:

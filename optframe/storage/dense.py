@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from optframe.numerics.algebra import Array, is_constant
+from optframe.numerics.algebra import Array, is_constant, repeated
+from optframe.numerics.lazy import lazy
 from optframe.storage import tuning
 from optframe.storage.matrix import Matrix, block_rows, double, hermitian_gram
 
@@ -82,6 +83,13 @@ class Dense(Matrix):
     def gram(self) -> Array:
         in_place = self._array.flags.c_contiguous or self.dtype.kind != "c"
         return hermitian_gram(self._array) if in_place else super().gram()
+
+    @lazy
+    def _totals(self) -> Array:
+        return super().column_sums(repeated(1.0, self.shape[0]))
+
+    def column_sums(self, weights: Array) -> Array:
+        return self._totals * weights[0] if is_constant(weights) else super().column_sums(weights)
 
     def column_squares(self, weights: Array, centre: Array, rows: Array | None = None) -> Array:
         if rows is not None or self.cost <= tuning.BLOCK_ENTRIES or not is_constant(weights):

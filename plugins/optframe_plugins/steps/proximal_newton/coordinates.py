@@ -22,7 +22,7 @@ class Columns(NamedTuple):
     """
 
     entries: Array
-    rows: Array
+    rows: Array | None
     starts: Array
     is_whole: bool
     factor: float
@@ -116,7 +116,7 @@ def _extrapolated(path: Array, size: int) -> Array:
 
 
 def _columns(system: LeastSquares, whole: bool) -> tuple[Columns, int]:
-    size, no_rows = system.design.size, np.zeros(0, np.uint32)
+    size = system.design.size
     Z: Any
     if whole:
         Z, factor, (less, more, own) = system.matrix.T, 1.0, np.zeros((3, size))
@@ -125,7 +125,7 @@ def _columns(system: LeastSquares, whole: bool) -> tuple[Columns, int]:
     if sparse.issparse(Z):
         entries, rows, starts = Z.data, Z.indices.astype(np.uint32), Z.indptr.astype(np.intp)
     else:
-        entries, rows, starts = Z.ravel("F"), no_rows, np.arange(Z.shape[1] + 1) * len(Z)
+        entries, rows, starts = Z.ravel("F"), None, np.arange(Z.shape[1] + 1) * len(Z)
     # Numba compiles anew for each type of array, and counts one that is read-only as another.
     entries = entries.view()
     entries.flags.writeable = False

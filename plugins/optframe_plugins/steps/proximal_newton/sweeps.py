@@ -1,7 +1,8 @@
 """The inner loop of coordinate descent. Importing this loads Numba, which caches what it compiles.
 
 A symmetric matrix H is known through a `state` that follows a vector v: `Z @ v`, then `less @ v`
-and `more @ v`, with the fields of `Columns`. Unsigned indices spare the test for negative ones.
+and `more @ v`, with the fields of `Columns`. Unsigned indices spare the test for negative ones, and
+a test for None is decided when compiling.
 """
 
 import math
@@ -17,9 +18,11 @@ if TYPE_CHECKING:
 
 
 @callee
-def _push(entries: Array, rows: Array, first: int, last: int, change: float, state: Array) -> None:
+def _push(
+    entries: Array, rows: Array | None, first: int, last: int, change: float, state: Array
+) -> None:
     """Add a multiple of one column to the state."""
-    if len(rows):
+    if rows is not None:
         for k in range(uintp(first), uintp(last)):
             state[uintp(rows[k])] += change * entries[k]
     else:
@@ -28,10 +31,10 @@ def _push(entries: Array, rows: Array, first: int, last: int, change: float, sta
 
 
 @callee
-def _pull(entries: Array, rows: Array, first: int, last: int, state: Array) -> float:
+def _pull(entries: Array, rows: Array | None, first: int, last: int, state: Array) -> float:
     """Return the product of one column with the state."""
     total = 0.0
-    if len(rows):
+    if rows is not None:
         for k in range(uintp(first), uintp(last)):
             total += state[uintp(rows[k])] * entries[k]
     else:
