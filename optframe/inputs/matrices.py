@@ -104,7 +104,7 @@ def as_new_rows(X: Any, fitted: Columns) -> Any:
 
 def check_shape(values: T, name: str) -> T:
     """Return `values` if it is 2-D and has rows."""
-    shape = np.shape(values)  # type: ignore[call-overload]
+    shape = values.shape  # type: ignore[attr-defined]
     if len(shape) != 2:
         hint = f"; for one feature, pass {name}.reshape(-1, 1)" if len(shape) == 1 else ""
         raise ValueError(f"{name} must be 2-D, not of shape {shape}{hint}")

@@ -11,7 +11,6 @@ from optframe.linalg import precision, structured, tuning
 from optframe.linalg.explicit import Explicit
 from optframe.linalg.gram import GramKernels
 from optframe.linalg.rank import Rank
-from optframe.linalg.real_linear import RealLinear
 from optframe.linalg.scales import Scales, measured, outlying_means
 from optframe.linalg.sparsity import Sparsity
 from optframe.linalg.workspace import SubsetGram, Workspace
@@ -52,7 +51,7 @@ class Design:
         self.matrix, self.weights, self.intercept = matrix, weights, intercept
         self.n, self.d = matrix.shape
         self.size = self.d + intercept
-        self.real_linear = isinstance(matrix, RealLinear)
+        self.real_linear = matrix.real_linear
         """Whether theta is real and the predictions complex. Adjoints then take real parts."""
         self.centre = centre
         """The weighted mean of the rows of `matrix`; zero without an intercept."""
@@ -313,15 +312,13 @@ class Design:
             return self.explicit.gram(weights, rows)
         if (found := structured.gram(self, weights, rows, basis)) is not None:
             return found
-        size = self.size if basis is None else basis.shape[1]
-        gram = np.zeros((size, size), self.centre.dtype)
-        if largest := weights.max(initial=0):
-            kernel = GramKernels(self.centre, self.intercept, basis, single).weighted
-            gram += self._real_if_needed(
-                self.matrix.reduce(kernel, np.sqrt(weights / largest), rows=rows)
-            )
-            gram *= largest
-        return gram
+        if not (largest := weights.max(initial=0)):
+            size = self.size if basis is None else basis.shape[1]
+            return np.zeros((size, size), self.centre.dtype)
+        kernel = GramKernels(self.centre, self.intercept, basis, single).weighted
+        unit = largest if single else 1  # single precision has little range
+        gram = self._real_if_needed(self.matrix.reduce(kernel, np.sqrt(weights / unit), rows=rows))
+        return np.multiply(gram, unit, dtype=self.centre.dtype) if single else gram
 
     def real_gram(
         self,
@@ -349,7 +346,7 @@ class Design:
         return self._full_gram()
 
     def _full_gram(self) -> Array:
-        if self.explicit or not (self.uniform and self.at_mean):
+        if self.explicit or self.size > self.n or not (self.uniform and self.at_mean):
             return self.gram(self.weights)
         off_centre = np.abs(self.centre) > precision.NEAR_CENTRE * self.rough_scale[: self.d]
         if off_centre.any() or not math.isclose(self.weights[0] * self.n, 1):
@@ -385,7 +382,7 @@ class _ColumnSubset(Design):
 
     def _full_gram(self) -> Array:
         earlier, matrix = self.earlier, self.matrix
-        if self.explicit or matrix.is_sparse or not (matrix.in_memory and self.d):
+        if self.n * self.size <= tuning.SHARED_ENTRIES or matrix.is_sparse or not matrix.in_memory:
             return super()._full_gram()
         _, here, there = np.intersect1d(self.place, earlier.parameters, True, return_indices=True)
         if len(here) <= tuning.SHARED_COLUMNS * self.size:

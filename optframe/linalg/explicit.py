@@ -13,6 +13,7 @@ class Explicit:
         self._transposed, self._centre = transposed, centre
         self.array: Array = (transposed - centre[:, None]).T
         """A, stored by columns."""
+        self._real = transposed.dtype.kind != "c"
 
     @classmethod
     def of(cls, X: Array, centre: Array, intercept: bool) -> "Explicit":
@@ -33,9 +34,9 @@ class Explicit:
 
     def adjoint(self, U: Array) -> Array:
         """Return `A^H @ U`. Centring comes last, so a rare column gets no other row's noise."""
-        G: Array = self._transposed @ U.conj()
+        G: Array = self._transposed @ (U if self._real else U.conj())
         G -= (self._centre if U.ndim == 1 else self._centre[:, None]) * G[-1:]
-        return G.conj()
+        return G if self._real else G.conj()
 
     def squares(self, weights: Array) -> Array:
         """Return the diagonal of `A^H diag(weights) A`."""
@@ -45,5 +46,5 @@ class Explicit:
     def gram(self, weights: Array, rows: Array | None) -> Array:
         """Return `A^H diag(weights) A`, over all rows or over `rows`."""
         scaled = (self.array if rows is None else self.array[rows]).T * np.sqrt(weights)
-        gram: Array = scaled.conj() @ scaled.T
+        gram: Array = (scaled if self._real else scaled.conj()) @ scaled.T
         return gram

@@ -11,7 +11,6 @@ from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 from optframe.linalg.precision import LEAST_JITTER
 from optframe.numerics.algebra import Array, per_row, ratio
-from optframe.numerics.lazy import lazy
 from optframe.numerics.rounding import EPS
 
 Map = Callable[[Array], Array]
@@ -74,7 +73,7 @@ class Cholesky:
             return None
         return factor if factor.condition <= worst else None
 
-    @lazy
+    @property
     def condition(self) -> float:
         """An estimate of the norm of the scaled matrix's inverse."""
         reciprocal, _ = self._pocon(self._upper, 1.0)

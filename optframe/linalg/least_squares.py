@@ -42,8 +42,12 @@ class LeastSquares(NormalEquations):
 
     def solve(self, rhs: Array, tolerance: float = 1e-10) -> Array:
         """Return theta with `H @ theta = rhs`. Only an iterative route uses `tolerance`."""
-        if self.direct:
-            return self._inverse.solve(rhs)
+        solved = self._inverse.solve(rhs) if self.direct else self._iterate(rhs, tolerance)
+        if self.curvature.ignores_shift and self.design.intercept:
+            solved[-1] -= solved[-1].mean()  # only rounding errors pull on the intercepts' shift
+        return solved
+
+    def _iterate(self, rhs: Array, tolerance: float) -> Array:
         workspace, fallback = self.design.workspace, self.design.sparsity.factorisable
         if not workspace.needs_factor:
             hasty = fallback and not preconditioners.banded(self)

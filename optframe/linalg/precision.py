@@ -27,8 +27,12 @@ SINGLE_RANGE = 1e12
 
 FAR_OFF_CENTRE = 1e3
 """Centring inside a product loses a factor of mean / spread. Past this, entries are shifted."""
-OUTLYING_MEAN = 1e5
-"""Centring loses a factor of mean / entry too. Past this for most entries, it is not done."""
+OUTLYING_MEAN, DWARFED = 1e3, 0.3
+"""Centring loses a factor of mean / entry too. It is not done if the entries past the first number
+are more than the second times the others."""
+COMMON_SIZE = 1e5
+"""That takes small entries of a common size, with the median within this factor of the quartile."""
+
 NEAR_CENTRE = 4
 """Centring a finished Gram matrix loses the square of that factor, so only this much is let be."""
 LEAST_NOISE = 2**8 * EPS

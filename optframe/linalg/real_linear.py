@@ -20,6 +20,7 @@ class RealLinear(Matrix):
     Its `dtype` is that of the coefficients, while `block` gives complex rows.
     """
 
+    real_linear = True
     in_memory = False  # the routes that copy columns take them for real
 
     def __init__(self, whole: Matrix, adjoint: Callable[[Array], Array] | None = None) -> None:
@@ -76,7 +77,7 @@ class RealLinear(Matrix):
 
 def on_reals(matrix: Matrix) -> Matrix:
     """Return a matrix as one that takes real coefficients to complex products."""
-    return matrix if isinstance(matrix, RealLinear) else RealLinear(matrix)
+    return matrix if matrix.real_linear else RealLinear(matrix)
 
 
 def paired(V: Array) -> Array:

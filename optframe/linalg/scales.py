@@ -46,18 +46,21 @@ def measured(design: "Design") -> Scales:
 
 
 def outlying_means(design: "Design") -> Array | None:
-    """Mark the columns whose mean dwarfs most of their nonzero entries; None if there are none."""
+    """Mark the columns whose mean dwarfs many of their nonzero entries; None if there are none."""
     matrix, small = design.matrix, np.abs(design.centre) / precision.OUTLYING_MEAN
     readable = matrix.in_memory and (design.affords_gram or not matrix.is_sparse)
     if not (design.intercept and readable):
         return None
-    # The first and last rows settle it for nearly every column, even a sorted one.
-    if not (np.abs(matrix.block(slice(None, None, design.n - 1 or 1))) < small).any():
+    # A few rows settle it for nearly every column, even a sorted one.
+    if not (
+        np.abs(matrix.block(slice(None, None, (design.n - 1) // tuning.GLANCE or 1))) < small
+    ).any():
         return None
     sizes = np.abs(matrix.block(spread_rows(design.n, tuning.SCALE_ROWS)))
-    outlying: Array = ((sizes > 0) & (sizes < small)).sum(axis=0) > (sizes >= small).sum(axis=0)
+    dwarfed = ((sizes > 0) & (sizes < small)).sum(axis=0)
+    outlying: Array = dwarfed > precision.DWARFED * (sizes >= small).sum(axis=0)
     for j in np.flatnonzero(outlying):
         # The small entries of a Gaussian bump have no common size, and no digits worth keeping.
         quartile, median = np.quantile(sizes[sizes[:, j] > 0, j], [0.25, 0.5], method="lower")
-        outlying[j] = median < precision.OUTLYING_MEAN * quartile
+        outlying[j] = median < precision.COMMON_SIZE * quartile
     return outlying if outlying.any() else None

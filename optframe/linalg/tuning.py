@@ -5,6 +5,9 @@ EXPLICIT_BYTES = 2**19
 
 SCALE_ROWS, SCALED_BY_SAMPLE = 256, 4096
 """Column scales are estimated from so many rows, once X has more than the second number."""
+GLANCE = 8
+"""So many rows show whether any column's mean may be outlying."""
+
 VARIED_ROWS = 3
 """A column that varies in fewer of them is rare, and all scales are then measured exactly."""
 MEASURED_OPERATOR = 4096
@@ -16,8 +19,9 @@ LARGEST_COUPLED = 2000
 """The most real unknowns for which a curvature that couples the outputs is factorised whole."""
 OUTPUT_BLOCK = 200
 """Beyond that, each output gets a preconditioner of its own if it has at most so many unknowns."""
-SHARED_COLUMNS = 0.6
-"""A subset of columns completes the last subset's Gram matrix if that has this share of them."""
+SHARED_ENTRIES, SHARED_COLUMNS = 2**16, 0.6
+"""A subset of columns with more entries than this completes the last subset's Gram matrix, if that
+has this share of them."""
 FAINT_COLUMNS = 8
 """Directions that a Gram matrix has lost are multiplied out so many at a time."""
 PAIRED, PAIRED_EACH = 30, 2

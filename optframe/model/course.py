@@ -45,7 +45,7 @@ class Appraisal:
 
     proven: Array
     pulls: Array
-    """`penalty.pulls` of the loss's gradient, as (fits, blocks)."""
+    """`penalty.pulls` of the loss's gradient over the strength, as (fits, blocks)."""
 
 
 Proposals: TypeAlias = Generator[Proposal, Appraisal, None]

@@ -97,7 +97,7 @@ class Point:
         self._known.mean_loss, self._known.largest_loss = summary
         return summary
 
-    @property
+    @lazy
     def objective(self) -> float:
         """The mean loss plus the penalty."""
         if (known := self._known).objective is None:

@@ -241,7 +241,11 @@ class Problem:
 
     def feasible(self, point: Point) -> Point:
         """Return the point, moved inside the constraints that it breaks if they allow it."""
-        W = restored(self.kinked_terms, point.coef, self.design)
+        W = (
+            restored(self.kinked_terms, point.coef, self.design)
+            if self.kinked_terms
+            else point.coef
+        )
         point = point if W is point.coef else point.with_coef(W)
         outside = self.loss.provides(Loss.admit) and point.mean_loss == np.inf
         return self.loss.admit(point) if outside else point

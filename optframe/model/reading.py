@@ -124,7 +124,10 @@ def _weights(given: Any, n: int) -> tuple[Array, float, Array | None]:
 
 
 def _loss_data(loss: Loss, data: Any, X: Any, n: int, kept: Array | None) -> dict[str, Array]:
-    declared, data = loss.domain.data, {} if data is None else data
+    declared = loss.domain.data
+    if data is None and not declared:
+        return {}
+    data = {} if data is None else data
     if not isinstance(data, Mapping):
         raise TypeError(f"data must be a dict from names to arrays, not {type(data).__name__}")
     for name in data:

@@ -34,10 +34,12 @@ class Separable:
     @staticmethod
     def of(problem: "Problem") -> "Separable | None":
         """Return a problem's penalty in this form, or None if it has no kink or another form."""
+        if not problem.kinked_terms:
+            return None
         ones = np.ones((problem.design.d, *problem.y.shape[1:]))
         norms = [term for term in problem.kinked_terms if term.provides(Penalty.block_strengths)]
         boxes = [term for term in problem.kinked_terms if term.provides(Penalty.bounds)]
-        if not 0 < len(problem.kinked_terms) == len(norms + boxes) or norms[1:] or not ones.size:
+        if len(problem.kinked_terms) != len(norms + boxes) or norms[1:] or not ones.size:
             return None
         found = _norms(norms[0], ones) if norms else _entrywise(0 * ones)
         for term in problem.smooth_terms:

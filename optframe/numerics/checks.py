@@ -6,12 +6,14 @@ from numbers import Real
 from types import ModuleType
 from typing import Any
 
+_NUMBERS = float, int, Real  # the abstract class is slow to ask
+
 
 def check_number(
     name: str, value: Any, low: float = 0.0, high: float = math.inf, *, strict: bool = False
 ) -> None:
     """Refuse a parameter that is not one finite number from `low` to `high` (open if `strict`)."""
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bool) or not isinstance(value, _NUMBERS):
         raise TypeError(f"{name} must be one real number, not {value!r}")
     number = float(value)
     if not (math.isfinite(number) and (low < number < high if strict else low <= number <= high)):

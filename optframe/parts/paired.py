@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from optframe.linalg.real_linear import RealLinear, paired, paired_rows, unpaired
+from optframe.linalg.real_linear import paired, paired_rows, unpaired
 from optframe.numerics.algebra import Array, per_row
 from optframe.numerics.curvature import Curvature, GroupCurvature, SecondDerivative
 from optframe.parts.conic import Cone, Conic
@@ -17,7 +17,7 @@ def for_real_coefficients(term: Penalty) -> Penalty:
     """Return a term with a real operator in place of a complex one, and the same values."""
     if not isinstance(term, Composed):
         return term
-    if term.operator.dtype.kind != "c" and not isinstance(term.operator, RealLinear):
+    if term.operator.dtype.kind != "c" and not term.operator.real_linear:
         return term
     if not term.outer.domain.complex:
         raise TypeError(f"{term.outer.label} is real only, but its operator is complex")

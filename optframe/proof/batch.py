@@ -26,7 +26,7 @@ from optframe.proof.tolerance import Yardstick
 _LEAST_SINE, _MOST_FREE = 1e-4, 50
 # An imbalance of at most this share of the dual point's size is paid for rather than removed.
 _CHEAP_EXCESS = 1e-12
-# Pulls below this share of the weakest kink are all counted as that share, which saves passes.
+# Pulls below this share of their kinks are all counted as that share, which saves passes.
 _SHORT = 0.9
 
 
@@ -41,6 +41,7 @@ class Proofs(NamedTuple):
     scales: Array
     """At most what a single run would measure the error against."""
     pulls: Array
+    """Divided by the strength."""
 
     def within(self, tolerance: float) -> Array:
         """Return which fits are proven to a relative tolerance."""
@@ -120,7 +121,7 @@ class BatchProver:
         force = np.sqrt(_squares(u, weights))
         u, excess = self._balanced(u, force, weights)
         noise = excess + ROUNDING * force
-        gradients = stacks.gradients(u)
+        gradients = stacks.gradients(u / strengths[:, None, None])
         pulls = self._penalty.pulls(gradients)
         shrink, conjugates = self._penalty_conjugates(gradients, pulls, strengths, noise)
         if self._conjugate:
@@ -129,7 +130,7 @@ class BatchProver:
         else:
             # The conjugate is convex, and known at the gradient and, by the infimum, at zero.
             slopes = gradients.take(features, axis=2).conj() * returned[..., : len(features)]
-            slack = strengths * penalties + conjugates + shrink * slopes.real.sum(axis=(1, 2))
+            slack = strengths * (penalties + shrink * slopes.real.sum(axis=(1, 2))) + conjugates
             errors = np.abs(slack) + (1 - shrink) * np.abs(mean_losses - self._infimum)
         errors += ROUNDING * np.abs(objectives) + noise * reach
         errors += excess * scales / np.where(force > 0, force, 1)
@@ -171,27 +172,28 @@ class BatchProver:
     def _penalty_conjugates(
         self, gradients: Array, pulls: Array, strengths: Array, noise: Array
     ) -> tuple[Array, Array]:
-        """Return the factor that keeps the penalty's conjugate finite, and its value there."""
+        """Return the factor that keeps the penalty's conjugate finite, and its value there.
+
+        The gradients and their pulls are each divided by their fit's strength.
+        """
         penalty, (inverses, blur) = self._penalty, self._hard
         # Most blocks are pulled well short of their kinks in every fit, and NaN is not among them.
-        short = _SHORT * strengths.min()
-        near = np.flatnonzero(~(pulls.max(axis=0) <= short * penalty.norms))
+        near = np.flatnonzero(~(pulls.max(axis=0) <= _SHORT * penalty.norms))
         pulls, inverses, norms = pulls.take(near, axis=1), inverses[near], penalty.norms[near]
-        room = np.full(pulls.shape, np.inf)
+        room: Array | float = np.inf
         if penalty.lower is not None and penalty.upper is not None:
             falling = gradients.reshape(len(pulls), -1).take(near, axis=1) > 0
             room = np.where(falling, -penalty.lower[near], penalty.upper[near])
             inverses = inverses * np.isinf(room)
-        hardest = (pulls * inverses).max(axis=1, initial=short)
-        shrink = np.minimum(strengths / (hardest + blur * np.where(noise < np.inf, noise, 0)), 1)
+        hardest = (pulls * inverses).max(axis=1, initial=_SHORT)
+        shrink = 1 / np.maximum(hardest + blur * np.where(noise < np.inf, noise, 0) / strengths, 1)
         if penalty.lower is None and not penalty.ridged:
             return shrink, np.zeros(len(pulls))
         # Only a block that is pulled past its kink adds to the conjugate.
-        excess = shrink[:, None] * pulls - strengths[:, None] * norms
-        ridge = strengths[:, None] * penalty.ridge[near]
+        excess, ridge = shrink[:, None] * pulls - norms, penalty.ridge[near]
         size = np.minimum(excess / (2 * ridge), room)
         moves = (excess > 0) & (inverses == 0) & ~self._free[near]
-        return shrink, np.where(moves, size * (excess - ridge * size), 0).sum(axis=1)
+        return shrink, strengths * np.where(moves, size * (excess - ridge * size), 0).sum(axis=1)
 
     def _loss_bounds(self, u: Array, shrink: Array, weights: Array) -> Array:
         """Return the loss's part of the dual objective, less the rounding of its sum."""

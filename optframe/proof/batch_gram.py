@@ -60,10 +60,10 @@ class GramProver(BatchProver):
 
         summands = (np.abs(moves) @ self._heights).sum(axis=1)
         noise = SUM_ROUNDING * (empty.force + bend * summands)
-        pulls = self._penalty.pulls(slopes := np.ascontiguousarray(gradients[..., :d]))
+        pulls = self._penalty.pulls(slopes := gradients[..., :d] / strengths[:, None, None])
         shrink, conjugates = self._penalty_conjugates(slopes, pulls, strengths, noise)
         of_rows = (1 - shrink) ** 2 * np.abs(empty.force**2 / (2 * bend) + rises)
-        of_penalty = strengths * penalties + conjugates + shrink * _inner(W, slopes)
+        of_penalty = strengths * (penalties + shrink * _inner(W, slopes)) + conjugates
         # The columns are centred, so the intercept's excess is a square of its own.
         of_intercept = _inner(gradients[..., d:], gradients[..., d:]) / (2 * bend)
         blur = noise * (summands + self._yardstick.size) + SUM_ROUNDING * abs(empty.mean_loss)

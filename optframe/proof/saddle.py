@@ -15,7 +15,6 @@ _GROWTH = 4
 _SHORTEST = EPS ** (1 / 3)
 
 
-@np.errstate(all="ignore")
 def off_a_saddle(point: Point, tolerance: float) -> Point:
     """Return a lower point near a stationary one that is no local minimum, or else the point."""
     problem = point.problem

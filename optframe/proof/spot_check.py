@@ -14,7 +14,6 @@ _MAGNIFICATIONS = 1e-2, 1e-4, 1e-6
 _ADVICE = "; optframe.testing.check_loss shows a small example"
 
 
-@np.errstate(all="ignore")
 def spot_check(point: Point) -> None:
     """Refuse a loss whose gradient is not its value's, or that couples rows without saying so."""
     loss = point.problem.loss

@@ -48,7 +48,7 @@ class Subspace:
                 lambda w: plain.matrix.apply(w[: plain.d]) + combined @ w[plain.d :],
                 lambda u: np.append(plain.matrix.adjoint(u), combined.conj().T @ u),
             )
-        matrix = RealLinear(matrix) if isinstance(whole.matrix, RealLinear) else matrix
+        matrix = RealLinear(matrix) if whole.real_linear else matrix
         return Design(
             matrix, whole.weights, whole.intercept, centre, 0 * centre, None, whole.at_mean
         )

@@ -4,7 +4,8 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,8 @@ class Matrix(ABC):
     """Whether a subset of columns may be copied, which makes its products cheaper."""
     is_sparse = False
     """Whether most entries are zero, so that `as_sparse` is smaller than the rows' blocks."""
+    real_linear = False
+    """Whether it takes real arrays to complex ones, so that its adjoint takes real parts."""
     workers: Workers | None = None
     """Who runs the kernels of `reduce` and `piecewise`, unless it is the caller."""
 
@@ -153,12 +156,11 @@ class Matrix(ABC):
     def reduce(self, kernel: Callable[..., Array], *per_row: Any, rows: Array | None = None) -> Any:
         """Sum `kernel(block, *parts)` over dense blocks of all rows, or of the sorted `rows`.
 
-        Each of `per_row` has one item for each of those rows, and is sliced to match the block.
+        Each of `per_row` has one item for each of those rows, and is sliced to match the block. The
+        kernel's results may be written to.
         """
-        total: Any = 0
-        for span, block in self.blocks(rows):
-            total += kernel(block, *(values[span] for values in per_row))
-        return total
+        parts = (kernel(block, *[v[span] for v in per_row]) for span, block in self.blocks(rows))
+        return reduce(iadd, parts, next(parts, 0))
 
     def piecewise(self, kernel: Callable[..., Any], size: int, *per_row: Any) -> Any:
         """Sum `kernel(piece, *parts)` over matrices of consecutive rows that are cheap to read.

@@ -1,5 +1,6 @@
 """`cross_validate`: choose a penalty's strength on held-out rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -14,7 +15,7 @@ from optframe.parts.criterion import StoppingCriterion
 from optframe.parts.step import StepRule
 from optframe.tasks.emptying import at_strength
 from optframe.tasks.folds import Fold, SharedGram, as_folds, subproblem
-from optframe.tasks.one_run import batch_size
+from optframe.tasks.one_run import Fit, batch_size
 from optframe.tasks.path import Path, fit_path
 from optframe.tasks.scores import MeanLoss, Measure, Score, as_measure
 from optframe.tasks.strengths import choose_strengths
@@ -138,11 +139,26 @@ def _measured(rows: Problem, path: Path, measure: Measure) -> Array:
     size, scores = batch_size(rows) if shared else 1, []
     for first in range(0, len(path), size):
         fits = path.fits[first : first + size]
-        coefs = np.array([fit.coef.T for fit in fits], rows.zeros().dtype)
-        p = rows.matrix.apply(coefs.reshape(-1, rows.design.d).T).T
+        features, coefs = _in_use(fits, rows)
+        matrix = rows.matrix if len(features) == rows.design.d else rows.matrix.columns(features)
+        p = matrix.apply(coefs.reshape(-1, len(features)).T).T
         p = p + np.reshape([fit.intercept for fit in fits], (-1, 1))
         p = p.reshape(len(fits), -1, rows.design.n)
         p = p if rows.offset is None else p + rows.offset.T
         scores.append(measure.of_stack(rows.replace(loss=fits[0].loss), p))
     measure.check(rows, found := np.concatenate(scores))
     return found
+
+
+def _in_use(fits: Sequence[Result | Fit], rows: Problem) -> tuple[Array, Array]:
+    """Return features that include all that are not zero, and `W.T` on them for each fit."""
+    dtype, lazy = rows.zeros().dtype, [fit for fit in fits if isinstance(fit, Fit)]
+    sets = {id(fit.features): fit.features for fit in lazy}
+    if len(lazy) < len(fits) or not all(map(len, sets.values())):
+        return np.arange(rows.design.d), np.array([fit.coef.T for fit in fits], dtype)
+    features = np.unique(np.concatenate(list(sets.values())))
+    places = {key: features.searchsorted(own) for key, own in sets.items()}
+    coefs = np.zeros((len(fits), len(features), *rows.layout.outputs), dtype)
+    for coef, fit in zip(coefs, lazy, strict=True):
+        coef[places[id(fit.features)]] = fit.values
+    return features, np.moveaxis(coefs, 1, -1)

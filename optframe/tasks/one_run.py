@@ -207,11 +207,9 @@ class OneRun:
 
 def whole_gram(problem: Problem, most_features: int) -> Array | None:
     """Return the features' Gram matrix, if X is tall and at hand and the loss is quadratic."""
-    design, matrix = problem.design, problem.design.matrix
+    design = problem.design
     useful = problem.loss.quadratic and problem.kinked_terms and design.at_mean
-    if not (useful and matrix.in_memory and matrix.has_entries):
-        return None
-    if design.d > min(design.n, most_features):
+    if not (useful and design.matrix.in_memory) or design.d > min(design.n, most_features):
         return None
     return design.full_gram[: design.d, : design.d]
 

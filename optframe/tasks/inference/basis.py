@@ -31,7 +31,7 @@ class Basis:
     @classmethod
     def of(cls, design: Design, shrinkage: Array) -> Self:
         """Analyse a design, whose Gram matrix a penalty raises by `shrinkage` on the diagonal."""
-        gram = design.gram(design.weights) + np.diag(shrinkage)
+        gram = design.for_run().full_gram + np.diag(shrinkage)
         order = np.roll(np.arange(design.size), design.intercept)
         gram = gram[np.ix_(order, order)]
         factor = Cholesky.attempt(gram, tuning.GRAM_CONDITION) if gram.diagonal().all() else None

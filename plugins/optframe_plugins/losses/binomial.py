@@ -34,7 +34,18 @@ class _Outcome(NamedTuple):
 
 def _mills(p: Array) -> Array:
     """Return the normal density over its distribution function."""
-    return np.asarray(math.sqrt(2 / math.pi) / special.erfcx(-p / math.sqrt(2)))
+    body = np.maximum(p, -_TAIL)
+    ratio: Array = np.exp(body * body / -2) / (math.sqrt(2 * math.pi) * special.ndtr(body))
+    ratio[tail] = math.sqrt(2 / math.pi) / special.erfcx(p[tail := p < -_TAIL] / -math.sqrt(2))
+    return ratio
+
+
+def _probit_value(p: Array) -> Array:
+    """Return minus the log of the normal distribution function."""
+    less = special.ndtr(-np.abs(body := np.maximum(p, -_TAIL)))
+    value = -np.where(body > 0, np.log1p(-less), np.log(less + (body > 0)))
+    value[tail] = -special.log_ndtr(p[tail := p < -_TAIL])
+    return np.asarray(value)
 
 
 def _probit_bend(p: Array) -> Array:
@@ -64,6 +75,8 @@ def _cloglog_bend(p: Array) -> Array:
     return np.asarray(pull * rest)
 
 
+# Further left the normal distribution function loses digits, and slower functions take over.
+_TAIL = 4
 # Where a formula that cancels and the series that replaces it are about equally good.
 _FAR_TAIL = 1e3
 # From here a success is certain to every digit under each link, and `exp` does not yet overflow.
@@ -76,9 +89,7 @@ _LOGIT = _Outcome(
     lambda p: _LOGISTIC.bound_weight(p, p),
 )
 # A success bends by less than 1 under the probit link, and by less than 1/2 under the third.
-_PROBIT = _Outcome(
-    lambda p: -special.log_ndtr(p), lambda p: -_mills(p), _probit_bend, lambda p: 0 * p + 1 / 2
-)
+_PROBIT = _Outcome(_probit_value, lambda p: -_mills(p), _probit_bend, lambda p: 0 * p + 1 / 2)
 _LINKS = {
     "logit": (_LOGIT, _LOGIT.mirrored()),
     "probit": (_PROBIT, _PROBIT.mirrored()),

@@ -24,10 +24,10 @@ class MarginLoss(BoundedLoss):
     def descent(self, m: Array) -> Array: ...
 
     def value(self, p: Array, y: Array) -> Array:
-        return self.profile(_margin(p, y))
+        return self.profile(y.real * p.real)
 
     def gradient(self, p: Array, y: Array) -> Array:
-        gradient = self.descent(_margin(p, y))
+        gradient = self.descent(y.real * p.real)
         gradient *= y.real
         return np.negative(gradient, out=gradient).astype(p.dtype, copy=False)
 
@@ -39,20 +39,15 @@ class SmoothMarginLoss(MarginLoss):
     def bend(self, m: Array) -> Array: ...
 
     def curvature(self, p: Array, y: Array) -> of.Curvature:
-        bend = self.bend(_margin(p, y))
+        bend = self.bend(y.real * p.real)
         if p.dtype.kind != "c":
             return of.Curvature(bend)
         return of.Curvature(np.zeros_like(bend), ((bend, np.ones_like(p)),))
 
 
-def _margin(p: Array, y: Array) -> Array:
-    margin: Array = y.real * p.real
-    return margin
-
-
 def _descent_of(u: Array, y: Array, most: float) -> tuple[Array, Array]:
     """Return a dual point's rate of descent, clipped to `[0, most]`, and where it was in range."""
-    descent = -_margin(u, y)
+    descent = -y.real * u.real
     clipped = descent.clip(0, most)
     return clipped, (descent == clipped) & (u.imag == 0 if u.dtype.kind == "c" else True)
 
@@ -135,6 +130,10 @@ class SquaredHinge(SmoothMarginLoss):
         descent, allowed = _descent_of(u, y, np.inf)
         return where_allowed(allowed, descent * (descent / 4 - 1))
 
+    def conic(self, y: Array) -> "of.Conic":
+        rises = y.real < 0
+        return (of.Ramp(y, np.where(rises, 0, -np.inf), np.where(rises, np.inf, 0), softness=0.5),)
+
     def bound_weight(self, p: Array, y: Array) -> float:
         return 1.0
 
@@ -163,7 +162,7 @@ class Hinge(MarginLoss):
         return (of.Ramp(y, np.minimum(-y.real, 0), np.maximum(-y.real, 0)),)
 
     def bound_weight(self, p: Array, y: Array) -> Array:
-        return of.ratio(1, 4 * np.abs(1 - _margin(p, y)), np.inf)
+        return of.ratio(1, 4 * np.abs(1 - y.real * p.real), np.inf)
 
 
 @dataclass(frozen=True)

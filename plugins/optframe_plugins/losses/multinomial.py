@@ -16,6 +16,8 @@ _ODDS_RANGE = 1e26
 # The plain formulas round to about EPS in each row. They give way to slower ones that do not cancel
 # once a typical row's loss or slope is this small, or the predictions spread this far.
 _SMALL_LOSS, _SMALL_SLOPE, _WILD_SPREAD = 1e-3, 1e-2, 1e3
+# The form of the curvature in which nothing cancels is as many times as large as there are classes.
+_FEW_CLASSES = 10
 # A confident row's curvature cancels. This much of it is left, so that sums stay positive.
 _TRACE = 2**8 * of.EPS
 # Above this share, `share - share^2` has lost two digits.
@@ -37,6 +39,20 @@ def _odds(p: Array) -> tuple[Array, Array, Array]:
 def _wild(p: Array) -> bool:
     """Say whether some row of X may be so large that it magnifies a share's last digits."""
     return bool(p.max() - p.min() > _WILD_SPREAD)
+
+
+def _by_class(shares: Array) -> of.Curvature:
+    """Return the curvature as a variance, with a term for each class, so that nothing cancels.
+
+    A huge row on which two classes tie would otherwise leave its rounding errors on the others.
+    """
+    axes = []
+    for c, share in enumerate(shares.T):
+        axis = -shares
+        axis[:, c] = 0
+        axis[:, c] = -of.row_sum(axis)
+        axes.append((share, axis))
+    return of.Curvature(np.zeros(len(shares), shares.dtype), tuple(axes), ignores_shift=True)
 
 
 def _coded(y: Array, p: Array) -> Array:
@@ -71,7 +87,9 @@ class Multinomial(BoundedLoss, of.Likelihood):
 
     def curvature(self, p: Array, y: Array) -> of.Curvature:
         shares = self.probabilities(p)
-        if not (of.dot(shares, shares) > (1 - _SMALL_LOSS) * len(p) or _wild(p)):
+        if (wild := _wild(p)) and p.shape[1] <= _FEW_CLASSES:
+            return _by_class(shares)
+        if not (wild or of.dot(shares, shares) > (1 - _SMALL_LOSS) * len(p)):
             along = np.full(len(p), _TRACE - 1, p.dtype)
             return of.Curvature(shares, ((along, shares),), ignores_shift=True)
         # The same without cancellation: the others' spread, and their contest with the top class.

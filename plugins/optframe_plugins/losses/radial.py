@@ -208,5 +208,8 @@ class SquaredEpsilonInsensitive(SmoothRadialLoss):
     def conjugate(self, u: Array, y: Array) -> Array:
         return of.row_dot(u, y + u / 4) + self.tube(y) * of.row_norm(u)
 
+    def conic(self, y: Array) -> of.Conic:
+        return (of.Cone(y, np.inf, self.tube(y), softness=0.5),)
+
     def bound_weight(self, p: Array, y: Array) -> float:
         return 1.0

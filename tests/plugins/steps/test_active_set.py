@@ -35,7 +35,7 @@ def test_the_factor_follows_rows_that_come_and_go():
     L, kept = H.copy(), np.delete(np.arange(11), 3)
     cholesky.extend(L, 0, 11)
     np.testing.assert_allclose(np.tril(L), np.linalg.cholesky(H), atol=1e-12)
-    cholesky.delete(L, 11, 3, *np.empty((2, 11)))
+    cholesky.delete(L, 11, 3)
     cholesky.solve(L, 10, v := np.ones(10))
     np.testing.assert_allclose(H[np.ix_(kept, kept)] @ v, 1)
     L[10] = H[5, [*kept, 5]]

@@ -10,8 +10,7 @@ import optframe as of
 
 
 def _suits(problem: of.Problem) -> bool:
-    matrix = problem.design.matrix
-    return problem.convex and problem.loss.smooth and matrix.in_memory and matrix.has_entries
+    return problem.convex and problem.loss.smooth and problem.design.matrix.in_memory
 
 
 def active_set(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:

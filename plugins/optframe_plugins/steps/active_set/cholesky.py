@@ -5,6 +5,8 @@
 
 import math
 
+import numpy as np
+
 from optframe import Array
 from optframe_plugins.steps.compiled import callee, compiled
 
@@ -71,8 +73,9 @@ def extend(L: Array, first: int, m: int) -> None:
 
 
 @callee
-def delete(L: Array, m: int, q: int, cosines: Array, sines: Array) -> None:
-    """Remove row and column q of the matrix, by Givens rotations. The last two are scratch."""
+def delete(L: Array, m: int, q: int) -> None:
+    """Remove row and column q of the matrix, by Givens rotations."""
+    cosines, sines = np.empty(m), np.empty(m)
     for i in range(q, m - 1):
         for j in range(q):
             L[i, j] = L[i + 1, j]

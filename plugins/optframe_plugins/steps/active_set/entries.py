@@ -7,8 +7,6 @@ minimum, and then entries that want to leave their kinks join, or it is cut shor
 kink and leaves. The objective falls each time, so no face recurs, whatever the conditioning.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 import optframe as of
@@ -22,35 +20,26 @@ _REFINEMENTS = 3
 _ROUNDS_EACH = 10
 
 
-class Face(NamedTuple):
-    """The first `size[0]` of `active`, with the factor of their block of the Hessian."""
-
-    active: Array
-    sides: Array
-    """For each entry: zero if it is not active, else its sign, or one if it has no kink at zero."""
-    factor: Array
-    size: Array
-
-
-class Net(NamedTuple):
-    """For each entry, `strength * (norm |w| + ridge w^2)` within bounds."""
-
-    norms: Array
-    ridge: Array
-    lower: Array
-    upper: Array
+# The rows of a table with a column for each entry. One array is cheaper than many, whose references
+# Numba would count in each call. The penalty is `strength * (NORM |w| + RIDGE w^2)` within bounds.
+# SIDE is zero if the entry is not active, else its sign, or one if it has no kink at zero. The last
+# four are scratch.
+_ROWS = NORM, RIDGE, LOWER, UPPER, W, SLOPE, SIDE, START, PULL, STEP, URGE = range(11)
 
 
 class EntrySolver:
-    """Minimises models with one Hessian, carrying its factor from each to the next."""
+    """Minimises models with one Hessian, carrying its factor from each to the next.
+
+    The face is the first `size` entries of `active`, and `factor` is of their Hessian.
+    """
 
     def __init__(self, hessian: Array, penalty: of.Separable) -> None:
         k, self._hessian, self._ridged = len(hessian), hessian, penalty.ridged
-        lower, upper = penalty.lower, penalty.upper
-        if lower is None or upper is None:
-            lower, upper = np.full(k, -np.inf), np.full(k, np.inf)
-        self._net = Net(penalty.norms, penalty.ridge, lower, upper)
-        self._face = Face(np.zeros(k, np.intp), np.zeros(k), np.empty((k, k)), np.zeros(1, np.intp))
+        self._table = table = np.zeros((len(_ROWS), k))
+        table[NORM], table[RIDGE] = penalty.norms, penalty.ridge
+        table[LOWER] = -np.inf if penalty.lower is None else penalty.lower
+        table[UPPER] = np.inf if penalty.upper is None else penalty.upper
+        self._active, self._factor, self._size = np.empty(k, np.uintp), np.empty((k, k)), 0
         self._strength = np.nan
 
     def minimize(self, strengths: Array, w: Array, slope: Array, slack: float) -> Array:
@@ -59,174 +48,175 @@ class EntrySolver:
         A gradient may exceed its kink by the share `slack`.
         """
         fits = np.empty((len(strengths), *w.shape))
-        if self._ridged and strengths[0] != self._strength:
-            self._face.size[0] = 0
-        self._strength = strengths[-1]
-        # Numba tells the types of plain tuples much sooner than those of named ones.
-        model = self._hessian, tuple(self._net), tuple(self._face), w[0], slope[0]
-        _follow(*model, strengths, self._ridged, slack, fits.reshape(len(fits), -1))
+        size = 0 if self._ridged and strengths[0] != self._strength else self._size
+        self._strength, model = strengths[-1], (self._hessian, self._table, self._active)
+        self._size = _follow(
+            *model, self._factor, size, w, slope, strengths, self._ridged, slack, fits
+        )
         return fits
 
 
 @compiled
 def _follow(
     H: Array,
-    penalty: tuple[Array, ...],
-    arrays: tuple[Array, ...],
+    T: Array,
+    active: Array,
+    L: Array,
+    m: int,
     w: Array,
     slope: Array,
     strengths: Array,
     ridged: bool,
     slack: float,
     fits: Array,
-) -> None:
-    net, face, room = Net(*penalty), Face(*arrays), np.empty((5, len(w)))
+) -> int:
+    """Solve at each strength in turn, and return the size of the last face."""
+    k = len(H)
+    for j in range(k):
+        T[W, j], T[SLOPE, j] = w[0, j], slope[0, j]
     for b in range(len(strengths)):
-        if ridged and b:
-            face.size[0] = 0
-        _match(H, net, face, w, strengths[b], room)
+        m = _match(H, T, active, L, 0 if ridged and b else m, strengths[b])
         wanted, idle = 1, 0
-        for _ in range(_ROUNDS_EACH * len(w)):
-            before = face.size[0]
-            _descend(H, net, face, w, slope, strengths[b], room)
+        for _ in range(_ROUNDS_EACH * k):
+            before, m = m, _descend(H, T, active, L, m, strengths[b])
             # Entries join in growing numbers for as long as few of them have to leave again.
-            wanted = 2 * wanted if 4 * (before - face.size[0]) < wanted else (wanted + 1) // 2
-            before = face.size[0]
-            settled = _price(net, face, w, slope, strengths[b], slack, room[0])
-            _admit(H, net, face, w, strengths[b], room[0], wanted)
-            wanted = max(face.size[0] - before, 1)
-            idle += face.size[0] == before
-            if face.size[0] == before and (settled or idle > _REFINEMENTS):
+            wanted = 2 * wanted if 4 * (before - m) < wanted else (wanted + 1) // 2
+            settled, keen = _price(T, strengths[b], slack)
+            before = m
+            if keen:
+                m = _admit(H, T, active, L, m, strengths[b], min(wanted, keen))
+            wanted = max(m - before, 1)
+            idle += m == before
+            if m == before and (settled or idle > _REFINEMENTS):
                 break
-        for j in range(len(w)):
-            fits[b, j] = w[j]
+        for j in range(k):
+            fits[b, 0, j] = T[W, j]
+    for j in range(k):
+        w[0, j], slope[0, j] = T[W, j], T[SLOPE, j]
+    return m
 
 
 @callee
-def _load(H: Array, net: Net, face: Face, strength: float, i: int) -> None:
+def _load(H: Array, active: Array, L: Array, i: int, ridge: float) -> None:
     """Put the Hessian's row for the active entry at place i where its factor will be."""
-    j = face.active[i]
     for a in range(i + 1):
-        face.factor[i, a] = H[j, face.active[a]]
-    face.factor[i, i] += 2 * strength * net.ridge[j]
+        L[i, a] = H[active[i], active[a]]
+    L[i, i] += 2 * ridge
 
 
 @callee
-def _remove(face: Face, i: int, room: Array) -> None:
-    m = face.size[0]
-    cholesky.delete(face.factor, m, i, room[3], room[4])
-    face.sides[face.active[i]] = 0
+def _remove(T: Array, active: Array, L: Array, m: int, i: int) -> int:
+    cholesky.delete(L, m, i)
+    T[SIDE, active[i]] = 0
     for a in range(i, m - 1):
-        face.active[a] = face.active[a + 1]
-    face.size[0] = m - 1
+        active[a] = active[a + 1]
+    return m - 1
 
 
 @callee
-def _match(H: Array, net: Net, face: Face, w: Array, strength: float, room: Array) -> None:
-    """Make the face that of w: the entries that are on no kink."""
-    sides, listed = face.sides, room[0]
-    for j in range(len(w)):
-        inside = net.lower[j] < w[j] < net.upper[j] and H[j, j] + net.ridge[j] > 0
-        sides[j], listed[j] = inside * (np.sign(w[j]) if net.norms[j] else 1.0), 0
-    for i in range(face.size[0] - 1, -1, -1):
-        listed[face.active[i]] = 1
-        if not sides[face.active[i]]:
-            _remove(face, i, room)
-    first = m = face.size[0]
-    for j in range(len(w)):
-        if sides[j] and not listed[j]:
-            face.active[m] = j
-            _load(H, net, face, strength, m)
+def _match(H: Array, T: Array, active: Array, L: Array, m: int, strength: float) -> int:
+    """Make the face that of w, which is the entries that are on no kink, and return its size."""
+    for j in range(len(H)):
+        w = T[W, j]
+        inside = (T[LOWER, j] < w) & (w < T[UPPER, j]) & (H[j, j] + T[RIDGE, j] > 0)
+        T[SIDE, j] = T[URGE, j] = inside * (np.sign(w) if T[NORM, j] else 1.0)
+    for i in range(m - 1, -1, -1):
+        T[URGE, active[i]] = 0
+        if not T[SIDE, active[i]]:
+            m = _remove(T, active, L, m, i)
+    first = m
+    for j in range(len(H)):
+        if T[URGE, j]:
+            active[m] = j
+            _load(H, active, L, m, strength * T[RIDGE, j])
             m += 1
-    cholesky.extend(face.factor, first, m)
-    face.size[0] = m
+    if first < m:
+        cholesky.extend(L, first, m)
+    return m
 
 
 @callee
-def _descend(
-    H: Array, net: Net, face: Face, w: Array, slope: Array, strength: float, room: Array
-) -> None:
+def _descend(H: Array, T: Array, active: Array, L: Array, m: int, strength: float) -> int:
     """Move to the minimum of the face, or of the smaller one that is left by kinks on the way."""
-    active, sides = face.active, face.sides
-    start, pull, step = room[0], room[1], room[2]
-    for j in range(len(w)):
-        start[j] = w[j]
-        pull[j] = -slope[j] - strength * (net.norms[j] * sides[j] + 2 * net.ridge[j] * w[j])
-    blocked = True
-    while blocked:
-        m = face.size[0]
+    for j in range(len(H)):
+        w = T[START, j] = T[W, j]
+        T[PULL, j] = -T[SLOPE, j] - strength * (T[NORM, j] * T[SIDE, j] + 2 * T[RIDGE, j] * w)
+    step, before = T[STEP], -1
+    while m != before:
         for i in range(m):
-            step[i] = pull[active[i]]
-        cholesky.solve(face.factor, m, step)
-        length = 1.0
+            step[i] = T[PULL, active[i]]
+        cholesky.solve(L, m, step)
+        length, before = 1.0, m
         for i in range(m):
+            j = active[i]
+            kink = _kink(T[NORM, j] * T[SIDE, j], T[LOWER, j], T[UPPER, j], step[i])
             if step[i]:
-                length = min(
-                    length, (_kink(net, sides, active[i], step[i]) - w[active[i]]) / step[i]
-                )
-        blocked = False
-        for i in range(m - 1, -1, -1):
-            j, kink = active[i], _kink(net, sides, active[i], step[i])
-            pull[j] *= 1 - length
-            if step[i] and (kink - w[j]) / step[i] <= length:
-                w[j], blocked = kink, True
-                _remove(face, i, room)
+                length = min(length, (kink - T[W, j]) / step[i])
+        for i in range(before - 1, -1, -1):
+            j = active[i]
+            kink = _kink(T[NORM, j] * T[SIDE, j], T[LOWER, j], T[UPPER, j], step[i])
+            T[PULL, j] *= 1 - length
+            if step[i] and (kink - T[W, j]) / step[i] <= length:
+                T[W, j], m = kink, _remove(T, active, L, m, i)
             else:
-                w[j] += length * step[i]
-    for j in range(len(w)):
-        change = w[j] - start[j]
+                T[W, j] += length * step[i]
+    for j in range(len(H)):
+        change = T[W, j] - T[START, j]
         if change:
-            for a in range(len(w)):
-                slope[a] += change * H[j, a]
+            for a in range(len(H)):
+                T[SLOPE, a] += change * H[j, a]
+    return m
 
 
 @callee
-def _kink(net: Net, sides: Array, j: int, direction: float) -> float:
-    """Return the first kink that an active entry meets in a direction."""
-    if net.norms[j] and sides[j] * direction < 0:
+def _kink(slope: float, lower: float, upper: float, direction: float) -> float:
+    """Return the first kink that an active entry meets in a direction, given its norm's slope."""
+    if slope and (slope < 0) == (direction > 0):
         return 0.0
-    return float(net.upper[j] if direction > 0 else net.lower[j])
+    return upper if direction > 0 else lower
 
 
 @callee
-def _price(
-    net: Net, face: Face, w: Array, slope: Array, strength: float, slack: float, urges: Array
-) -> bool:
-    """Set the slope at which each entry would leave its kink. Say if the others are at rest."""
-    settled = True
-    for j in range(len(w)):
-        smooth, kink = slope[j] + 2 * strength * net.ridge[j] * w[j], strength * net.norms[j]
-        allowed, urges[j] = slack * (kink + abs(smooth)), 0
-        up, down = -smooth - (kink if w[j] >= 0 else -kink), smooth - (kink if w[j] <= 0 else -kink)
-        if face.sides[j]:
-            settled &= not kink or abs(smooth + face.sides[j] * kink) <= allowed
-        elif up > allowed and w[j] < net.upper[j]:
-            urges[j] = up
-        elif down > allowed and w[j] > net.lower[j]:
-            urges[j] = -down
-    return settled
+def _price(T: Array, strength: float, slack: float) -> tuple[bool, int]:
+    """Set the slope at which each entry would leave its kink.
+
+    Return whether the active entries are at rest, and how many others would leave.
+    """
+    restless = keen = 0
+    for j in range(T.shape[1]):
+        w, side, kink = T[W, j], T[SIDE, j], strength * T[NORM, j]
+        smooth = T[SLOPE, j] + 2 * strength * T[RIDGE, j] * w
+        allowed = slack * (kink + abs(smooth))
+        up, down = -smooth - (kink if w >= 0 else -kink), smooth - (kink if w <= 0 else -kink)
+        rises = (side == 0) & (up > allowed) & (w < T[UPPER, j])
+        falls = (side == 0) & (down > allowed) & (w > T[LOWER, j])
+        T[URGE, j] = up if rises else -down if falls else 0.0
+        restless += (side != 0) & (kink != 0) & (not abs(smooth + side * kink) <= allowed)
+        keen += rises | falls
+    return not restless, keen
 
 
 @callee
 def _admit(
-    H: Array, net: Net, face: Face, w: Array, strength: float, urges: Array, wanted: int
-) -> None:
+    H: Array, T: Array, active: Array, L: Array, m: int, strength: float, wanted: int
+) -> int:
     """Make the keenest entries active. Only the first may depend on the others, to replace one."""
     for turn in range(wanted):
         keenest, j = 0.0, -1
-        for a in range(len(w)):
-            bend = H[a, a] + 2 * strength * net.ridge[a]
-            if bend > 0 and urges[a] ** 2 > keenest * bend:
-                keenest, j = urges[a] ** 2 / bend, a
+        for a in range(len(H)):
+            if T[URGE, a]:
+                bend = H[a, a] + 2 * strength * T[RIDGE, a]
+                if bend > 0 and T[URGE, a] ** 2 > keenest * bend:
+                    keenest, j = T[URGE, a] ** 2 / bend, a
         if j < 0:
-            return
-        m = face.size[0]
-        face.active[m] = j
-        _load(H, net, face, strength, m)
-        independent = cholesky.append(face.factor, 0, m)
+            break
+        active[m] = j
+        _load(H, active, L, m, strength * T[RIDGE, j])
+        independent = cholesky.append(L, 0, m)
         if independent or not turn:
-            face.sides[j] = np.sign(w[j] or urges[j]) if net.norms[j] else 1.0
-            face.size[0] = m + 1
+            T[SIDE, j] = np.sign(T[W, j] or T[URGE, j]) if T[NORM, j] else 1.0
+            m += 1
         if not independent and not turn:
-            return
-        urges[j] = 0
+            break
+        T[URGE, j] = 0
+    return m

@@ -25,25 +25,29 @@ class _Run:
         self._fitter, self._penalty, self._d = fitter, penalty, start.problem.design.d
         self._trail, self._chosen = Trail(start, strengths), np.zeros(0, bool)
         design = start.problem.design
-        tall = 0 if design.matrix.is_sparse else design.n
+        tall = min(design.matrix.cost / design.d, design.n)  # what a sweep pays for each column
         real_vector = start.coef.ndim == 1 and start.coef.dtype.kind == "f"
         swept = real_vector and penalty.groups is not None and start.problem.loss.quadratic
         early = swept and design.d > tuning.MOST_COORDINATES
-        cached = tuning.GROUPED_COORDINATES if early else tuning.CACHED_COORDINATES
-        self._most = min(max(cached, tall), tuning.MOST_COORDINATES)
+        self._most = min(max(tuning.CACHED_COORDINATES, tall), tuning.MOST_COORDINATES)
+        self._most_used, self._used = max(tuning.GROUPED_COORDINATES, tall) if early else np.inf, 0
 
     def fit(self, chosen: Array, numbers: Array, aim: float, duals: bool) -> of.Proposal | None:
         """Return fits on the chosen blocks, or None if another method would do better."""
         if not np.array_equal(chosen, self._chosen):
             working = WorkingSet.of(self._penalty, chosen, self._d)
-            if self._fitter.coordinates(working) > self._most:
+            if self._fitter.coordinates(working) > self._most or self._used > self._most_used:
                 return None
             self._fitter.use(working)
             self._chosen = chosen
-        return self._fitter.fit(numbers, self._trail, aim, duals)
+        if fits := self._fitter.fit(numbers, self._trail, aim, duals):
+            self._used = np.count_nonzero(fits.thetas[-1])
+        return fits
 
 
-def _fitter(start: of.Point, penalty: of.Separable, gram: Array | None = None) -> Fitter | None:
+def _fitter(
+    start: of.Point, penalty: of.Separable, gram: Array | None = None, leeway: bool = False
+) -> Fitter | None:
     problem, outputs = start.problem, math.prod(start.theta.shape[1:])
     shared_gram = problem.loss.quadratic and problem.design.at_mean
     if shared_gram and (outputs == 1 or penalty.groups is not None):
@@ -51,7 +55,7 @@ def _fitter(start: of.Point, penalty: of.Separable, gram: Array | None = None) -
         if curvature.isotropic and of.is_constant(curvature.diagonal) and curvature.diagonal[0] > 0:
             return QuadraticFitter(start, penalty, float(curvature.diagonal[0]), gram)
     if start.theta.dtype.kind == "f" and outputs <= tuning.MOST_OUTPUTS:
-        return SmoothFitter(problem, penalty)
+        return SmoothFitter(problem, penalty, leeway)
     return None
 
 
@@ -124,7 +128,8 @@ def steps(point: of.Point, penalty: of.Separable) -> Iterator[of.Point]:
 
 def follow(course: of.Course) -> of.Proposals:
     """Propose batches of fits that share a working set."""
-    if (fitter := _fitter(course.start, course.penalty, course.gram)) is None:
+    leeway = not course.start.problem.loss.provides(of.Loss.conjugate)
+    if (fitter := _fitter(course.start, course.penalty, course.gram, leeway)) is None:
         return
     path = _Path(course, fitter)
     while path.end < len(course.strengths):
@@ -137,9 +142,12 @@ class _Path:
 
     def __init__(self, course: of.Course, fitter: Fitter) -> None:
         start, penalty, problem = course.start, course.penalty, course.start.problem
-        self._course, self._screen = course, Screen(problem, penalty)
+        # With no pass over the rows in a fit, a larger set costs less than a further proof.
+        quick = isinstance(fitter, QuadraticFitter) and penalty.groups is None
+        pace = tuning.QUADRATIC_PACE if quick else 1
+        self._course, self._screen = course, Screen(problem, penalty, pace)
         self._run = _Run(fitter, start, penalty, course.strengths)
-        self.end, self._length = 0, tuning.FIRST_BATCH
+        self.end, self._length = 0, int(pace * tuning.FIRST_BATCH)
         self._duals = problem.loss.provides(of.Loss.conjugate)
         self._pulls = _first_pulls(fitter, start, penalty)
         self._trend = np.zeros(len(self._pulls))
@@ -173,8 +181,8 @@ class _Path:
             self._learn(fits, appraisal, chosen)
             if appraisal.proven.all():
                 break
-            numbers, pulls = numbers[~appraisal.proven], appraisal.pulls[~appraisal.proven]
-            urges = (pulls / strengths[numbers, None]).max(axis=0)
+            numbers = numbers[~appraisal.proven]
+            urges = appraisal.pulls[~appraisal.proven].max(axis=0)
             if ((urges > (1 + course.tolerance / 2) * course.penalty.norms) & ~chosen).any():
                 chosen, misses = self._screen.widened(chosen, urges, tuning.NEARLY), misses + 1
                 if not appraisal.proven.any():
@@ -186,7 +194,9 @@ class _Path:
                 # Where the curvature jumps, as Huber's does, the dual points mostly fail.
                 self._duals &= retries < tuning.RETRIES or 2 * len(numbers) < self.end - first
         if misses != 1:
-            self._length = max(length // 2, 1) if misses else length + (length + 1) // 2
+            self._length = (
+                max(length // 2, 1) if misses else math.ceil(tuning.BATCH_GROWTH * length)
+            )
         return True
 
     def _learn(self, fits: of.Proposal, appraisal: of.Appraisal, chosen: Array) -> None:
@@ -196,6 +206,6 @@ class _Path:
             self._kept = chosen
         elif fits.numbers[-1] == self.end - 1:
             self._kept = self._screen.support(fits.features, fits.thetas[-1:])
-            self._pulls = appraisal.pulls[-1]
+            self._pulls = appraisal.pulls[-1] * strengths[-1]
             if span := strengths[-1] - strengths[middle]:
-                self._trend = (self._pulls - appraisal.pulls[middle]) / span
+                self._trend = (self._pulls - appraisal.pulls[middle] * strengths[middle]) / span

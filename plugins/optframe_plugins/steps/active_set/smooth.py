@@ -25,7 +25,12 @@ _DAMPING = math.sqrt(of.EPS)
 class SmoothFitter:
     """Works on vectors of coordinates, each of which is one output's entry for one column."""
 
-    def __init__(self, problem: of.Problem, penalty: of.Separable) -> None:
+    def __init__(self, problem: of.Problem, penalty: of.Separable, leeway: bool) -> None:
+        """With `leeway`, fits aim at a slightly lower strength, so that no pull passes its kink.
+
+        Without a conjugate, a pull that does costs a share of the loss, and not of the penalty.
+        """
+        self._leeway, self._size = leeway, 0.0
         self._problem, self._whole_penalty = problem, penalty
         self._outputs, self._weights = math.prod(problem.y.shape[1:]), problem.design.weights.copy()
         self._solver: EntrySolver | GroupSolver | None = None
@@ -65,7 +70,11 @@ class SmoothFitter:
             w = trail.guess(number, self._features).take(self._places)[None]
             if self._penalty.lower is not None:
                 w = w.clip(self._penalty.lower, self._penalty.upper)
-            if (found := self._solve(w, trail.strengths[number : number + 1], aim, duals)) is None:
+            strength, allowed = trail.strengths[number : number + 1], aim
+            if self._leeway and (penalty := strength[0] * self._penalty.values(w[None])[0]):
+                allowed = min(max(aim * self._size / penalty, aim), tuning.MOST_LEEWAY * aim)
+                strength = strength * (1 - allowed)
+            if (found := self._solve(w, strength, allowed, duals)) is None:
                 return None
             thetas[b] = self._theta(found[0])
             if guesses is not None:
@@ -96,7 +105,7 @@ class SmoothFitter:
         self, w: Array, strength: Array, aim: float, duals: bool
     ) -> tuple[Array, Array] | None:
         """Return the minimiser, and a dual point."""
-        problem, last, error = self._problem, np.inf, np.inf
+        problem, last = self._problem, np.inf
         p = self._apply(w) if problem.offset is None else self._apply(w) + problem.offset
         slope = self._gradient(u := problem.derivative(p))
         for _ in range(tuning.MOST_STEPS):
@@ -105,25 +114,26 @@ class SmoothFitter:
             target, modelled = w.copy(), slope.copy()
             solver.minimize(strength, target, modelled, aim / 2)
             step = target - w
-            change, decrement = self._apply(step), of.dot(step, modelled - slope)
+            decrement = of.dot(step, modelled - slope)
+            # This step should shrink the error as the last did, or as any usable Hessian does.
+            shrink = min(abs(decrement) / last, 1) if 0 < last < np.inf else tuning.STALE
+            if not duals and self._error(slope - modelled, strength, aim) ** 2 * shrink <= aim**2:
+                return target, u
+            change = self._apply(step)
             if duals and abs(decrement) <= tuning.DUAL_MARGIN * aim * self._size:
                 # The model's gradient meets the penalty exactly, however old its Hessian. As a dual
                 # point it leaves a gap of the order of the error's square, not of the error.
                 return target, u + self._curvature.apply(change)
-            if error**2 * abs(decrement) < aim**2 * last < np.inf:
-                return target, u  # this step should shrink the error as much as the last one did
             before, slope = slope, self._gradient(u := problem.derivative(p + change))
             noise = of.EPS * self._size
             if not of.dot(step, slope - before) <= tuning.OVERSHOOT * decrement + noise:
                 length = self._length(w, p, step, change, strength)
-                self._solver, error = None, np.inf
+                self._solver = None
                 if not length and fresh:
                     return None
                 if length < 1:
                     target, change, decrement = w + length * step, length * change, np.inf
                     slope = self._gradient(u := problem.derivative(p + change))
-            elif not duals and (error := self._error(slope - modelled, strength)) <= aim:
-                return target, u
             elif fresh and last <= decrement <= noise:
                 return target, u  # rounding errors allow no better
             if decrement > tuning.STALE * last:
@@ -131,9 +141,10 @@ class SmoothFitter:
             w, p, last = target, p + change, decrement
         return None
 
-    def _error(self, miss: Array, strength: Array) -> float:
+    def _error(self, miss: Array, strength: Array, aim: float) -> float:
         """Return the largest error in the gradient, relative to its kink or to its terms' size."""
-        return float((np.abs(miss) / (strength * self._kinks + self._floors)).max())
+        floors = self._floors * min(tuning.BALANCE / aim, 1) if self._leeway else self._floors
+        return float((np.abs(miss) / (strength * self._kinks + floors)).max())
 
     def _length(self, w: Array, p: Array, step: Array, change: Array, strength: Array) -> float:
         """Return the first of 1, 1/2, 1/4 and so on that lowers the objective, or else zero."""

@@ -5,7 +5,7 @@ CACHED_COORDINATES, MOST_COORDINATES = 1100, 2000
 they always are."""
 
 GROUPED_COORDINATES = 400
-"""The first of those for a group lasso so wide that it may end up with the sweeps anyway."""
+"""A group lasso so wide that it may end up with the sweeps goes to them once so many are in use."""
 
 SINGLE_COORDINATES = 400
 """A single wide fit that may need more is left to those sweeps, which find its support sooner."""
@@ -28,7 +28,7 @@ SINGLE_ROOM = 2
 GROWTH = 0.5
 """Otherwise it grows by at most this share of the blocks in use."""
 
-NEARLY = 0.8
+NEARLY = 0.9
 """A block is a candidate if its pull is this share of what would free it at a batch's end."""
 
 LOOK_AHEAD, REPEATS = 8, 0.25
@@ -43,11 +43,23 @@ WHOLE_GRAM = 500
 CHEAP_GRAM = 1e7
 """A whole Gram matrix of so many products costs a single fit less than a second working set."""
 
-FIRST_BATCH = 12
+FIRST_BATCH, BATCH_GROWTH = 10, 1.15
 """Strengths that share the first working set. Later batches grow while their sets prove right."""
+
+QUADRATIC_PACE = 2
+"""Under the squared loss, the first batch and the sets' growth are so many times as large."""
+
+DEGREE = 3
+"""Of the polynomial through the last fits, from which the next one starts."""
 
 MARGIN, TIGHTER = 0.3, 0.01
 """Fits aim at this share of the tolerance, and each retry at this share of the last aim."""
+
+MOST_LEEWAY = 1000
+"""Under a faint penalty, a gradient may miss its kink by up to this many times that aim."""
+
+BALANCE = 3e-10
+"""A gradient that has no kink must be this small, since a proof cannot then repair it."""
 
 DUAL_MARGIN = 5
 """A dual point's gap is usually below the last step's decrement by more than this factor."""

@@ -60,7 +60,7 @@ class Screen:
     A wrong choice costs only time, since the full gradient then shows what is missing.
     """
 
-    def __init__(self, problem: of.Problem, penalty: of.Separable, pace: int = 1) -> None:
+    def __init__(self, problem: of.Problem, penalty: of.Separable, pace: float = 1) -> None:
         self._pace, self._penalty, self._d = pace, penalty, problem.design.d
         self._outputs, kinked = math.prod(problem.y.shape[1:]), penalty.norms > 0
         self._needed = ~kinked
@@ -85,7 +85,7 @@ class Screen:
         """Return the chosen blocks, with the keenest of those that a strength would not hold."""
         kinks = strength * self._penalty.norms
         keen = np.flatnonzero((pulls > kinks) & ~chosen)
-        room = self._pace * max(self._least_room, int(tuning.GROWTH * np.count_nonzero(chosen)))
+        room = int(self._pace * max(self._least_room, tuning.GROWTH * np.count_nonzero(chosen)))
         if len(keen) > room:
             keen = _keenest(keen, (pulls[keen] - kinks[keen]) / self._heights[keen], room)
         chosen = chosen.copy()

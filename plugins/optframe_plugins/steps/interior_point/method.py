@@ -22,14 +22,15 @@ def interior_point(
     with suppress(np.linalg.LinAlgError):
         iterate = _Iterate(Program(start, form, selection))
         objective = first = iterate.objective if selection is None else abs(start.objective)
-        milestone, deadline = math.inf, tuning.STALL
+        stall = tuning.GRADED_STALL if form is Form.GRADED else tuning.STALL
+        milestone, deadline = math.inf, stall
         for iteration in count(1):
             if iteration > deadline or not iterate.predict():
                 return
             if iterate.error <= milestone:
-                milestone, deadline = iterate.error / 2, iteration + tuning.STALL
+                milestone, deadline = iterate.error / 2, iteration + stall
             elif iterate.descending:
-                deadline = max(deadline, min(iteration + tuning.STALL, tuning.LONGEST_DESCENT))
+                deadline = max(deadline, min(iteration + stall, tuning.LONGEST_DESCENT))
             near = iterate.promise <= tuning.PROPOSE_BELOW * max(objective, EPS * first)
             if near or iteration % tuning.PROPOSE_EVERY == 0:
                 yield (point := iterate.proposal())
@@ -51,7 +52,7 @@ class _Iterate:
         self._program, self._blocks, self._system = program, program.blocks, program.system
         self._smooth = [block for block in self._blocks if isinstance(block, Smooth)]
         self._curved = not all(block.quadratic for block in self._smooth)
-        self._degree = sum(block.degree for block in self._blocks)
+        self._degree = sum(block.degree for block in self._blocks) or 1
         self._linear = all(block.linear for block in self._blocks)
         self._x, self.objective, gap = program.start, program.objective, program.first_gap
         self._images, self._farthest = program.images(self._x), 0.0
@@ -98,7 +99,7 @@ class _Iterate:
         if self._curved:
             self._bent = sum(block.decrement() for block in self._smooth)
         self.error, self.promise = self._gap + self._bent, abs(self._left) + self._bent
-        return math.isfinite(self.promise) and self._gap > 0
+        return math.isfinite(self.promise) and self.error > 0
 
     @property
     def descending(self) -> bool:
@@ -113,7 +114,9 @@ class _Iterate:
     def correct(self) -> None:
         """Take the step that aims at the central path."""
         # The gap must not close faster than the smooth parts converge, or the steps would jam.
-        target = min(max(self._gap * min(self._left / self._gap, 1) ** 3, self._bent), self._gap)
+        target = min(
+            max(self._gap * min(self._left / (self._gap or 1), 1) ** 3, self._bent), self._gap
+        )
         trust = 1.0 if min(self._lengths) > tuning.TRUSTED else min(self._lengths)
         primal, dual = self._find_step(target / self._degree, trust, tuning.TO_BOUNDARY)
         if self._curved:
@@ -128,9 +131,9 @@ class _Iterate:
         for _ in range(tuning.MOST_HALVINGS):
             remainder = sum(block.remainder(length) for block in self._smooth)
             if remainder <= tuning.MODEL_ERROR * length * gain:
-                break
+                return length
             length /= 2
-        return length
+        raise np.linalg.LinAlgError("the smooth parts allow no step")
 
     def _move(self, length: float) -> None:
         self._x = self._x + length * self._step.x

@@ -19,6 +19,8 @@ class Form(Enum):
     DENSE = auto()
     SHARED = auto()
     """Dense, with one factor for all outputs."""
+    GRADED = auto()
+    """Dense, for rows whose stiffness differs by more digits than a float has."""
     SPARSE = auto()
 
 
@@ -33,14 +35,12 @@ class Plan(NamedTuple):
 def plan(problem: of.Problem, selected: int | None = None) -> Plan:
     """Return the cheapest plan for all rows, or for so many `selected` ones."""
     design, theta = problem.design, problem.zeros()
-    # Rows that are complex for real coefficients are at hand too, though not by columns.
-    at_hand = design.matrix.in_memory or (design.real_linear and design.matrix.has_entries)
-    if not (at_hand and _is_described(problem, theta[: design.d])):
+    conic = [of.split(term).outer.provides(of.Penalty.conic) for term in problem.terms]
+    if not ((any(conic) or problem.loss.provides(of.Loss.conic)) and _is_described(problem)):
         return Plan(Form.DENSE, math.inf)
     outputs, parts = theta.size // len(theta), 2 if theta.dtype.kind == "c" else 1
     operators = [D for term in problem.terms if (D := of.split(term).operator) is not None]
-    rows = (selected or design.n) + sum(D.shape[0] for D in operators)
-    rows = parts * (rows + design.d * (len(problem.terms) - len(operators)))
+    rows = parts * ((selected or design.n) + _penalty_rows(problem))
     size, vectors = parts * design.size, tuning.ENTRY_WORK * rows * outputs
     best = Plan(Form.DENSE, _dense_work(rows // parts, size * outputs) + vectors)
     if rows * size * outputs**2 > tuning.MOST_QR_ENTRIES:
@@ -59,20 +59,33 @@ def plan(problem: of.Problem, selected: int | None = None) -> Plan:
     return best
 
 
-def _is_described(problem: of.Problem, W: Array) -> bool:
-    """Say whether each part is `conic`, or smooth with a curvature that acts row by row."""
-    loss = problem.loss
-    conic = loss.provides(of.Loss.conic)
-    if not (problem.convex and (conic or (loss.smooth and not loss.couples_rows))):
-        return False
-    for part in map(of.split, problem.terms):
-        if part.outer.provides(of.Penalty.conic):
-            conic = True
-        elif not (
-            part.outer.smooth and type(part.outer.curvature(part.forward(W))) is of.Curvature
-        ):
-            return False
-    return conic
+def affords_graded(problem: of.Problem) -> bool:
+    """Say whether the graded form applies and is cheap. It takes smooth problems too."""
+    design, unknowns = problem.design, problem.zeros().view(float).size
+    rows = (design.n + _penalty_rows(problem)) * unknowns // design.size
+    return (
+        design.d > 0
+        and _dense_work(rows, unknowns) <= tuning.GRADED_WORK
+        and _is_described(problem)
+    )
+
+
+def _penalty_rows(problem: of.Problem) -> int:
+    operators = (of.split(term).operator for term in problem.terms)
+    return sum(problem.design.d if D is None else D.shape[0] for D in operators)
+
+
+def _is_described(problem: of.Problem) -> bool:
+    """Say whether X is at hand, and each part `conic` or smooth with a curvature for each row."""
+    design, loss, W = problem.design, problem.loss, problem.zeros()[: problem.design.d]
+    # Rows that are complex for real coefficients are at hand too, though not by columns.
+    at_hand = design.matrix.in_memory or (design.real_linear and design.matrix.has_entries)
+    of_rows = loss.provides(of.Loss.conic) or (loss.smooth and not loss.couples_rows)
+    return (at_hand and of_rows and problem.convex) and all(
+        part.outer.provides(of.Penalty.conic)
+        or (part.outer.smooth and type(part.outer.curvature(part.forward(W))) is of.Curvature)
+        for part in map(of.split, problem.terms)
+    )
 
 
 def _shares_outputs(problem: of.Problem, W: Array) -> bool:

@@ -11,7 +11,11 @@ import optframe as of
 from optframe import Array
 from optframe_plugins.steps.interior_point import tuning
 from optframe_plugins.steps.interior_point.blocks import Block
-from optframe_plugins.steps.interior_point.dense_system import DenseSystem, SharedSystem
+from optframe_plugins.steps.interior_point.dense_system import (
+    DenseSystem,
+    GradedSystem,
+    SharedSystem,
+)
 from optframe_plugins.steps.interior_point.pieces import Setting, is_constraint
 from optframe_plugins.steps.interior_point.plan import Form
 from optframe_plugins.steps.interior_point.real_form import (
@@ -24,6 +28,8 @@ from optframe_plugins.steps.interior_point.real_form import (
 from optframe_plugins.steps.interior_point.smooth import Smooth
 from optframe_plugins.steps.interior_point.sparse_system import SparseSystem
 from optframe_plugins.steps.interior_point.system import System
+
+_DENSE = {Form.DENSE: DenseSystem, Form.SHARED: SharedSystem, Form.GRADED: GradedSystem}
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,9 +152,7 @@ class Program:
             self._problem.design.workspace.needs_factor = True  # so the driver seeks the least norm
             return SparseSystem(matrices, outputs, [owner.has_operator for owner in self._owners])
         noise = repeated(self._problem.design.rank.noise(np.float64), theta)[: matrices[0].shape[1]]
-        return (SharedSystem if self._form is Form.SHARED else DenseSystem)(
-            matrices, outputs, noise
-        )
+        return _DENSE[self._form](matrices, outputs, noise)
 
     # And back
 

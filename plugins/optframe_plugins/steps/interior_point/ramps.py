@@ -41,10 +41,11 @@ class Ramps(Block):
         inside = (bounds[0] < 0) & (bounds[1] > 0)
         self.dual = np.where(inside, 0, np.minimum(np.maximum(low + margin, 0), high - margin))
         # The barrier of a lone bound falls for ever, so it would drive v off where it is free.
-        # A faint slope holds v back (Waechter and Biegler, 2006, section 3.7).
+        # A faint slope holds v back (Waechter and Biegler, 2006, section 3.7), unless the ramp is
+        # soft. That is a loss's, whose rows may have to go far.
         self._tilt = (
             None
-            if natural is None
+            if natural is None or softness is not None
             else tuning.TILT * natural * (self._open[1] * -1.0 + self._open[0])
         )
         self._room = np.array([self.dual - low, high - self.dual])

@@ -7,7 +7,7 @@ import optframe as of
 from optframe_plugins.steps.common import Steps, passed_on
 from optframe_plugins.steps.interior_point import tuning
 from optframe_plugins.steps.interior_point.method import interior_point
-from optframe_plugins.steps.interior_point.plan import plan
+from optframe_plugins.steps.interior_point.plan import Form, affords_graded, plan
 from optframe_plugins.steps.interior_point.working_rows import finished_on_few_rows
 
 
@@ -21,7 +21,7 @@ def interior_point_first(problem: of.Problem, start: of.Point, other: Steps) -> 
     easy = (tall or (problem.terms and not problem.kinked_terms)) and not problem.loss.couples_rows
     if work <= (tuning.QUICK_WORK if easy else tuning.FAIR_WORK):
         lowest = yield from passed_on(start, interior_point(start, form), of.no_higher)
-        yield from other(problem, lowest)
+        yield from _last_resort(problem, other(problem, lowest))
     else:
         yield from _second_try(start, finished_on_few_rows(problem, other(problem, start)), other)
 
@@ -41,4 +41,15 @@ def _second_try(start: of.Point, steps: Iterator[of.Point], other: Steps) -> Ite
     if work <= tuning.MOST_WORK:
         lowest = yield from passed_on(start, interior_point(start, form), of.no_higher)
         steps = steps if lowest is start else other(problem, lowest)
+    yield from _last_resort(problem, steps)
+
+
+def _last_resort(problem: of.Problem, steps: Iterator[of.Point]) -> Iterator[of.Point]:
+    """Interrupt steps that are slow or give up, to start afresh with the graded form.
+
+    Normal equations lose the small rows' digits beside a row that is 1e8 times as stiff.
+    """
+    yield from islice(steps, tuning.LAST_PATIENCE)
+    if affords_graded(problem):
+        yield from interior_point(problem.feasible(problem.point()), Form.GRADED)
     yield from steps

@@ -1,8 +1,8 @@
 """The numbers that steer the interior-point method. They change only its speed."""
 
-STALL, LONGEST_DESCENT = 25, 150
-"""The method gives up once so many iterations have not halved its gap; or while a smooth part is
-still descending, after so many in all."""
+STALL, GRADED_STALL, LONGEST_DESCENT = 25, 80, 150
+"""The method gives up once so many iterations have not halved its gap, or as the last resort the
+second number; or while a smooth part is still descending, after the third in all."""
 DETOUR = 32
 """Predictions are computed afresh once they have shrunk by this factor."""
 TO_BOUNDARY = 0.99
@@ -58,14 +58,20 @@ LEAST_PIVOT = 1e-12
 DAMPING = 1e-15
 """What QR then adds in every direction, as a share of the first stiffness."""
 
+GRADED_DAMPING = 1e-12
+"""What the graded system adds to each unknown, as a share of a typical row's stiffness in it."""
+
 ENTRY_WORK, SPARSE_ENTRY_WORK = 1000, 2000
 """What an iteration spends on each row, and on a sparse entry, in dense multiplications."""
 QUICK_WORK, FAIR_WORK, MOST_WORK = 4e6, 2e9, 2e10
 """The work of an iteration up to which it goes first on easy problems, on others, or at all."""
 TALL = 30
 """Data are tall with more than so many rows for each column."""
-PATIENCE = 30
-"""The proposals that another method may make before this one takes over."""
+PATIENCE, LAST_PATIENCE = 30, 60
+"""Another method's proposals before this one takes over, and before the last resort."""
+
+GRADED_WORK = 1e9
+"""The most work of an iteration for that last resort."""
 
 ROUGH_GAP = 1e-3
 """A working set of rows is chosen once another method promises this relative gap..."""

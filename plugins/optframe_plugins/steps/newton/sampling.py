@@ -91,8 +91,8 @@ class Sampler:
         p = point.prediction if rows is None else point.prediction_of(rows)
         curvature = self._problem.curvature(p, rows)
         level = curvature.level(p)
-        narrow = self._design.size <= tuning.EVEN_COLUMNS and p.ndim == 1
-        cheap = narrow and not self._design.matrix.is_sparse
+        matrix = self._design.matrix
+        cheap = p.ndim == 1 and matrix.gram_cost <= tuning.EVEN_PRODUCTS * matrix.cost
         even = self._problem.loss.quadratic or (cheap and of.is_constant(level))
         return curvature, level, even
 

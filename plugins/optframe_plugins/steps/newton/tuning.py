@@ -44,8 +44,8 @@ POOL_SIZE, POOL_SAVING = 3, 8
 """A sample is drawn from a pool of the first times its size, if X has the second times its rows."""
 POOL_SPREAD = 0.23
 """A pool suffices while the curvature is in effect spread over this share of it."""
-EVEN_COLUMNS = 128
-"""With at most so many columns, equal curvatures are worth the exact Gram matrix."""
+EVEN_PRODUCTS = 12.6
+"""Equal curvatures are worth the exact Gram matrix if it costs at most so many products."""
 
 # Reuse
 
