@@ -18,6 +18,7 @@ from optframe.model.local_model import LocalModel
 from optframe.model.point import Line, Point
 from optframe.model.problem import Problem
 from optframe.model.quadratic_bound import Quadratic, QuadraticMajorizer
+from optframe.model.relaxation import Relaxation
 from optframe.model.separable import Separable
 from optframe.model.subsolve import subsolve
 from optframe.numerics.algebra import (
@@ -103,6 +104,7 @@ __all__ = [
     "Quadratic",
     "QuadraticMajorizer",
     "Ramp",
+    "Relaxation",
     "Result",
     "SecondDerivative",
     "Sensitivities",

@@ -9,6 +9,7 @@ from optframe.driver.incumbent import Incumbent
 from optframe.model.problem import Problem
 from optframe.numerics.rounding import EPS, ROUNDING
 from optframe.parts.function import Function
+from optframe.proof.far_rows import without_far_rows
 from optframe.proof.free import Freedom
 from optframe.proof.function_residual import function_residual
 from optframe.proof.gap import Certificate, Effort
@@ -115,6 +116,8 @@ class Prover:
     def _tighten(self, suspect: Yardstick, enough: float, effort: Effort, iteration: int) -> Gap:
         """Raise the bound with a point's gap. It holds for the incumbent, which is no higher."""
         gap = self.certificate.gap(suspect, enough, effort)
+        if effort and gap.unexplained > enough and (relaxed := without_far_rows(suspect)):
+            gap = min(gap, _relaxed_gap(*relaxed, enough, effort))
         bound = suspect.point.objective - gap.value
         if bound > self.bound + ROUNDING * abs(bound):
             self._diagnosis.note_progress(iteration)
@@ -141,6 +144,8 @@ class Prover:
         found = optimality_residual(suspect, enough, final)
         if found.unexplained > enough:
             found = min(found, Residual(*self._above_baseline(suspect, enough), found.settled))
+        if found.unexplained > enough and (relaxed := without_far_rows(suspect)):
+            found = min(found, _relaxed_residual(*relaxed, enough, final))
         if found.unexplained > enough and final and self.certificate.possible:
             # A gap is dearer, but it repairs a dual point that rounding has left unbalanced.
             gap = self.certificate.gap(suspect, enough, Effort.UTMOST)
@@ -157,3 +162,19 @@ class Prover:
             return self.certificate.above_baseline(suspect, enough)
         majorized = Yardstick(suspect.point.on(convex))
         return Certificate(convex, Freedom(convex)).above_baseline(majorized, enough)
+
+
+def _relaxed_gap(relaxed: Yardstick, share: float, enough: float, effort: Effort) -> Gap:
+    certificate = Certificate(problem := relaxed.point.problem, Freedom(problem))
+    gap = certificate.gap(relaxed, enough / share, effort) if certificate.possible else NO_GAP
+    return Gap(share * gap.unexplained, share * gap.value)
+
+
+def _relaxed_residual(relaxed: Yardstick, share: float, enough: float, final: bool) -> Residual:
+    found, design = (
+        optimality_residual(relaxed, enough / share, final),
+        relaxed.point.problem.design,
+    )
+    # Along a direction that only the far rows see, the loss may fall for ever.
+    seen = bool(design.rough_scale.all() and design.rank.full)
+    return Residual(share * found.unexplained, share * found.value, found.settled and seen)

@@ -61,6 +61,7 @@ def outlying_means(design: "Design") -> Array | None:
     outlying: Array = dwarfed > precision.DWARFED * (sizes >= small).sum(axis=0)
     for j in np.flatnonzero(outlying):
         # The small entries of a Gaussian bump have no common size, and no digits worth keeping.
-        quartile, median = np.quantile(sizes[sizes[:, j] > 0, j], [0.25, 0.5], method="lower")
-        outlying[j] = median < precision.COMMON_SIZE * quartile
+        entries = sizes[sizes[:, j] > 0, j]
+        quartile, median, decile = np.quantile(entries, [0.25, 0.5, 0.9], method="lower")
+        outlying[j] = median < precision.COMMON_SIZE * quartile or decile < small[j]
     return outlying if outlying.any() else None

@@ -19,6 +19,9 @@ CANCELLATION = 16
 """Compensated arithmetic gains digits only if a sum's terms are this many times the sum."""
 BLUR_SHARE = 0.25
 """It is used once plain arithmetic's rounding takes this share of the tolerance."""
+FAR = 1e3
+"""A failed proof is retried without flat rows whose prediction is this many times the median."""
+
 FLOOR_REACH = 1e3
 """The floor is found, row by row, only for an error within this many times its rough size."""
 

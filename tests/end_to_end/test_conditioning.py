@@ -58,16 +58,26 @@ def test_overlapping_bumps_fit_as_well_as_the_directions_that_they_resolve(width
     assert more * (1 - 1e-4) < result.objective < fewer
 
 
-@pytest.mark.parametrize("penalty", ["ridge", "l1"])
-@pytest.mark.parametrize("loss", ["logistic", "multinomial"])
+@pytest.mark.parametrize("penalty", [None, "ridge", "l1"])
+@pytest.mark.parametrize("loss", ["logistic", "hinge", "squared_hinge", "multinomial"])
 def test_a_huge_entry_on_the_right_side_counts_as_any_large_one(loss, penalty):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200, 3))
-    y = np.digitize(X @ [2, 1, 0] + rng.logistic(size=200), [0] if loss == "logistic" else [-1, 1])
+    y = np.digitize(
+        X @ [2, 1, 0] + rng.logistic(size=200), [-1, 1] if loss == "multinomial" else [0]
+    )
     y[0], found = y.max(), []
-    for X[0, 0] in (1e3, 1e9, 1e12):
-        found.append(optimum(X, y, loss, of.penalty(penalty, strength=1e-3)))
-    assert found[1:] == pytest.approx([found[0]] * 2, rel=1e-7)
+    for X[0, 0] in (1e3, 1e9, 1e12, 1e18, 1e37):
+        found.append(optimum(X, y, loss, penalty and of.penalty(penalty, strength=1e-3)))
+    assert found[1:] == pytest.approx([found[0]] * 4, rel=1e-7)
+
+
+def test_a_far_row_does_not_hide_a_column_that_separates():
+    X = np.c_[np.linspace(-1, 1, 30), np.arange(30) == 0]
+    y, X[0, 0] = np.sin(np.arange(30.0) ** 2) > -0.1, 1e18
+    X[1, 1], y[1] = 1, y[0]
+    with pytest.warns(of.ConvergenceWarning):
+        assert not of.solve(of.Problem(X, y, "logistic")).converged
 
 
 class Divergence(of.Loss):

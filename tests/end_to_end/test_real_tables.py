@@ -9,21 +9,23 @@ from benchmarks.tables import frame
 from tests import real_sweep
 
 # Seeds that once stalled: weak penalties beside raw cubes, and exact fits.
-HARD_SEEDS = [2605, 2696, 3505, 10276, 20086, 61380]
+HARD_SEEDS = [2605, 2696, 3505, 10276, 20086, 61380, 5819, 108447, 164887, 167201]
+# And those that take the last resort: heavy-tailed powers, tiny optima, and wild rows.
+GRADED_SEEDS = [283, 40584, 74946, 100109, 116158, 117793, 119701, 161284, 171154, 175930]
 
 
-@pytest.mark.parametrize("seed", [*range(12), *HARD_SEEDS])
+@pytest.mark.parametrize("seed", [*range(12), *HARD_SEEDS, *GRADED_SEEDS])
 def test_a_fit_on_a_real_table_finishes_and_claims_only_what_is_true(seed):
     assert not real_sweep.faults(real_sweep.real_case(seed)[1], with_reference=True)[1]
 
 
-# Fits that still end with a warning: smooth Newton beside raw powers, and entries of 1e27 and more.
-UNFINISHED = [5819, 6718, 7263]
+# Fits that still end with a warning: columns whose entries range over 26 digits and more.
+UNFINISHED = [6718, 7263]
 
 
 @pytest.mark.slow
 def test_a_thousand_fits_on_real_tables_finish():
-    seeds = (seed for seed in range(5000, 6000) if seed not in UNFINISHED)
+    seeds = range(5000, 6000)
     assert not [seed for seed in seeds if real_sweep.faults(real_sweep.real_case(seed)[1])[1]]
 
 

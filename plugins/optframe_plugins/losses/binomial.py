@@ -34,17 +34,18 @@ class _Outcome(NamedTuple):
 
 def _mills(p: Array) -> Array:
     """Return the normal density over its distribution function."""
-    body = np.maximum(p, -_TAIL)
+    body, tail = np.maximum(p, -_TAIL), p < -_TAIL
     ratio: Array = np.exp(body * body / -2) / (math.sqrt(2 * math.pi) * special.ndtr(body))
-    ratio[tail] = math.sqrt(2 / math.pi) / special.erfcx(p[tail := p < -_TAIL] / -math.sqrt(2))
+    ratio[tail] = math.sqrt(2 / math.pi) / special.erfcx(p[tail] / -math.sqrt(2))
     return ratio
 
 
 def _probit_value(p: Array) -> Array:
     """Return minus the log of the normal distribution function."""
-    less = special.ndtr(-np.abs(body := np.maximum(p, -_TAIL)))
+    body, tail = np.maximum(p, -_TAIL), p < -_TAIL
+    less = special.ndtr(-np.abs(body))
     value = -np.where(body > 0, np.log1p(-less), np.log(less + (body > 0)))
-    value[tail] = -special.log_ndtr(p[tail := p < -_TAIL])
+    value[tail] = -special.log_ndtr(p[tail])
     return np.asarray(value)
 
 

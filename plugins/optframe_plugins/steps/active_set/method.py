@@ -40,8 +40,11 @@ class _Run:
                 return None
             self._fitter.use(working)
             self._chosen = chosen
-        if fits := self._fitter.fit(numbers, self._trail, aim, duals):
-            self._used = np.count_nonzero(fits.thetas[-1])
+        fits = self._fitter.fit(numbers, self._trail, aim, duals)
+        # A face of many dependent columns can overflow its factor.
+        if fits is None or not np.isfinite(fits.thetas[-1]).all():
+            return None
+        self._used = int(np.count_nonzero(fits.thetas[-1]))
         return fits
 
 

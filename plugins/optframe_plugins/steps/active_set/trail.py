@@ -39,7 +39,7 @@ class Trail:
         if number in self._fits or number < 2:
             return last
         # A path is smooth only between the places where a coefficient leaves zero or returns.
-        earlier, used = [], np.count_nonzero(last)
+        earlier, used = list[Array](), np.count_nonzero(last)
         for before in range(number - 1, max(number - 1 - tuning.DEGREE, 0), -1):
             theta = self.nearest(before - 1, features)
             if earlier and np.count_nonzero(theta) != used:
@@ -57,4 +57,5 @@ def _continued(values: list[Array], places: list[float], wanted: float) -> Array
         return values[0].copy()
     wanted = max(wanted, 2 * places[0] - places[1])
     weights = [math.prod([(wanted - b) / (a - b) for b in places if b != a]) for a in places]
-    return np.dot(weights, np.reshape(values, (len(values), -1))).reshape(values[0].shape)
+    mixed: Array = np.dot(weights, np.reshape(values, (len(values), -1)))
+    return mixed.reshape(values[0].shape)

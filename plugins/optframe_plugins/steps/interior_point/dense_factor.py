@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.linalg import lapack
 
 import optframe as of
@@ -109,27 +109,3 @@ def whitening(stack: Array, noise: Array) -> Array:
     if not (seen := sizes > own + np.linalg.norm(axes * noise, axis=1)).any():
         raise np.linalg.LinAlgError("no unknown has any effect")
     return np.asarray(axes[seen] * unit / sizes[seen, None])
-
-
-def factor_by_pivoted_qr(shares: Sequence[Weighted]) -> tuple[Array, Array, Array]:
-    """Return the upper factor of the shares' sum, with the order and the units of its unknowns."""
-    stack = np.vstack([share.root() for share in shares])
-    if not np.isfinite(stack).all():
-        raise np.linalg.LinAlgError("the stiffness is not finite")
-    units = 1 / _typical_sizes(stack)
-    stack = np.vstack([stack * units, tuning.GRADED_DAMPING**0.5 * np.eye(len(units))])
-    upper, order = linalg.qr(stack[np.argsort(-np.abs(stack).max(axis=1))], mode="r", pivoting=True)
-    return upper[: len(order)], order, units
-
-
-def _typical_sizes(stack: Array) -> Array:
-    return np.array([of.typical(column) or 1.0 for column in np.abs(stack).T])
-
-
-def independent_columns(stack: Array, noise: Array) -> Array:
-    """Return rows of the identity that pick such columns, judged with all rows of one size."""
-    stack = stack / _typical_sizes(stack)
-    stack *= of.ratio(1, np.abs(stack).max(axis=1))[:, None]
-    basis = whitening(stack, noise) * np.linalg.norm(stack, axis=0)
-    chosen = linalg.qr(np.linalg.qr(basis.T)[0].T, mode="r", pivoting=True)[1][: len(basis)]
-    return np.eye(stack.shape[1])[np.sort(chosen)]

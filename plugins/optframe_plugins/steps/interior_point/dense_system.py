@@ -11,9 +11,7 @@ from optframe_plugins.steps.interior_point.blocks import Block, Stiffness
 from optframe_plugins.steps.interior_point.dense_factor import (
     Weighted,
     factor_by_cholesky,
-    factor_by_pivoted_qr,
     factor_by_qr,
-    independent_columns,
     whitening,
 )
 from optframe_plugins.steps.interior_point.system import Step, System
@@ -111,26 +109,3 @@ class SharedSystem(DenseSystem):
         lengths = self._sums @ (z @ self._rows * self._axes).sum(axis=0)
         z -= self._axes * (lapack.dgetrs(*self._lu, lengths)[0] @ self._sums) @ self._rows.T
         return np.ravel(z @ self._root.T)
-
-
-class GradedSystem(DenseSystem):
-    """Householder's QR with sorted rows and pivoted columns, which keeps every row's own digits.
-
-    See Cox and Higham, "Stability of Householder QR factorization for weighted least squares
-    problems" (1998). No basis mixes the columns; those that depend on others are held still.
-    """
-
-    def factorise(self, blocks: Sequence[Block]) -> None:
-        if not self._columns:
-            self._basis = independent_columns(np.vstack(self._matrices), self._noise)
-            self._columns = [self._basis @ matrix.T for matrix in self._matrices]
-            self._refinements = 1
-        self._shares = [
-            Weighted(c, b.stiffness) for c, b in zip(self._columns, blocks, strict=True)
-        ]
-        self._upper, self._order, self._units = factor_by_pivoted_qr(self._shares)
-
-    def _inverse(self, rhs: Array) -> Array:
-        solved = np.empty_like(rhs)
-        solved[self._order] = super()._inverse((rhs * self._units)[self._order])
-        return solved * self._units

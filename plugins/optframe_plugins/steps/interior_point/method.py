@@ -10,6 +10,7 @@ import numpy as np
 import optframe as of
 from optframe import EPS
 from optframe_plugins.steps.interior_point import tuning
+from optframe_plugins.steps.interior_point.graded import GradedProgram
 from optframe_plugins.steps.interior_point.plan import Form
 from optframe_plugins.steps.interior_point.program import Program, Selection
 from optframe_plugins.steps.interior_point.smooth import Smooth
@@ -20,9 +21,9 @@ def interior_point(
 ) -> Iterator[of.Point]:
     """Yield points with their duals, until the gap is lost in rounding or has stopped falling."""
     with suppress(np.linalg.LinAlgError):
-        iterate = _Iterate(Program(start, form, selection))
+        program = (GradedProgram if form is Form.GRADED else Program)(start, form, selection)
+        iterate, stall = _Iterate(program), program.pace[1]
         objective = first = iterate.objective if selection is None else abs(start.objective)
-        stall = tuning.GRADED_STALL if form is Form.GRADED else tuning.STALL
         milestone, deadline = math.inf, stall
         for iteration in count(1):
             if iteration > deadline or not iterate.predict():
@@ -30,7 +31,7 @@ def interior_point(
             if iterate.error <= milestone:
                 milestone, deadline = iterate.error / 2, iteration + stall
             elif iterate.descending:
-                deadline = max(deadline, min(iteration + stall, tuning.LONGEST_DESCENT))
+                deadline = max(deadline, min(iteration + stall, tuning.DESCENT * stall))
             near = iterate.promise <= tuning.PROPOSE_BELOW * max(objective, EPS * first)
             if near or iteration % tuning.PROPOSE_EVERY == 0:
                 yield (point := iterate.proposal())
@@ -56,11 +57,13 @@ class _Iterate:
         self._linear = all(block.linear for block in self._blocks)
         self._x, self.objective, gap = program.start, program.objective, program.first_gap
         self._images, self._farthest = program.images(self._x), 0.0
+        self._off_centre = math.inf
+        """The smooth parts' decrement in the last step towards the central path."""
         if not (self._curved or program.warm):
             self._fit_least_squares(gap)
             reached = program.objective_at(self._x, self._images[0])
             self.objective = max(reached, tuning.LEAST_FIRST_GAP * self.objective)
-            gap = gap if program.constrained else self.objective
+            gap = gap if program.caution > 1 else self.objective
         for block, v in zip(self._blocks, self._images, strict=True):
             block.start(v, gap / self._degree)
 
@@ -109,18 +112,19 @@ class _Iterate:
     def proposal(self) -> of.Point:
         """Return the end of the predictor step, which near the optimum converges quadratically."""
         primal, dual = self._lengths
-        return self._program.proposal(self._x + primal * self._step.x, dual, self.promise)
+        ahead = self._program.proposal(self._x + primal * self._step.x, dual, self.promise)
+        return self._program.safer(ahead, self._x, self.error)
 
     def correct(self) -> None:
         """Take the step that aims at the central path."""
         # The gap must not close faster than the smooth parts converge, or the steps would jam.
-        target = min(
-            max(self._gap * min(self._left / (self._gap or 1), 1) ** 3, self._bent), self._gap
-        )
+        wanted = self._gap * min(self._left / (self._gap or 1), 1) ** 3
+        target = min(max(wanted, min(self._bent, tuning.OFF_CENTRE * self._off_centre)), self._gap)
         trust = 1.0 if min(self._lengths) > tuning.TRUSTED else min(self._lengths)
-        primal, dual = self._find_step(target / self._degree, trust, tuning.TO_BOUNDARY)
+        primal, dual = self._find_step(target / self._degree, trust, self._program.pace[0])
         if self._curved:
             primal = dual = self._backtrack(primal)
+            self._off_centre = sum(block.decrement() for block in self._smooth)
         for block in self._blocks:
             block.advance(primal, dual)
         self._move(primal)

@@ -11,11 +11,7 @@ import optframe as of
 from optframe import Array
 from optframe_plugins.steps.interior_point import tuning
 from optframe_plugins.steps.interior_point.blocks import Block
-from optframe_plugins.steps.interior_point.dense_system import (
-    DenseSystem,
-    GradedSystem,
-    SharedSystem,
-)
+from optframe_plugins.steps.interior_point.dense_system import DenseSystem, SharedSystem
 from optframe_plugins.steps.interior_point.pieces import Setting, is_constraint
 from optframe_plugins.steps.interior_point.plan import Form
 from optframe_plugins.steps.interior_point.real_form import (
@@ -29,8 +25,6 @@ from optframe_plugins.steps.interior_point.smooth import Smooth
 from optframe_plugins.steps.interior_point.sparse_system import SparseSystem
 from optframe_plugins.steps.interior_point.system import System
 
-_DENSE = {Form.DENSE: DenseSystem, Form.SHARED: SharedSystem, Form.GRADED: GradedSystem}
-
 
 @dataclass(frozen=True, eq=False)
 class Selection:
@@ -43,7 +37,7 @@ class Selection:
 
 
 @dataclass(frozen=True, eq=False)
-class _Summand:
+class Summand:
     """A function of arrays shaped as `like`, which `matrix` makes from x, as a sum of blocks."""
 
     matrix: Any
@@ -59,6 +53,11 @@ class _Summand:
 
 class Program:
     """The unknown x is the real form of theta; in a sparse system, with b as its last row."""
+
+    @property
+    def pace(self) -> tuple[float, int]:
+        """How far a step may go to the boundary, and the iterations allowed for halving the gap."""
+        return tuning.TO_BOUNDARY, tuning.STALL
 
     def __init__(self, point: of.Point, form: Form, selection: Selection | None = None) -> None:
         self._problem = problem = point.problem
@@ -79,8 +78,9 @@ class Program:
             part.outer.conic(v) if part.outer.provides(of.Penalty.conic) else ()
             for part, v in zip(self._parts, insides, strict=True)
         ]
-        self.constrained = any(is_constraint(piece) for conic in pieces for piece in conic)
-        self.first_gap = self.objective * (tuning.CAUTION if self.constrained else 1)
+        self.caution = self._caution(pieces)
+        """The first gap, as a multiple of the objective."""
+        self.first_gap = self.objective * self.caution
         self._spread = abs(point.mean_loss) / (point.force or 1) or 1.0
         self._loss = self._loss_summand(p)
         self._terms = list(map(self._term, self._parts, insides, pieces))
@@ -89,13 +89,18 @@ class Program:
         """Whether the start is better than a least-squares fit would be."""
 
         summands = [self._loss, *self._terms, *filter(None, [self._rest])]
+        summands += self._extra_summands()
         self.blocks = [block for summand in summands for block in summand.blocks]
         self._owners = [summand for summand in summands for _ in summand.blocks]
         self.system = self._system()
 
     # From the problem
 
-    def _loss_summand(self, p: Array) -> _Summand:
+    def _caution(self, pieces: list[of.Conic]) -> float:
+        constrained = any(is_constraint(piece) for conic in pieces for piece in conic)
+        return tuning.CAUTION if constrained else 1
+
+    def _loss_summand(self, p: Array) -> Summand:
         problem, design = self._problem, self._problem.design
         rows, weights = self._rows, self._weights
         if self._sparse:
@@ -120,9 +125,9 @@ class Program:
         offset = problem.offset
         if offset is not None:
             offset = filled(offset if rows is None else offset[rows], p)
-        return _Summand(real_matrix(matrix, self._point.theta, p), p, blocks, offset)
+        return Summand(real_matrix(matrix, self._point.theta, p), p, blocks, offset)
 
-    def _term(self, part: Any, v: Array, pieces: of.Conic) -> _Summand:
+    def _term(self, part: Any, v: Array, pieces: of.Conic) -> Summand:
         outer, D, design = part.outer, part.operator, self._problem.design
         if self._sparse:
             matrix = sparse.eye_array(design.d, design.size, format="csr")
@@ -136,14 +141,18 @@ class Program:
             blocks = list(Setting(v, 1.0, sizes, self.first_gap).blocks(pieces))
         else:
             blocks = [Smooth(v, outer.quadratic, outer.value, outer.gradient, outer.curvature)]
-        return _Summand(real_matrix(matrix, self._point.theta, v), v, blocks, None, D is not None)
+        return Summand(real_matrix(matrix, self._point.theta, v), v, blocks, None, D is not None)
 
-    def _tangent(self, slopes: Array, p: Array) -> _Summand:
+    def _tangent(self, slopes: Array, p: Array) -> Summand:
         gradient = self._problem.design.weighted_adjoint(slopes)
         selected = self._weights @ self._problem.losses(p, self._rows)
         loss = np.array([self._point.mean_loss - selected])
         blocks = Setting(loss, 1.0, self._spread, self.first_gap).blocks((of.Ramp(),))
-        return _Summand(gradient[None], loss, list(blocks), loss - gradient @ self.start)
+        return Summand(gradient[None], loss, list(blocks), loss - gradient @ self.start)
+
+    def _extra_summands(self) -> list[Summand]:
+        """Return any that change the way to the optimum, but not the optimum."""
+        return []
 
     def _system(self) -> System:
         theta, matrices = self._point.theta, [owner.matrix for owner in self._owners]
@@ -152,7 +161,10 @@ class Program:
             self._problem.design.workspace.needs_factor = True  # so the driver seeks the least norm
             return SparseSystem(matrices, outputs, [owner.has_operator for owner in self._owners])
         noise = repeated(self._problem.design.rank.noise(np.float64), theta)[: matrices[0].shape[1]]
-        return _DENSE[self._form](matrices, outputs, noise)
+        return self._dense_system()(matrices, outputs, noise)
+
+    def _dense_system(self) -> type[DenseSystem]:
+        return SharedSystem if self._form is Form.SHARED else DenseSystem
 
     # And back
 
@@ -185,6 +197,10 @@ class Program:
         pairs = zip(self._parts, self._terms, strict=True)
         multipliers = tuple(term.dual(length) for part, term in pairs if not part.outer.smooth)
         return point.with_estimates(self._dual(length), multipliers, min(gap, abs(point.objective)))
+
+    def safer(self, proposal: of.Point, x: Array, gap: float) -> of.Point:
+        """Return a proposal, or in its stead the iterate x, whose gap is given."""
+        return proposal
 
     def _settled(self, theta: Array, share: float) -> of.Point:
         W = theta[: self._problem.design.d]

@@ -1,6 +1,7 @@
 """When the interior-point method runs: first where it is quickest, otherwise as a second try."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 import optframe as of
@@ -8,6 +9,7 @@ from optframe_plugins.steps.common import Steps, passed_on
 from optframe_plugins.steps.interior_point import tuning
 from optframe_plugins.steps.interior_point.method import interior_point
 from optframe_plugins.steps.interior_point.plan import Form, affords_graded, plan
+from optframe_plugins.steps.interior_point.wild_rows import without_wild_rows
 from optframe_plugins.steps.interior_point.working_rows import finished_on_few_rows
 
 
@@ -21,7 +23,7 @@ def interior_point_first(problem: of.Problem, start: of.Point, other: Steps) -> 
     easy = (tall or (problem.terms and not problem.kinked_terms)) and not problem.loss.couples_rows
     if work <= (tuning.QUICK_WORK if easy else tuning.FAIR_WORK):
         lowest = yield from passed_on(start, interior_point(start, form), of.no_higher)
-        yield from _last_resort(problem, other(problem, lowest))
+        yield from _last_resort(problem, other(problem, lowest), other)
     else:
         yield from _second_try(start, finished_on_few_rows(problem, other(problem, start)), other)
 
@@ -41,15 +43,27 @@ def _second_try(start: of.Point, steps: Iterator[of.Point], other: Steps) -> Ite
     if work <= tuning.MOST_WORK:
         lowest = yield from passed_on(start, interior_point(start, form), of.no_higher)
         steps = steps if lowest is start else other(problem, lowest)
-    yield from _last_resort(problem, steps)
+    yield from _last_resort(problem, steps, other)
 
 
-def _last_resort(problem: of.Problem, steps: Iterator[of.Point]) -> Iterator[of.Point]:
+def _last_resort(
+    problem: of.Problem, steps: Iterator[of.Point], other: Steps
+) -> Iterator[of.Point]:
     """Interrupt steps that are slow or give up, to start afresh with the graded form.
 
     Normal equations lose the small rows' digits beside a row that is 1e8 times as stiff.
     """
     yield from islice(steps, tuning.LAST_PATIENCE)
     if affords_graded(problem):
-        yield from interior_point(problem.feasible(problem.point()), Form.GRADED)
+        yield from without_wild_rows(problem, partial(_graded_last, other=other))
+        last = None
+        for last in interior_point(problem.feasible(problem.point()), Form.GRADED):
+            yield last
+        if last and last.promise is not None and last.promise <= tuning.LAST_GAP * last.objective:
+            return
     yield from steps
+
+
+def _graded_last(problem: of.Problem, start: of.Point, other: Steps) -> Iterator[of.Point]:
+    yield from islice(other(problem, start), tuning.LAST_PATIENCE)
+    yield from interior_point(start, Form.GRADED)

@@ -1,17 +1,21 @@
 """The numbers that steer the interior-point method. They change only its speed."""
 
-STALL, GRADED_STALL, LONGEST_DESCENT = 25, 80, 150
+STALL, GRADED_STALL, DESCENT = 25, 100, 6
 """The method gives up once so many iterations have not halved its gap, or as the last resort the
-second number; or while a smooth part is still descending, after the third in all."""
+second number; or while a smooth part is still descending, after the third times as many."""
 DETOUR = 32
 """Predictions are computed afresh once they have shrunk by this factor."""
-TO_BOUNDARY = 0.99
-"""The share of the way to the nearest boundary that a step may go."""
+TO_BOUNDARY, GRADED_TO_BOUNDARY = 0.99, 0.9
+"""The share of the way to the nearest boundary that a step may go, and as the last resort."""
+OFF_CENTRE = 10
+"""The gap is held open at no more than this many times a centring step's decrement."""
 TRUSTED = 0.1
 """After a shorter predictor step than this, its second-order term is scaled down."""
 CAUTION = 1e6
 """The first gap is the objective, or under constraints this many times that. A constraint's dual
 has no known size, and one that starts too small takes far longer to recover than one too large."""
+WIDEST_RANGE = 1e30
+"""As the last resort it is larger still, by the range of a column's entries up to this factor."""
 LEAST_FIRST_GAP = 1e-4
 """A least-squares start that fits exactly is taken to leave this share of the objective before."""
 TILT = 0.1
@@ -72,6 +76,11 @@ PATIENCE, LAST_PATIENCE = 30, 60
 
 GRADED_WORK = 1e9
 """The most work of an iteration for that last resort."""
+
+WILD = 1e6
+"""Before that, rows with an entry this many times its column's median are left out..."""
+RELAXED_STEPS, RELAXED_GAP = 150, 1e-10
+"""...for at most so many steps, or until it shows at this relative gap which of them matter."""
 
 ROUGH_GAP = 1e-3
 """A working set of rows is chosen once another method promises this relative gap..."""

@@ -17,8 +17,10 @@ def reweighted(problem: of.Problem, point: of.Point, inner: Steps) -> Iterator[o
         start = point.on(convex)
         for reached in lowest_so_far(start, inner(convex, start)):
             promise, gain = reached.promise, start.objective - reached.objective
-            point = reached.on(problem)
-            yield point.with_estimates(reached.dual, reached.multipliers, max(promise or 0, gain))
+            latest = reached.on(problem)
+            # The majorizer's lowest point need not be the objective's, which is the one reported.
+            point = latest if of.no_higher(latest.objective, point.objective) else point
+            yield latest.with_estimates(reached.dual, reached.multipliers, max(promise or 0, gain))
             if promise is not None and promise < tuning.INNER_SHARE * gain:
                 break
         if negligible(point.theta - before.theta, point, tuning.IDLE_ROUNDINGS):

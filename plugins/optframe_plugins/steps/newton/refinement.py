@@ -1,5 +1,7 @@
 """Iterative refinement: the digits of a least-squares fit that one solve cannot give."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 import optframe as of
@@ -8,24 +10,30 @@ from optframe.linalg import LeastSquares, compensated_apply, compensated_weighte
 from optframe_plugins.steps.newton import tuning
 
 
-def exact_minimum(start: of.Point) -> of.Point | None:
-    """Return a quadratic problem's minimiser, or None if its Hessian cannot be factorised."""
+def exact_minima(start: of.Point) -> Iterator[of.Point]:
+    """Yield a quadratic problem's minimiser, and then a finer one, if its Hessian has a factor."""
     problem, design = start.problem, start.problem.design
     if not design.affords_gram:
-        return None
+        return
     penalties = [term.curvature(start.coef) for term in problem.terms]
     system = LeastSquares(design, start.theta, problem.curvature(start.prediction), penalties)
     if not system.direct:
-        return None
+        return
     point = start.moved(system.solve(-start.gradient)).evaluated()
     # Rounding in the gradient limits the relative accuracy to about EPS * condition.
     tiny = design.matrix.cost <= tuning.TINY_COST
     worst = tuning.TINY_CONDITION if tiny else tuning.LARGE_CONDITION
     precise = design.matrix.in_memory and system.condition > worst
-    enough, last = (EPS if tiny else tuning.LARGE_ACCURACY) * point.size, np.inf
+    for accuracy in (EPS,) if tiny else (tuning.LARGE_ACCURACY, EPS):
+        point = _refined(point, system, precise, accuracy * point.size)
+        yield point.with_estimates(promise=0.0)
+
+
+def _refined(point: of.Point, system: LeastSquares, precise: bool, enough: float) -> of.Point:
+    last = np.inf
     for _ in range(tuning.CORRECTIONS):
         correction = system.solve(-(_precise_gradient(point) if precise else point.gradient))
-        size = design.norm(correction)
+        size = system.design.norm(correction)
         if not enough < size < last / tuning.CORRECTION_SHRINK:
             break
         point, last = point.moved(correction).evaluated(), size

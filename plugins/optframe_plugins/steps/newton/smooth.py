@@ -8,15 +8,17 @@ from optframe_plugins.steps.lbfgs.method import descend
 from optframe_plugins.steps.newton import tuning
 from optframe_plugins.steps.newton.coarse_start import coarse_start
 from optframe_plugins.steps.newton.hessians import Hessians
-from optframe_plugins.steps.newton.refinement import exact_minimum
+from optframe_plugins.steps.newton.refinement import exact_minima
 from optframe_plugins.steps.newton.undamped import undamped_newton
 
 
 def smooth_newton(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
     """Yield Newton's steps, each by the cheapest means that works for the problem."""
     if problem.quadratic:
-        if minimum := exact_minimum(start):
-            yield minimum.with_estimates(promise=0.0)
+        minimum = None
+        for minimum in exact_minima(start):
+            yield minimum
+        if minimum:
             return
     elif (coarse := coarse_start(start)) is not start:
         start = coarse
