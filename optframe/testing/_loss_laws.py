@@ -20,6 +20,7 @@ from optframe.testing._contract import Method, contract_laws, loss_calls, rowwis
 from optframe.testing._duality import DUALITY, require_proximal
 from optframe.testing._function import CoupledFunction, LossFunction, along, dots, supplies
 from optframe.testing._law import Law, Skipped, needs, require, rule, show
+from optframe.testing._likelihood_laws import likelihood_laws
 from optframe.testing._limits import AGREEMENT, ARGUMENT_ERROR, INEXACT
 from optframe.testing._majorizer_laws import majorizer_laws
 from optframe.testing._parameter_laws import parameter_laws, settled
@@ -157,20 +158,6 @@ def absorb(case: Segment) -> None:
     )
 
 
-@rule("deviance", "up to a term in y alone, it is a positive multiple of the value.")
-def deviance(case: Segment) -> None:
-    f = _row(case)
-    points = along(case.start, case.end - case.start, [0.0, 0.4, 1.0])
-    values, deviances = (f.each(method, points) for method in ("value", "deviance"))
-    needs(np.isfinite(values).all())
-    (a, b), (c, d) = np.diff(values), np.diff(deviances)
-    slack = INEXACT * f.rounding(points, values).max() * (f.unit + np.abs(deviances).max())
-    require(
-        abs(a * d - b * c) <= slack and a * c + b * d >= -slack,
-        f"where the values are {show(values)}, the deviances are {show(deviances)}",
-    )
-
-
 @rule("mean", "`mean` turns each row of predictions into a finite target, on its own.")
 def mean(case: Segment) -> None:
     f, p = _row(case), np.array([case.start, case.end])
@@ -280,7 +267,6 @@ def loss_laws(loss: Loss, problems: Problems | None = None) -> Iterator[Law]:
         (loss.provides(Loss.envelope), envelope.over(segments)),
         (loss.provides(Loss.infimum), infimum.over(segments)),
         (loss.provides(Loss.absorb) and by_rows, absorb.over(ordinary, 10)),
-        (isinstance(loss, Likelihood) and by_rows, deviance.over(ordinary, 10)),
         (loss.ignores_shift, ignores_shift.over(ordinary, 20)),
         (loss.provides(Loss.recession) and by_rows, recession.over(ordinary, 30)),
         (loss.provides(Loss.mean) and by_rows, mean.over(ordinary, 10)),
@@ -288,5 +274,7 @@ def loss_laws(loss: Loss, problems: Problems | None = None) -> Iterator[Law]:
         (loss.provides(Loss.start), start.over(st.just(loss), 1)),
     ]
     yield from (law for applies, law in optional if applies)
+    if isinstance(loss, Likelihood) and by_rows:
+        yield from likelihood_laws(loss, ordinary)
     if loss.provides(Loss.majorizer):
         yield from majorizer_laws(loss.majorizer(), loss, problems)

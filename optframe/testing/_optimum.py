@@ -8,7 +8,7 @@ import numpy as np
 from optframe.driver.criteria import Optimal
 from optframe.model.point import Point
 from optframe.model.problem import Problem
-from optframe.numerics.algebra import Array, norm
+from optframe.numerics.algebra import Array, norm, per_row
 from optframe.tasks.solve import solve
 from optframe.testing._law import Violation, needs, require, rule, show
 from optframe.testing._limits import AGREEMENT, BUDGET, DRIFT, OBJECTIVE_ERROR, REACHED, VALUE_ERROR
@@ -19,6 +19,8 @@ from optframe.testing._runs import Run
 _NEAR = 0.01
 # The steps that show whether a rule is random, and whether it drifts.
 _GLIMPSE, _WATCH = 3, 80
+# A rule that ignores the weights meets a wild row, of this size, within this many steps.
+_WILD, _SAMPLES = 1e30, 20
 
 
 @rule(
@@ -38,6 +40,8 @@ def optimum(run: Run) -> None:
             _require_progress(quiet, True, _WATCH)
         except Violation as error:
             raise Violation(f"{error}, where all rows are alike:\n{quiet}") from None
+    if run.problem.loss.quadratic and run.problem.dtype in (np.float64, np.complex128):
+        _require_weights_heeded(run)
 
 
 def _path(run: Run) -> Array:
@@ -79,6 +83,32 @@ def _agreeing(problem: Problem) -> Iterator[Problem]:
         whole, n = _reordered(problem, False, phase), problem.design.n
         longest = np.abs(whole.matrix.block(np.arange(n))).sum(axis=1).argmax()
         yield whole.take(np.full(n + 1, longest))
+
+
+def _require_weights_heeded(run: Run) -> None:
+    """Require that rows of next to no weight cannot throw a rule, however wild their targets."""
+    problem, n = run.problem, run.problem.design.n
+    X, rows = problem.matrix.block(np.arange(n)), problem.rows[np.tile(np.arange(n), 2)]
+    light = np.arange(2 * n) >= n
+
+    def reach(shift: float) -> float:
+        doubled = Problem(
+            np.vstack([X, X]),
+            rows.y + shift * per_row(light, rows.y),
+            problem.loss,
+            problem.penalty,
+            intercept=False,
+            weights=np.where(light, _WILD**-3, 1),
+            data=rows.data,
+        )
+        points = proposals_of(Run(run.part, doubled, run.start.coef), _SAMPLES)
+        return max((norm(point.theta) for point in points), default=0)
+
+    tame, wild = reach(0), reach(_WILD)
+    require(
+        not wild > _WILD**0.5 * (1 + tame),
+        f"rows of weight {_WILD**-3:.0e} with targets of {_WILD:.0e} throw it to {wild:.3g}",
+    )
 
 
 def _require_progress(run: Run, lenient: bool, budget: int) -> None:

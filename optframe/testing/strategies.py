@@ -106,20 +106,21 @@ def coefficient_shapes(penalty: str | Penalty) -> list[tuple[int, ...]]:
     penalty = registry.penalty(penalty)
     columns = _column_shapes(penalty.domain.vector)
     for d in (4, 3, 2, *range(5, _MOST_FEATURES + 1), 1):
-        if shapes := [(d, *k) for k in columns if not _objection(penalty, (d, *k))]:
-            checked = penalty.provides(Penalty.check)
-            # Unless the penalty can say which it takes, every declared form is expected of it.
-            return shapes if checked else [(d, *k) for k in columns]
+        shapes = [(d, *k) for k in columns]
+        if not all(_objection(penalty, shape) for shape in shapes):
+            # Every declared form that `check` does not refuse is expected of it.
+            return [shape for shape in shapes if not _objection(penalty, shape, tried=False)]
     raise ValueError(
         f"{penalty.label} takes no coefficients of up to {_MOST_FEATURES} features; give `shape=`"
     ) from _objection(penalty, (4,))
 
 
-def _objection(penalty: Penalty, shape: tuple[int, ...]) -> Exception | None:
+def _objection(penalty: Penalty, shape: tuple[int, ...], tried: bool = True) -> Exception | None:
     try:
         penalty.check(shape)
-        with np.errstate(all="ignore"):
-            penalty.value(np.ones(shape))
+        if tried:
+            with np.errstate(all="ignore"):
+                penalty.value(np.ones(shape))
     except (ValueError, IndexError) as error:
         return error
     return None

@@ -9,6 +9,8 @@ import optframe as of
 from optframe.parts.conic import Ramp
 from optframe.parts.likelihood import Likelihood
 from optframe.storage.dense import Dense
+from optframe_plugins.losses.binomial import Binomial
+from optframe_plugins.losses.deviance import Poisson
 from optframe_plugins.losses.margin import Hinge, Logistic, SquaredHinge
 from optframe_plugins.losses.quantile import Quantile
 from optframe_plugins.losses.radial import Absolute, Squared
@@ -187,6 +189,23 @@ class ScaleWithAFloor(Huber):
 class DevianceOfAnotherModel(CrossEntropy, Likelihood):
     def deviance(self, p, y):
         return (p - y) ** 2
+
+
+@breaks("density")
+class NormalWithoutItsConstant(Normal, Likelihood):
+    pass
+
+
+@breaks("density")
+class PoissonWithoutItsFactorial(Poisson):
+    def log_likelihood(self, p, y, weights, counts):
+        return float(weights @ (y * p - np.exp(p)))
+
+
+@breaks("density", link="probit")
+class InformationOfAnotherLink(Binomial):
+    def information(self, p, y):
+        return Binomial().curvature(p, y)
 
 
 @breaks("conic", 0.2)
@@ -436,6 +455,15 @@ class WrongDualNorm(Nuclear):
         return 0.0 if self.dual_norm(Z.reshape(len(Z), -1)) <= 1 + 1e-9 else np.inf
 
 
+@breaks("shapes")
+class TakesOnlyOneColumn(Nuclear):
+    def check(self, shape):
+        pass
+
+    def value(self, W):
+        return super().value(W.reshape(len(W), 1))
+
+
 @breaks("conjugate")
 class BoxTooWide(L1):
     def conjugate(self, Z):
@@ -621,6 +649,13 @@ class SampledWithoutPenalty(SGD):
 class SampledWithoutConjugate(SGD):
     def adjoint(self, A):
         return A.T
+
+
+@breaks("optimum", 0.05)
+@breaks("optimum", 1e-3, textbook=False, seed=0)
+class SampledWithoutWeights(SGD):
+    def shares(self, design):
+        return None
 
 
 @breaks("optimum")

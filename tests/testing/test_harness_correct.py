@@ -294,9 +294,12 @@ class SGD(FixedRate):
         rng, point, design = np.random.default_rng(self.seed), start, problem.design
         for k in count():
             for _ in range(design.n // self.batch if self.epochs else 1):
-                rows = np.sort(rng.choice(design.n, self.batch, p=design.weights))
+                rows = np.sort(rng.choice(design.n, self.batch, p=self.shares(design)))
                 point = point.moved(self.direction(point, rows), self.rate / (1 + self.decay * k))
             yield point
+
+    def shares(self, design):
+        return design.weights
 
     def direction(self, point, rows):
         A = point.problem.design.block(rows)
@@ -425,6 +428,28 @@ class Normal(of.Loss):
         return replace(self, centre=self.centre + intercept)
 
 
+class Logarithmic(of.Likelihood):
+    """A density on the line with a kink, and tails so heavy that it has no mean."""
+
+    convex = smooth = False
+
+    def value(self, p, y):
+        return 2 * np.log1p(abs(p - y)) + np.log(2)
+
+    def gradient(self, p, y):
+        return 2 * np.sign(p - y) / (1 + abs(p - y))
+
+
+class WaitingTime(of.Likelihood):
+    domain = of.Domain(target="nonnegative")
+
+    def value(self, p, y):
+        return p + y * np.exp(-p)
+
+    def gradient(self, p, y):
+        return 1 - y * np.exp(-p)
+
+
 class Variance(of.Loss):
     """The squared distance of each residual from their mean."""
 
@@ -449,6 +474,8 @@ CORRECT = [
     CrossEntropy(),
     Variance(),
     Normal(),
+    Logarithmic(),
+    WaitingTime(),
     (Logistic(), "logistic"),
     (Jensen(), "exponential"),
     (RichardsonLucy(), PHOTONS),
