@@ -154,6 +154,7 @@ def tv_denoising(n, rng):
         (1e-4, 1e-5),
         tuned(n, prox, 0.1, (0.035, 0.07), float),
         {"scikit-image": (chambolle, list(np.geomspace(700, 5600, 7)))},
+        solve=proven,
     )
 
 

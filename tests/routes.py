@@ -27,11 +27,13 @@ WORKING_SETS = {
     "dual_coordinates.tuning": {"FEWEST_ENTRIES": 1},
 }
 INTERIOR_POINT = {"PATIENCE": 0, "DENSE_WORK": 0, "SPARSE_ENTRY_WORK": 0}
+LAST_RESORT = "PATIENCE", "LAST_PATIENCE", "QUICK_WORK", "FAIR_WORK", "MOST_WORK"
 
 REGIMES = {
     "default": {},
     "large": SAMPLES | WORKING_SETS,
     "interior point": {"interior_point.tuning": INTERIOR_POINT},
+    "last resort": {"interior_point.tuning": dict.fromkeys(LAST_RESORT, 0)},
 }
 
 ROUTES = {
@@ -47,6 +49,7 @@ ROUTES = {
     "interior point, by QR": "interior_point.dense_system.factor_by_qr",
     "interior point, shared": "interior_point.program.SharedSystem",
     "interior point, sparse": "interior_point.program.SparseSystem",
+    "interior point, graded": "interior_point.method.GradedProgram",
 }
 """Each route, and a function that only it calls."""
 

@@ -1,6 +1,7 @@
 """Forward differences on a grid: the operator of total variation."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
@@ -20,23 +21,31 @@ class Differences(Sparse):
         super().__init__(sparse.vstack([_along(grid, axis) for axis in range(len(grid))], "csr"))
         self.grid = grid
 
+    def _axes(self, width: int) -> Iterator[tuple[int, int]]:
+        """Yield each axis's length, and the distance between neighbours along it in a flat W."""
+        for axis, length in enumerate(self.grid):
+            yield length, width * math.prod(self.grid[axis + 1 :])
+
+    # Subtracting flat arrays is quickest. It wraps round at the edges, which are then put right.
+
     def apply(self, W: Array) -> Array:
-        image = W.reshape(*self.grid, *W.shape[1:])
-        steps = np.empty((len(self.grid), *image.shape), np.result_type(W, float))
-        for axis, block in enumerate(steps):
-            source, target = image.swapaxes(0, axis), block.swapaxes(0, axis)
-            np.subtract(source[1:], source[:-1], out=target[:-1])
-            target[-1] = 0
+        image = W.ravel()
+        steps = np.empty((len(self.grid), W.size), np.result_type(W, float))
+        for block, (length, stride) in zip(steps, self._axes(W.size // len(W)), strict=True):
+            np.subtract(image[stride:], image[:-stride], out=block[:-stride])
+            block.reshape(-1, length, stride)[:, -1] = 0
         return steps.reshape(-1, *W.shape[1:])
 
     def adjoint(self, U: Array) -> Array:
-        steps = U.reshape(len(self.grid), *self.grid, *U.shape[1:])
-        image = np.zeros(steps.shape[1:], np.result_type(U, float))
-        for axis, block in enumerate(steps):
-            source, target = block.swapaxes(0, axis)[:-1], image.swapaxes(0, axis)
-            target[1:] += source
-            target[:-1] -= source
-        return image.reshape(-1, *U.shape[1:])
+        steps, total = U.reshape(len(self.grid), -1), None
+        for block, (length, stride) in zip(steps, self._axes(U.size // len(U)), strict=True):
+            image = np.empty(len(block), np.result_type(U, float))
+            np.subtract(block[:-stride], block[stride:], out=image[stride:])
+            source, target = (each.reshape(-1, length, stride) for each in (block, image))
+            target[:, 0] = -source[:, 0]
+            target[:, -1] = source[:, -2] if length > 1 else 0
+            total = image if total is None else np.add(total, image, out=total)
+        return np.asarray(total).reshape(-1, *U.shape[1:])
 
     def solve_normal(self, rhs: Array) -> Array:
         """Return `pinv(D^H D) @ rhs`. The null space of D holds the constants.

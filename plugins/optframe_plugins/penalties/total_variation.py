@@ -68,12 +68,14 @@ class _Pixels(Group):
     def _group_norms(self, W: Array) -> Array:
         blocks = np.ascontiguousarray(W).view(W.real.dtype).reshape(self.axes, -1)
         squares = np.einsum("ai,ai->i", blocks, blocks).reshape(len(W) // self.axes, -1)
-        return np.sqrt(of.row_sum(squares))
+        return np.sqrt(of.row_sum(squares) if squares.shape[1] > 1 else squares[:, 0])
 
     def _shrunk(self, W: Array, step: Any) -> Array:
         norms = self._group_norms(W)
         reach = float(self.strength) * (step[: len(norms)] if np.ndim(step) else step)
-        kept = (np.maximum(norms - reach, 0) / (norms + (norms == 0))).astype(norms.dtype)
+        # A floor under the divisor is the cheapest way to keep zeros as they are.
+        least = np.maximum(reach, np.finfo(norms.dtype).tiny)
+        kept = (1 - reach / np.maximum(norms, least, out=norms)).astype(norms.dtype, copy=False)
         return np.asarray(W.reshape(self.axes, len(norms), -1) * kept[:, None]).reshape(W.shape)
 
     def restrict(self, features: Array) -> of.Penalty:

@@ -11,6 +11,8 @@ from benchmarks import conic
 from optframe.storage.operator import Operator
 from optframe_plugins.steps.primal_dual import tuning
 from optframe_plugins.steps.primal_dual.blocks import LossBlock, TermBlock
+from optframe_plugins.steps.primal_dual.denoising import parabolas
+from optframe_plugins.steps.primal_dual.iteration import Epoch, Splitting
 from tests.signal_sweep import normal
 
 
@@ -65,6 +67,51 @@ def test_an_image_takes_a_few_dozen_vectors():
     finally:
         tracemalloc.stop()
     assert peak < 60 * problem.zeros().nbytes
+
+
+def noisy(form, n=12):
+    """Return X, y and weights for denoising a disc."""
+    rng, size = np.random.default_rng(0), n * n
+    disc = np.hypot(*np.meshgrid(*[np.linspace(-1, 1, n)] * 2)).ravel() < 0.7
+    X = {
+        "unitary": np.fft.fft(np.eye(size), norm="ortho"),
+        "gains": np.diag(rng.uniform(1, 30, size)),
+        "twice": np.tile(np.eye(size), (2, 1)),
+        "blurred": np.eye(size) + 1e-3 * np.eye(size, k=1),
+        "holes": np.diag(1.0 * (np.arange(size) % 9 > 0)),
+    }.get(form, np.eye(size))
+    y = X @ (disc + 0.1 * normal(rng, (3, size) if form == "colour" else size, False)).T
+    return X, y, rng.uniform(1, 3, len(y)) if form == "weighted" else None
+
+
+@pytest.mark.parametrize("more", [[], [("box", {"lower": 0.1, "upper": 0.9})]])
+@pytest.mark.parametrize(
+    "form", ["plain", "unitary", "gains", "twice", "colour", "weighted", "blurred", "holes"]
+)
+def test_denoising_agrees_with_clarabel(form, more):
+    X, y, weights = noisy(form)
+    terms = [("tv", {"strength": 1e-3, "shape": (12, 12)}), *more]
+    penalty = of.Sum(tuple(of.penalty(name, **given) for name, given in terms))
+    options = {"intercept": False, "weights": weights, "real": form == "unitary"}
+    problem = of.Problem(X, y, "squared", penalty, **options)
+    result = of.solve(problem, "primal_dual")
+    assert result.converged
+    optimum = conic.solve(X, y, ("squared", {}), terms, **options)[0]
+    assert result.objective == pytest.approx(optimum, rel=1e-7)
+    if not more:
+        found = parabolas(Splitting(problem.point()))
+        assert (found is None) == (form in ("blurred", "holes"))
+
+
+def test_denoising_proves_five_digits_in_few_iterations(monkeypatch):
+    image = np.hypot(*np.meshgrid(*[np.linspace(-1, 1, 64)] * 2)).ravel() < 0.7
+    y = image + 0.1 * np.random.default_rng(0).normal(size=64**2)
+    tv = of.penalty("tv", strength=0.1 / 64**2, shape=(64, 64))
+    monkeypatch.delattr(Epoch, "advance")
+    problem = of.Problem(sparse.eye_array(64**2), y, "squared", tv, intercept=False)
+    result = of.solve(problem, stop=of.stop.Optimal(1e-5))
+    assert result.converged
+    assert result.iterations * tuning.DENOISING_STRIDE <= 250
 
 
 def test_an_operators_norm_is_not_underestimated():

@@ -40,6 +40,12 @@ class Block(ABC):
     def value(self, V: Array) -> float:
         """Return f."""
 
+    def pull(self, dual: Array, width: Any, step: Any) -> Array:
+        """Return `step * adjoint(dual / width)`."""
+        if isinstance(width, float):
+            return np.asarray(step / width * self.adjoint(dual))
+        return np.asarray(step * self.adjoint(dual / of.per_row(width, dual)))
+
     def dot(self, a: Array, b: Array) -> float:
         """Return the inner product under which `adjoint` and `prox` are defined."""
         return of.dot(a, b)

@@ -6,7 +6,6 @@ the last restart follows Lu and Yang, "Restarted Halpern PDHG for linear program
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -89,7 +88,7 @@ class Epoch:
         splitting, (theta, *duals) = self._splitting, self._now
         self._moved = theta.copy()
         for block, width, dual in zip(splitting.blocks, self._widths, duals, strict=True):
-            self._moved -= self._pull(block, dual, width)
+            self._moved -= block.pull(dual, width, self._step)
         self._next = [splitting.prox(self._moved, self._length)]
         ahead = 2 * self._next[0]
         ahead -= theta
@@ -97,12 +96,6 @@ class Epoch:
             shifted = block.forward(ahead) + duals[j]
             self._nearest[j] = block.prox(shifted, width)
             self._next.append(shifted - self._nearest[j])
-
-    def _pull(self, block: Block, dual: Array, width: Any) -> Array:
-        """Return the primal step times the adjoint of a block's unscaled dual."""
-        if np.ndim(width):
-            return np.asarray(self._step * block.adjoint(dual / of.per_row(width, dual)))
-        return np.asarray(self._step / width * block.adjoint(dual))
 
     def _anchored(self, share: float) -> None:
         """Set `now` to `share * (2 next - now) + (1 - share) * anchor`, without temporaries."""

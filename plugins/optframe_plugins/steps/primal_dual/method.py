@@ -16,6 +16,7 @@ import numpy as np
 import optframe as of
 from optframe import Array
 from optframe_plugins.steps.primal_dual import tuning
+from optframe_plugins.steps.primal_dual.denoising import Accelerated, parabolas
 from optframe_plugins.steps.primal_dual.iteration import Epoch, Iterate, Splitting
 
 
@@ -35,6 +36,8 @@ def primal_dual(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
     """Yield feasible points of a convex problem, each with its dual estimates."""
     splitting = Splitting(start.on(problem))
     iterate, stiffness = _first_iterate(splitting, start), _first_stiffness(splitting, start)
+    if (loss := parabolas(splitting)) is not None:
+        iterate = yield from _denoised(splitting, Accelerated(splitting, loss, iterate))
     goals = _polishing_goals(splitting)
     polish_at, total = next(goals), 0
     while True:
@@ -49,6 +52,16 @@ def primal_dual(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
         if outcome.primal_error < min(polish_at, outcome.dual_error):
             iterate = yield from _polished(splitting, outcome, stiffness, total)
             polish_at = next(goals)
+
+
+def _denoised(splitting: Splitting, run: Accelerated) -> Generator[of.Point, None, Iterate]:
+    """Keep to the accelerated schedule while it is quick, as it is unless flat regions are wide."""
+    while True:
+        for _ in range(tuning.DENOISING_STRIDE):
+            run.advance()
+        outcome = yield from _concluded(splitting, run)
+        if not of.EPS < outcome.primal_error <= tuning.DENOISING_PACE / run.count**3:
+            return outcome.iterate
 
 
 def _polishing_goals(splitting: Splitting) -> Iterator[float]:
@@ -77,7 +90,9 @@ def _run(splitting: Splitting, epoch: Epoch, longest: float) -> Generator[of.Poi
                 yield point
 
 
-def _concluded(splitting: Splitting, epoch: Epoch) -> Generator[of.Point, None, _Outcome]:
+def _concluded(
+    splitting: Splitting, epoch: Epoch | Accelerated
+) -> Generator[of.Point, None, _Outcome]:
     outcome = _outcome(splitting, epoch)
     point = outcome.point
     if point.objective == math.inf:
@@ -129,7 +144,7 @@ def _first_stiffness(splitting: Splitting, start: of.Point) -> Array:
     return np.full(len(splitting.blocks), tuning.FIRST_STIFFNESS * bend * splitting.norms[0])
 
 
-def _outcome(splitting: Splitting, epoch: Epoch) -> _Outcome:
+def _outcome(splitting: Splitting, epoch: Epoch | Accelerated) -> _Outcome:
     problem, (iterate, nearest, direct) = splitting.problem, epoch.outcome()
     theta, imbalance, excess, size = iterate.theta, direct.copy(), 0.0, 0.0
     for block, dual, near in zip(splitting.blocks, iterate.duals, nearest, strict=True):

@@ -44,3 +44,6 @@ POLISH_HARM = 3
 
 IMPLICIT_PASSES, IMPLICIT_ACCURACY = 30, 0.01
 """The effort for the proximal point of a smooth loss that supplies none."""
+DENOISING_STRIDE, DENOISING_PACE = 25, 500
+"""The accelerated schedule proposes after so many iterations. It gives way to restarts once its
+relative gap is above the second number over the cube of their count."""
