@@ -3,7 +3,8 @@
 from optframe.linalg.compensated import compensated_apply, compensated_weighted_adjoint
 from optframe.linalg.design import Design
 from optframe.linalg.differences import Differences
-from optframe.linalg.factor import Cholesky
+from optframe.linalg.factor import Cholesky, upper_factor
+from optframe.linalg.gram import real_matrix
 from optframe.linalg.least_squares import LeastSquares
 from optframe.linalg.pullback import Pullback
 from optframe.storage.matrix import Matrix
@@ -17,4 +18,6 @@ __all__ = [
     "Pullback",
     "compensated_apply",
     "compensated_weighted_adjoint",
+    "real_matrix",
+    "upper_factor",
 ]

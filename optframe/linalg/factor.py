@@ -26,11 +26,21 @@ def _routines(dtype: np.dtype[Any]) -> tuple[Any, Any, Any]:
     return *get_lapack_funcs(("potrf", "pocon"), dtype=dtype), get_blas_funcs("trsv", dtype=dtype)
 
 
-class Cholesky:
-    """The factor of a matrix scaled to a unit diagonal. An unknown with a zero row stays zero.
+def upper_factor(matrix: Array) -> Array:
+    """Return U with `U.T @ U.conj() == matrix`, in the order that BLAS reads in place.
 
     SciPy has a BLAS thread pool of its own, so it is used only for what runs on one thread.
     """
+    if len(matrix) > _UNTHREADED:
+        return np.linalg.cholesky(matrix).T
+    upper, failed = _routines(matrix.dtype)[0](matrix.T)
+    if failed:
+        raise np.linalg.LinAlgError("the matrix is not positive definite")
+    return upper  # type: ignore[no-any-return]
+
+
+class Cholesky:
+    """The factor of a matrix scaled to a unit diagonal. An unknown with a zero row stays zero."""
 
     def __init__(self, matrix: Array, jitter: float = 0.0, diagonal: Array | None = None) -> None:
         diagonal = matrix.diagonal().real if diagonal is None else diagonal
@@ -43,14 +53,8 @@ class Cholesky:
         scaled *= self._unit[:, None]
         if jitter or not alive:
             scaled.flat[:: len(scaled) + 1] += (diagonal <= 0) + jitter
-        self._potrf, self._pocon, self._trsv = _routines(scaled.dtype)
-        # The transpose of a C-ordered factor is an upper triangle that BLAS reads in place.
-        if len(scaled) > _UNTHREADED:
-            self._upper = np.linalg.cholesky(scaled).T
-            return
-        self._upper, failed = self._potrf(scaled.T, overwrite_a=True)
-        if failed:
-            raise np.linalg.LinAlgError("the matrix is not positive definite")
+        _, self._pocon, self._trsv = _routines(scaled.dtype)
+        self._upper = upper_factor(scaled)
 
     @classmethod
     def jittered(cls, matrix: Array, jitter: float, diagonal: Array | None = None) -> "Cholesky":

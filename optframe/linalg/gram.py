@@ -1,5 +1,6 @@
 """Gram matrices of dense blocks, and the real forms of Hermitian ones."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement
@@ -13,17 +14,18 @@ from optframe.numerics.curvature import BlockCurvature, Curvature
 from optframe.storage.matrix import block_rows, hermitian_gram
 
 
-def real_form(blocks: Array, like: Array) -> Array:
+def real_matrix(blocks: Array, like: Array) -> Array:
     """Return the matrix on `flat_real(like)` that applies `blocks[k]`, or `blocks`, to column k."""
-    m, k, parts = len(like), like.size // len(like), 2 if like.dtype.kind == "c" else 1
-    real = np.zeros((m, k, parts, m, k, parts))
-    for column, block in enumerate(np.broadcast_to(blocks, (k, m, m))):
+    (m, n), k = blocks.shape[-2:], math.prod(like.shape[1:])
+    parts = 2 if like.dtype.kind == "c" else 1
+    real = np.zeros((m, k, parts, n, k, parts))
+    for column, block in enumerate(np.broadcast_to(blocks, (k, m, n))):
         for part in range(parts):
             real[:, column, part, :, column, part] = block.real
         if block.dtype.kind == "c":
             real[:, column, 1, :, column, 0] = block.imag
             real[:, column, 0, :, column, 1] = -block.imag
-    return real.reshape(m * k * parts, -1)
+    return real.reshape(m * k * parts, n * k * parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +78,7 @@ class GramKernels:
         if like.dtype.kind != "c" and like.ndim == 2 and _pairs_pay(*like.shape):
             return _by_pairs(Z, curvature, like.shape[1])
         roots = np.sqrt(curvature.diagonal).astype(Z.real.dtype).reshape(len(Z), -1)
-        total = real_form(np.array([hermitian_gram(Z * root[:, None]) for root in roots.T]), like)
+        total = real_matrix(np.array([hermitian_gram(Z * root[:, None]) for root in roots.T]), like)
         np.conjugate(Z, out=Z)
         for along, axis in curvature.axes:
             axis = axis.reshape(len(Z), -1) * np.sqrt(np.abs(along))[:, None]

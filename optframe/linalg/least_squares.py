@@ -6,7 +6,7 @@ from optframe.linalg import cholesky_route, output_blocks, preconditioners, tuni
 from optframe.linalg.cholesky_route import Inverse
 from optframe.linalg.conjugate_gradients import conjugate_gradients
 from optframe.linalg.factor import Cholesky, Map
-from optframe.linalg.gram import real_form
+from optframe.linalg.gram import real_matrix
 from optframe.linalg.normal_equations import NormalEquations
 from optframe.numerics.algebra import Array, flat_real, per_row, ratio
 from optframe.numerics.curvature import SecondDerivative
@@ -71,7 +71,7 @@ class LeastSquares(NormalEquations):
             block.flat[:: len(block) + 1] += np.append(extra.level(self.W), 0)[chosen]
         else:
             vector, size = flat_real(rhs), flat_real(self.W).size
-            matrix = real_form(self.shared, rhs) if self.isotropic else self.coupled.copy()
+            matrix = real_matrix(self.shared, rhs) if self.isotropic else self.coupled.copy()
             matrix[:size, :size] += extra.real_matrix(self.W)
             chosen = np.flatnonzero(np.repeat(free.ravel(), vector.size // free.size))
             block = matrix.take(chosen, 0).take(chosen, 1)

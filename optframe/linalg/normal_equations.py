@@ -8,7 +8,7 @@ import numpy as np
 from optframe.linalg import precision, structured, tuning
 from optframe.linalg.coupled import relief_gram
 from optframe.linalg.design import Design
-from optframe.linalg.gram import real_form
+from optframe.linalg.gram import real_matrix
 from optframe.linalg.pullback import Pullback
 from optframe.numerics.algebra import Array, flat_real, from_real, is_constant, per_row
 from optframe.numerics.coupled import CoupledCurvature
@@ -158,7 +158,7 @@ class NormalEquations:
         if basis is not None:
             like = like[: basis.shape[1]]
             square = np.pad(basis, ((0, 0), (0, len(basis) - len(like))))
-            change = real_form(square, self.like)[:, : flat_real(like).size]
+            change = real_matrix(square, self.like)[:, : flat_real(like).size]
             extra = change.T @ extra @ change
             for coupling in self.operators:
                 extra += coupling.in_basis(basis[: self.design.d]).real_matrix(like)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from optframe.linalg.gram import real_form
+from optframe.linalg.gram import real_matrix
 from optframe.numerics.algebra import Array
 from optframe.numerics.curvature import SecondDerivative
 from optframe.storage.dense import dense
@@ -45,7 +45,7 @@ class Pullback(SecondDerivative):
         return Pullback(dense(self.operator.apply(basis)), self.outer)
 
     def real_matrix(self, like: Array) -> Array:
-        return real_form(self.shared(like), like) if self.isotropic else super().real_matrix(like)
+        return real_matrix(self.shared(like), like) if self.isotropic else super().real_matrix(like)
 
     def as_sparse(self, like: Array) -> Any:
         """Return `shared` as a sparse matrix. The operator must be one."""

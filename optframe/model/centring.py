@@ -19,9 +19,17 @@ _SMALLEST, _LARGEST = np.sqrt([np.finfo(float).tiny, np.finfo(float).max])
 
 @np.errstate(all="ignore")
 def centred(
-    matrix: Matrix, rows: Rows, layout: Layout, intercept: bool, penalty: Penalty | None = None
+    matrix: Matrix,
+    rows: Rows,
+    layout: Layout,
+    intercept: bool,
+    penalty: Penalty | None = None,
+    at_mean: bool = True,
 ) -> tuple[Design, Rows, Layout]:
-    """Return the design, the rows with weights that sum to one, and the layout with any units."""
+    """Return the design, the rows with weights that sum to one, and the layout with any units.
+
+    Unless the design must be `at_mean`, as least squares is best, outlying means are left in.
+    """
     n, weights = len(rows), rows.weights
     if not (matrix.shape[1] or intercept):
         raise ValueError("X has no columns and there is no intercept, which leaves nothing to fit")
@@ -46,6 +54,8 @@ def centred(
             if intercept
             else Design.of(matrix.scaled(1 / units), weights, False)
         )
+    elif not at_mean:
+        design = design.without_outlying_centres()
     if units is not layout.units:
         layout = replace(layout, units=units)
     return design, Rows(rows.y, weights, rows.offset, rows.labels, rows.data), layout

@@ -108,9 +108,8 @@ class Problem:
             matrix, rows, layout = with_real_coefficients(matrix, rows, layout, self.loss)
         else:
             refuse_real_linear(matrix, penalty, layout)
-        self._set_data(matrix, *centred(matrix, rows, layout, intercept, penalty))
-        if not (self.loss.quadratic or standardize):
-            self.design = self.design.without_outlying_centres()
+        centring = intercept, penalty, self.loss.quadratic
+        self._set_data(matrix, *centred(matrix, rows, layout, *centring))
         check_domains(self.loss, penalty, self.zeros()[: self.design.d])
         self._set_penalty(penalty)
         if not self.terms:
@@ -295,11 +294,8 @@ class Problem:
         total = self.layout.total_weight * float(taken.weights.sum() / self.rows.weights.sum())
         layout = replace(self.layout, kept=None, given_rows=len(rows), total_weight=total)
         problem = self.__copy__()
-        problem._set_data(
-            matrix, *centred(matrix, taken, layout, self.design.intercept, self.penalty)
-        )
-        if not self.design.at_mean:
-            problem.design = problem.design.without_outlying_centres()
+        centring = self.design.intercept, self.penalty, self.design.at_mean
+        problem._set_data(matrix, *centred(matrix, taken, layout, *centring))
         problem.restriction = None
         return problem
 
@@ -365,7 +361,7 @@ class Problem:
         if p.size <= 2 * tuning.LOSS_BLOCK or loss.quadratic or loss.couples_rows:
             return returned(loss, method, evaluate(p, y, **data), like.shape, like.dtype)
         whole = np.empty_like(like)
-        size = max(tuning.LOSS_BLOCK * len(p) // p.size, tuning.LOSS_BLOCK_ROWS)
+        size = max(tuning.LOSS_BLOCK * len(p) // p.size, 1)
         for first in range(0, len(p), size):
             span = slice(first, first + size)
             part = evaluate(p[span], y[span], **{name: v[span] for name, v in data.items()})

@@ -26,12 +26,8 @@ class Relaxation:
         like = whole.zeros()[: design.d]
         penalty = Sum(tuple(multiple(term, 1 / self.share, like) for term in whole.terms))
         matrix, rows = design.matrix.rows(self._rows), whole.rows[self._rows]
-        part, rows, layout = centred(
-            matrix, rows, whole.layout.anonymous, design.intercept, penalty
-        )
-        self.problem = Problem.assembled(
-            part.without_outlying_centres(), rows, layout, whole.loss, penalty
-        )
+        parts = centred(matrix, rows, whole.layout.anonymous, design.intercept, penalty, False)
+        self.problem = Problem.assembled(*parts, whole.loss, penalty)
         self.problem.matrix, self.problem.subsolver = matrix, whole.subsolver
 
     def restricted(self, point: Point) -> Point:

@@ -2,8 +2,6 @@
 
 LOSS_BLOCK = 2**14
 """Predictions in one call of a loss, so that its temporaries stay in the cache."""
-LOSS_BLOCK_ROWS = 1024
-"""The fewest rows in such a call, so that many outputs do not make the calls many."""
 
 PIECE_ENTRIES, PIECE_ROWS = 2**19, 2**14
 """A piece's entries stay in the cache between two products, and so do its vectors."""

@@ -102,7 +102,7 @@ class Categorical(Matrix):
     def _table_cost(self, n: int) -> float:
         """Return the cost of n rows' Gram matrix by contingency tables."""
         k, border = self._codes.shape[1], len(self._places) + 1
-        counted = (n + tuning.TABLE_OVERHEAD) * math.comb(k, 2) + float(self._edges[-1]) ** 2
+        counted = n * math.comb(k, 2) + float(self._edges[-1]) ** 2
         sums = tuning.SPARSE_ENTRY_COST * n * k * border
         return float(dense_gram_cost(n, border) + sums + tuning.CONTINGENCY_COST * counted)
 

@@ -54,7 +54,7 @@ class Sparse(Matrix):
         stored, (n, d) = self._stored, self.shape
         lengths = np.diff(stored.indptr) if stored.format == "csr" else np.bincount(stored.indices)
         products = tuning.SPARSE_PAIR_COST * np.square(lengths, dtype=float).sum()
-        setup = tuning.SPARSE_GRAM_ENTRY_COST * (stored.nnz + n) + tuning.SPARSE_GRAM_OVERHEAD
+        setup = tuning.SPARSE_GRAM_ENTRY_COST * (stored.nnz + n)
         return float(products + setup + tuning.GRAM_COLUMN_COST * d**2)
 
     @lazy

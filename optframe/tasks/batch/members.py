@@ -89,13 +89,12 @@ class Members:
             replace(self._layout, kept=kept),
         )
         try:
-            parts = centred(matrix, self._rows[span], layout, self._intercept, self._penalty)
+            centring = self._intercept, self._penalty, self._loss.quadratic
+            parts = centred(matrix, self._rows[span], layout, *centring)
         except ValueError as error:
             raise ValueError(f"in member {member}, {error}") from None
         problem = Problem.assembled(*parts, self._loss, self._penalty)
         problem.matrix = matrix
-        if not self._loss.quadratic:
-            problem.design = problem.design.without_outlying_centres()
         return problem
 
     def ridge(self) -> Array | None:

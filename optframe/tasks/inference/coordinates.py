@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 
+from optframe.linalg.gram import real_matrix
 from optframe.model.problem import Problem
 from optframe.numerics.algebra import Array, flat_real, from_real, is_constant
 from optframe.numerics.curvature import BlockCurvature, Curvature
@@ -25,7 +26,7 @@ class Coordinates:
         self._reported = self._identified(self._theta, penalised=False)
         self._free = self._identified(self._like, penalised=bool(problem.terms))
         self.size = int(self._free.sum())
-        self.to_theta = _real_form(basis.vectors, self._theta)[:, self._free]
+        self.to_theta = real_matrix(basis.vectors, self._theta)[:, self._free]
         """The matrix from coordinates to the real form of theta."""
 
     def _identified(self, like: Array, penalised: bool) -> Array:
@@ -77,7 +78,7 @@ class Coordinates:
             gram = design.gram(np.maximum(diagonal, 0), None, vectors)
             if diagonal.min() < 0:
                 gram -= design.gram(np.maximum(-diagonal, 0), None, vectors)
-            matrix = _real_form(gram, like)
+            matrix = real_matrix(gram, like)
         else:
             if diagonal.min() < 0:
                 curvature = BlockCurvature.of(curvature.apply, design.apply(self._theta))
@@ -106,7 +107,7 @@ class Coordinates:
 
     def to_user(self) -> tuple[Array, Array]:
         """Return the derivatives of `estimates` in the coordinates."""
-        matrix = _real_form(self._in_user_units(self.basis.vectors), self._theta)[:, self._free]
+        matrix = real_matrix(self._in_user_units(self.basis.vectors), self._theta)[:, self._free]
         if _has_reference(self._problem.loss, self._theta):
             by_output = matrix.reshape(*self._theta.shape, -1)
             matrix = (by_output - by_output[:, :1]).reshape(matrix.shape)
@@ -123,14 +124,6 @@ class Coordinates:
         parts = [".real", ".imag"] if self._theta.dtype.kind == "c" else [""]
         names = [prefix + name + part for name, prefix, part in product(features, prefixes, parts)]
         return [name for name, kept in zip(names, self._reported, strict=True) if kept]
-
-
-def _real_form(matrix: Array, like: Array) -> Array:
-    """Return a matrix as it acts on the real form of arrays whose rows are shaped as `like`'s."""
-    each_output = matrix if like.ndim == 1 else np.kron(matrix, np.eye(like.shape[1]))
-    if like.dtype.kind != "c":
-        return each_output
-    return np.kron(each_output.real, np.eye(2)) + np.kron(each_output.imag, [[0, -1], [1, 0]])
 
 
 def _has_reference(loss: Loss, like: Array) -> bool:

@@ -29,14 +29,14 @@ class _Run:
         real_vector = start.coef.ndim == 1 and start.coef.dtype.kind == "f"
         swept = real_vector and penalty.groups is not None and start.problem.loss.quadratic
         early = swept and design.d > tuning.MOST_COORDINATES
-        self._most = min(max(tuning.CACHED_COORDINATES, tall), tuning.MOST_COORDINATES)
         self._most_used, self._used = max(tuning.GROUPED_COORDINATES, tall) if early else np.inf, 0
 
     def fit(self, chosen: Array, numbers: Array, aim: float, duals: bool) -> of.Proposal | None:
         """Return fits on the chosen blocks, or None if another method would do better."""
         if not np.array_equal(chosen, self._chosen):
             working = WorkingSet.of(self._penalty, chosen, self._d)
-            if self._fitter.coordinates(working) > self._most or self._used > self._most_used:
+            too_many = self._fitter.coordinates(working) > tuning.MOST_COORDINATES
+            if too_many or self._used > self._most_used:
                 return None
             self._fitter.use(working)
             self._chosen = chosen
@@ -150,7 +150,7 @@ class _Path:
         pace = tuning.QUADRATIC_PACE if quick else 1
         self._course, self._screen = course, Screen(problem, penalty, pace)
         self._run = _Run(fitter, start, penalty, course.strengths)
-        self.end, self._length = 0, int(pace * tuning.FIRST_BATCH)
+        self.end, self._length = 0, int(pace * tuning.BATCH)
         self._duals = problem.loss.provides(of.Loss.conjugate)
         self._pulls = _first_pulls(fitter, start, penalty)
         self._trend = np.zeros(len(self._pulls))
@@ -162,19 +162,15 @@ class _Path:
 
     def next_batch(self) -> Generator[of.Proposal, of.Appraisal, bool]:
         """Propose the next fits, and again those that are not proven. Say whether to go on."""
-        course, strengths, first, chosen = (
-            self._course,
-            self._course.strengths,
-            self.end,
-            self._kept,
-        )
+        course, first, chosen = self._course, self.end, self._kept
+        strengths = course.strengths
         length = course.batch if chosen.all() else min(self._length, course.batch)
         self.end = min(first + length, len(strengths))
         if not chosen.all():
             last = strengths[self.end - 1]
             expected = self._pulls + self._trend * (last - strengths[first - 1])
             chosen = self._screen.widened(chosen, expected, tuning.NEARLY * last)
-        numbers, retries, misses = np.arange(first, self.end), 0, 0
+        numbers, retries = np.arange(first, self.end), 0
         while retries <= tuning.RETRIES:
             aim = tuning.MARGIN * course.tolerance * tuning.TIGHTER**retries
             fits = self._run.fit(chosen, numbers, aim, self._duals and retries < tuning.RETRIES)
@@ -187,7 +183,7 @@ class _Path:
             numbers = numbers[~appraisal.proven]
             urges = appraisal.pulls[~appraisal.proven].max(axis=0)
             if ((urges > (1 + course.tolerance / 2) * course.penalty.norms) & ~chosen).any():
-                chosen, misses = self._screen.widened(chosen, urges, tuning.NEARLY), misses + 1
+                chosen = self._screen.widened(chosen, urges, tuning.NEARLY)
                 if not appraisal.proven.any():
                     # The set is far too small for the batch's end, so that has to wait.
                     numbers = numbers[: (len(numbers) + 1) // 2]
@@ -196,10 +192,6 @@ class _Path:
                 retries += 1
                 # Where the curvature jumps, as Huber's does, the dual points mostly fail.
                 self._duals &= retries < tuning.RETRIES or 2 * len(numbers) < self.end - first
-        if misses != 1:
-            self._length = (
-                max(length // 2, 1) if misses else math.ceil(tuning.BATCH_GROWTH * length)
-            )
         return True
 
     def _learn(self, fits: of.Proposal, appraisal: of.Appraisal, chosen: Array) -> None:

@@ -53,7 +53,8 @@ class QuadraticFitter:
             gram = gram.take(working.columns, 0).take(working.columns, 1)
         self._hessian = self._bend * gram
         if self._complex:
-            self._hessian, owners, grouped = _real_form(self._hessian), owners.repeat(2), True
+            self._hessian = of.linalg.real_matrix(self._hessian, np.zeros(1, complex))
+            owners, grouped = owners.repeat(2), True
         self._empty_slope = self._reals(self._slope_of(working.features))
         penalty = on_coordinates(self._penalty, working.blocks, owners, grouped)
         self._solver = (GroupSolver if grouped else EntrySolver)(self._hessian, penalty)
@@ -82,11 +83,3 @@ class QuadraticFitter:
             thetas[..., -1] = self._intercept
         trail.record(numbers, working.features, thetas)
         return of.Proposal(numbers, working.features, thetas)
-
-
-def _real_form(hermitian: Array) -> Array:
-    """Return the matrix that acts on interleaved real and imaginary parts."""
-    real = np.empty((2 * len(hermitian),) * 2)
-    real[::2, ::2] = real[1::2, 1::2] = hermitian.real
-    real[1::2, ::2], real[::2, 1::2] = hermitian.imag, -hermitian.imag
-    return real

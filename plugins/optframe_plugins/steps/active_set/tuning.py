@@ -1,8 +1,7 @@
 """Numbers that change only how fast the active-set method is."""
 
-CACHED_COORDINATES, MOST_COORDINATES = 1100, 2000
-"""Past the first, sweeps over the columns are faster unless X is dense and tall; past the second,
-they always are."""
+MOST_COORDINATES = 2000
+"""Past so many, sweeps over the columns are faster."""
 
 GROUPED_COORDINATES = 400
 """A group lasso so wide that it may end up with the sweeps goes to them once so many are in use."""
@@ -19,8 +18,8 @@ LIFTED_COST = 1e6
 MOST_OUTPUTS = 32
 """A Hessian that couples outputs takes a product for each pair of them."""
 
-FEW_BLOCKS, ROOT_BLOCKS = 32, 1.5
-"""A working set may always grow by so many blocks, or so many times the root of their number."""
+FEW_BLOCKS = 40
+"""A working set may always grow by so many blocks."""
 
 SINGLE_ROOM = 2
 """A single fit's sets grow so many times as fast, since each costs two passes over X."""
@@ -34,8 +33,6 @@ NEARLY = 0.9
 LOOK_AHEAD, REPEATS = 8, 0.25
 """Candidates sorted for each place in a working set, and the share that apparent twins may take."""
 
-MOST_OF_ALL = 0.6
-"""A working set with this share of the blocks takes the rest as well, and never changes again."""
 
 WHOLE_GRAM = 500
 """With at most so many features, and more rows, a path ends up needing the whole Gram matrix."""
@@ -43,11 +40,11 @@ WHOLE_GRAM = 500
 CHEAP_GRAM = 1e7
 """A whole Gram matrix of so many products costs a single fit less than a second working set."""
 
-FIRST_BATCH, BATCH_GROWTH = 10, 1.15
-"""Strengths that share the first working set. Later batches grow while their sets prove right."""
+BATCH = 9
+"""Strengths that share a working set."""
 
 QUADRATIC_PACE = 2
-"""Under the squared loss, the first batch and the sets' growth are so many times as large."""
+"""Under the squared loss, the batches and the sets' growth are so many times as large."""
 
 DEGREE = 3
 """Of the polynomial through the last fits, from which the next one starts."""

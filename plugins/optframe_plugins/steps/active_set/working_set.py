@@ -68,8 +68,7 @@ class Screen:
         if penalty.lower is not None and penalty.upper is not None:
             self._needed &= (penalty.lower < 0) & (penalty.upper > 0)
         self._scales = problem.design.scale[: self._d]
-        few = max(tuning.FEW_BLOCKS, tuning.ROOT_BLOCKS * math.sqrt(len(kinked)))
-        self._least_room = math.ceil(few * min(math.sqrt(len(kinked) / self._d), 1))
+        self._least_room = math.ceil(tuning.FEW_BLOCKS * min(math.sqrt(len(kinked) / self._d), 1))
 
     def support(self, features: Array, thetas: Array) -> Array:
         """Return a mask of the blocks that are not zero in some fit, or never rest there."""
@@ -91,7 +90,7 @@ class Screen:
         chosen = chosen.copy()
         chosen[keen] = True
         chosen[0] |= not chosen.any()  # so that no model is without coordinates
-        if np.count_nonzero(chosen) > min(tuning.MOST_OF_ALL * len(chosen), len(chosen) - room):
+        if np.count_nonzero(chosen) > len(chosen) - room:
             chosen[:] = True
         return chosen
 

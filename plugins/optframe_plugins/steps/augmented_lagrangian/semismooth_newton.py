@@ -21,9 +21,7 @@ _ITERATIVE_SCHEDULE = replace(_SCHEDULE, shrink=0.5)
 def semismooth_newton(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
     """Yield points of a problem with kinks, each with its multipliers."""
     schedule = _SCHEDULE if problem.design.affords_gram else _ITERATIVE_SCHEDULE
-    if (coarse := _coarse_start(start)) is not None:
-        start, schedule = coarse, replace(schedule, narrowing=tuning.COARSE_NARROWING)
-    return augmented_lagrangian(start, _newton, schedule)
+    return augmented_lagrangian(_coarse_start(start) or start, _newton, schedule)
 
 
 def _newton(problem: of.Problem, point: of.Point, width: float) -> Iterator[of.Point]:

@@ -25,8 +25,6 @@ PENALTY_MARGIN, WIDEST = 10, 1e12
 the most by which that widens the envelopes."""
 FIRST_ORDER_WIDENING = 100
 """How much wider than natural a first-order method's envelopes may stay after the first round."""
-FAST_FALL = 1e-3
-"""The width stays while each round leaves less than this share of the multipliers' move."""
 JITTER, REGROWTH, QUIET_ROUNDS = 1e4, 30, 8
 """A move within this factor of its rounding error widens the envelopes by this factor, and after so
 many such rounds the method ends."""
@@ -37,8 +35,6 @@ COARSE_ROWS, COARSE_SHARE, COARSE_ROWS_EACH = 20_000, 1 / 12, 100
 """From so many rows, this share of them is fitted first, if it leaves so many for each unknown."""
 COARSE_GAP = 1e-2
 """The relative gap to which the sample is fitted."""
-COARSE_NARROWING = 0.2
-"""The envelopes then start this much narrower."""
 
 # Undeclared kinks
 

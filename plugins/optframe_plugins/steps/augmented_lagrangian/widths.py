@@ -21,8 +21,6 @@ class Schedule:
     """Inner steps between proposals."""
     second_order: bool
     """Whether the inner rule is Newton's. The others take a lone proximal penalty as it is."""
-    narrowing: float = 1.0
-    """A factor on the first width, for a start that is known to be near."""
 
 
 def natural_width(point: of.Point) -> float:
@@ -77,8 +75,7 @@ class Widths:
             self.width /= min(max(cost, 1 / tuning.WIDEST), 1)
         if point.dual is not None or point.multipliers is not None:
             self.width *= schedule.shrink
-        self.width *= schedule.narrowing
-        self.rounds, self._quiet, self._last = 0, 0, 0.0
+        self.rounds = self._quiet = 0
 
     @property
     def spent(self) -> bool:
@@ -98,6 +95,5 @@ class Widths:
             force = float(np.abs(point.subgradient).max())
             widest = float(np.abs(point.prediction).max()) / force if force else 0
             self.width = max(self.width, min(tuning.REGROWTH * self.width, widest))
-        elif steps <= self._schedule.quick and movement > tuning.FAST_FALL * self._last:
+        elif steps <= self._schedule.quick:
             self.width *= self._schedule.shrink
-        self._last = movement

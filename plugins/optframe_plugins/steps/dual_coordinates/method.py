@@ -31,10 +31,8 @@ def dual_coordinates(problem: of.Problem, start: of.Point) -> Iterator[of.Point]
             return
         if gap <= milestone:
             milestone, deadline = gap / 2, turn + tuning.PATIENCE
-        last = turn == deadline or not gap > of.EPS * objective
-        if last or gap <= tuning.PROPOSE_BELOW * objective:
-            yield dual.point(gap)
-        if last:
+        yield dual.point(gap)
+        if turn == deadline or not gap > of.EPS * objective:
             return
 
 

@@ -13,7 +13,5 @@ PROMISING = 0.25
 relative gap than this."""
 PATIENCE = 3
 """The method gives up once so many rounds have not halved the gap."""
-PROPOSE_BELOW = 1e-3
-"""A round's result is proposed once its gap is below this share of the objective."""
 INTERCEPT = 0.02
 """The intercept yields to the duals' sum as a column would with this share of a row's squares."""

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 import optframe as of
 from optframe import Array
@@ -69,11 +68,8 @@ class Weighted(NamedTuple):
 
 def cholesky(matrix: Array) -> Array | None:
     """Return the upper factor of a matrix, if it is positive definite."""
-    if len(matrix) <= tuning.UNTHREADED:
-        upper, failed = lapack.dpotrf(matrix)
-        return None if failed else upper
     try:
-        return np.linalg.cholesky(matrix).T
+        return of.linalg.upper_factor(matrix)
     except np.linalg.LinAlgError:
         return None
 

@@ -55,8 +55,6 @@ LEAST_LEVEL = 1e-12
 
 WELL_CONDITIONED = 1e8
 """Up to this condition number of the scaled Gram matrix, its Cholesky factor gives the basis."""
-UNTHREADED = 63
-"""SciPy's LAPACK is quicker to call, but above this size its threads would fight NumPy's."""
 LEAST_PIVOT = 1e-12
 """A Cholesky factor with a smaller pivot, relative to the largest entry, gives way to QR."""
 DAMPING = 1e-15

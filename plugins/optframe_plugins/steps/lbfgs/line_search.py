@@ -119,7 +119,5 @@ class _Bracket:
         if low == 0:
             least, most = tuning.MARGIN**repeats, (1 - tuning.MARGIN) * lean**2
             return min(max(secant, high * least), high * most)
-        if high > tuning.WIDE_BRACKET * low:
-            return math.sqrt(low * high)
         margin = (high - low) * (0.5 if rising == math.inf else tuning.MARGIN)
         return min(max(secant, low + margin), high - margin)

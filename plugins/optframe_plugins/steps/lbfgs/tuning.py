@@ -19,7 +19,5 @@ LEAST_GROWTH, MOST_GROWTH = 1.2, 4.0
 """Until the slope turns, a length grows by between these factors; the second compounds."""
 MARGIN = 0.1
 """A trial keeps this share of the bracket from either end."""
-WIDE_BRACKET = 20
-"""A bracket whose ends differ by more than this factor is halved on a logarithmic scale."""
 NARROW_BRACKET = 1e-9
 """One of less relative width holds a jump in the slope, and the search ends."""

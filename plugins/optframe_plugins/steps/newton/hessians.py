@@ -68,8 +68,6 @@ class Hessians:
     def _system(self, point: of.Point, survey: Survey) -> LeastSquares:
         level, kinked = survey.level, bool(self._problem.kinked_terms)
         damping = 0.0 if self._quadratic else self._damping.at(point, level.sum() / len(level))
-        if survey.even and self._quadratic_penalties and level[0] > 0 and not kinked:
-            damping *= tuning.EVEN_DAMPING
         rows, curvature = self._sampler.draw(survey) if survey.sampled else (None, survey.curvature)
         return LeastSquares(
             self._problem.design,
@@ -108,8 +106,7 @@ class Hessians:
         record.working = whole and contraction < tuning.WORKING_CONTRACTION
         # A sample that converges slowly where the curvature is steady has missed rows that matter.
         slow = contraction > tuning.POOR_CONTRACTION and record.drift < tuning.DRIFT
-        enlarged = self._sampler.learn(self.sampled and (slow or length < tuning.POOR_LENGTH))
-        record.stale = enlarged or length < tuning.SHORT_LENGTH
+        record.stale = self._sampler.learn(self.sampled and (slow or length < tuning.POOR_LENGTH))
 
     def discard(self) -> None:
         """Build a new system at the next update, whatever that costs."""

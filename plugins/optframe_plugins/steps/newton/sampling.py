@@ -35,8 +35,6 @@ class Survey:
     pool: Array | None
     count: int
     sampled: bool
-    even: bool
-    """Whether the design's own Gram matrix serves, which is exact, quick and kept."""
     dearness: float
     """The cost of the system, in steps."""
 
@@ -85,7 +83,7 @@ class Sampler:
         count = count if pays else active
         sampled = count < active or pool is not None
         dearness = count * budget.per_row + budget.fixed
-        return Survey(curvature, level, pool, count, sampled, even, dearness)
+        return Survey(curvature, level, pool, count, sampled, dearness)
 
     def _look(self, point: of.Point, rows: Array | None) -> tuple[of.Curvature, Array, bool]:
         p = point.prediction if rows is None else point.prediction_of(rows)
@@ -93,6 +91,7 @@ class Sampler:
         level = curvature.level(p)
         matrix = self._design.matrix
         cheap = p.ndim == 1 and matrix.gram_cost <= tuning.EVEN_PRODUCTS * matrix.cost
+        # The design's own Gram matrix then serves, which is exact, quick and kept.
         even = self._problem.loss.quadratic or (cheap and of.is_constant(level))
         return curvature, level, even
 

@@ -57,8 +57,6 @@ WORKING_CONTRACTION, WORKING_LENGTH = 0.01, 1.25
 """A step works if it leaves this share of the error, and its length is within this factor of 1."""
 POOR_CONTRACTION, POOR_LENGTH, POOR_STEPS = 0.25, 0.1, 2
 """A sample is too small after so many steps that leave more of the error, or are shorter."""
-SHORT_LENGTH = 0.3
-"""After a shorter step the Hessian is rebuilt, whatever that costs."""
 
 # Damping
 
@@ -66,8 +64,6 @@ DAMPING = 0.03
 """Along a flat direction, a step goes at most the radius over this."""
 LONG_LENGTH, RADIUS_GROWTH = 0.7, 4
 """After a longer step, the radius grows by this factor."""
-EVEN_DAMPING = 1e-6
-"""The share of the damping that is kept where no row is flat."""
 RADIUS_ROWS = 31
 """The rows that give the first radius."""
 KINK_PROBE = 1e-3

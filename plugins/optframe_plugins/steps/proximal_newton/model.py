@@ -69,7 +69,6 @@ class ProximalModel:
             )
             left = math.log(violation / enough) / rate if violation > enough > 0 else 0
             if self._coordinates is not None:
-                left *= tuning.SWEEPS_SLOW_DOWN
                 self._coordinates.expect(left)
             if self._newton_pays(x, count, left):
                 x, gradient = self._descend_faces(x, gradient)
@@ -85,7 +84,7 @@ class ProximalModel:
         if not self._term.provides(of.Penalty.curvature):
             return False
         cost = self._newton_cost(x)
-        return cost < tuning.CHEAP_DESCENT or (left > cost and done > tuning.EARLIEST_SHARE * cost)
+        return left > cost and done > tuning.EARLIEST_SHARE * cost
 
     def _newton_cost(self, x: Array) -> float:
         """Return about how many first-order steps cost as much as a descent of the faces."""

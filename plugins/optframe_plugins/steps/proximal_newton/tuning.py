@@ -5,21 +5,21 @@
 SMALLEST_SET = 64
 """Fewer features cost no less to solve for. A set grows by at least half as many."""
 
-FEW_SETS, MANY_SETS, DEAR_PRODUCT = 3, 6, 1e5
-"""Sets pay if X has the second number of smallest sets, or the first and products this dear."""
+MANY_SETS = 6
+"""Sets pay if X has so many smallest sets."""
 
 MOST_OF_ALL = 0.8
 """A set with this share of the features gives way to all of them."""
 
-SPARSE_SHARE, DENSE_ROOTS = 0.1, 4
+SPARSE_SHARE, DENSE_ROOTS = 0.1, 5
 """Features that cost as much to solve for as all do to check: a share of d, or of its root."""
 
-SPARE_SHARE, NEARLY = 0.25, 2
+SPARE_SHARE, NEARLY = 0.25, 1.2
 """A set has this share of its support to spare, for features that so many times the pull moves."""
+
 
 BLOCKS_PER_TARGET = 1.7
 """An optimum needs no more blocks than there are targets. Any far beyond are about to leave."""
-
 NEARLY_SOLVED = 1e-6
 """The relative promise at which a patient run looks at the other features again."""
 
@@ -28,11 +28,9 @@ GAP_PER_ROOT = 0.03
 
 # Accuracy of a model's solution, as the factor by which its violation shrinks
 
-LOOSEST, TIGHTEST, TIGHTEST_QUADRATIC, EXACT = 1e-2, 1e-4, 1e-12, 1e-14
-"""Bounds on that factor; the last is for a quadratic loss on tall data."""
+LOOSEST, TIGHTEST, TIGHTEST_QUADRATIC = 1e-2, 1e-4, 1e-12
+"""Bounds on that factor."""
 
-TALL = 20
-"""With so many rows for each unknown, a model costs far less than a pass over X."""
 
 PAUSE, LAST_STEP = 1e-15, 1e-5
 """A step stops at the relative violation that may prove six digits, and then gains the second."""
@@ -42,11 +40,11 @@ IDLE_STEPS = 3
 
 # First-order steps on a model
 
-FIRST_STEPS, FIRST_SWEEPS, MOST_STEPS, MOST_ROUNDS = 6, 30, 200, 25
+FIRST_STEPS, FIRST_SWEEPS, MOST_STEPS, MOST_ROUNDS = 6, 20, 200, 25
 """A round's gradient steps or sweeps, which double up to the third number, and the most rounds."""
 
-SLOWEST_RATE, SWEEPS_SLOW_DOWN = 1e-9, 2
-"""The rate assumed where there was no progress, and the factor by which sweeps lose their pace."""
+SLOWEST_RATE = 1e-9
+"""The rate assumed where there was no progress."""
 
 LIPSCHITZ_GROWTH = 1.3
 """The least factor by which a gradient step that overshoots is shortened."""
@@ -58,14 +56,15 @@ WIDEST_BLOCK = 32
 """Sweeps keep each block's part of the Hessian, and minimise over it only roughly."""
 
 SWEEPS_PER_EXTRAPOLATION = 5
+"""Anderson's extrapolation combines so many."""
 
-UNKNOWNS_PER_SWEEP, UNKNOWNS_PER_ROW = 8, 1.25
+UNKNOWNS_PER_SWEEP, UNKNOWNS_PER_ROW = 16, 1.25
 """Sweeps go over to the Hessian itself if it has fewer unknowns than both of these allow."""
 
 # Newton's steps on a face, with costs counted in first-order steps
 
-CHEAP_DESCENT, EARLIEST_SHARE = 12, 0.2
-"""A descent is made if it is this cheap, or once first-order steps have cost this share of it."""
+EARLIEST_SHARE = 0.2
+"""A descent waits until first-order steps have cost this share of it."""
 
 SPARSE_DESCENT, ITERATIVE_DESCENT = 40, 300
 """Its cost by conjugate gradients. Those shrug off the large eigenvalue of uncentred sparse

@@ -21,12 +21,8 @@ def suits_working_sets(problem: of.Problem) -> bool:
     """Say whether there are enough features to leave out, and a penalty that allows it."""
     design, term = problem.design, proximal_term(problem)
     return (
-        design.d > tuning.FEW_SETS * tuning.SMALLEST_SET
+        design.d > tuning.MANY_SETS * tuning.SMALLEST_SET
         and design.matrix.in_memory
-        and (
-            design.d > tuning.MANY_SETS * tuning.SMALLEST_SET
-            or design.matrix.cost > tuning.DEAR_PRODUCT
-        )
         and term is not None
         and term.provides(of.Penalty.blocks)
         and all(part.provides(of.Penalty.restrict) for part in problem.terms)
@@ -116,9 +112,8 @@ def _next_set(point: of.Point, chosen: Array, wanted: Array, scores: _Scores) ->
         affordable = int(tuning.SPARSE_SHARE * design.d)
     extra = min(max(used, affordable), keen + int(tuning.SPARE_SHARE * used), design.n)
     if not problem.smooth_terms:
-        extra = min(
-            extra, int(tuning.BLOCKS_PER_TARGET * problem.y.size * scores.block_size) - used
-        )
+        most = int(tuning.BLOCKS_PER_TARGET * problem.y.size * scores.block_size)
+        extra = min(extra, most - used)
     extra = max(extra, tuning.SMALLEST_SET // 2)
     if keen < extra:
         nearly = scores.gains(point, boost=tuning.NEARLY)
