@@ -54,14 +54,23 @@ class FreeResidual:
         """
         return change_without(cramped, self.design, self._r * (not balanced), EPS * size)
 
-    def samples(self) -> list[Array]:
-        """Return a sample of the rows, if one is much cheaper. It overstates the decrement."""
-        n, least = self.design.n, tuning.SAMPLE_ROWS_EACH * self.design.size
-        count = max(int(tuning.SAMPLE_SHARE * n), least, tuning.LEAST_SAMPLE)
-        if self._whole_rows or count >= tuning.LARGEST_SAMPLE * n:
+    def samples(self, hope: float = 1) -> list[Array]:
+        """Return samples of the rows that are much cheaper than all. They overstate the decrement.
+
+        One of about `hope` times the usual size comes first, if that is far less.
+        """
+        n, least = (
+            self.design.n,
+            max(tuning.SAMPLE_ROWS_EACH * self.design.size, tuning.LEAST_SAMPLE),
+        )
+        usual = max(int(tuning.SAMPLE_SHARE * n), least)
+        if self._whole_rows or usual >= tuning.LARGEST_SAMPLE * n:
             return []
-        direct = LeastSquares.is_direct(self.design, self._r, isotropic=False)
-        return [spread_rows(n, count)] if direct else []
+        if not LeastSquares.is_direct(self.design, self._r, isotropic=False):
+            return []
+        fewer = max(int(max(hope, tuning.SMALLEST_HOPE) * tuning.SAMPLE_SHARE * n), least)
+        counts = [fewer, usual] if fewer < tuning.WORTH_HOPING * usual else [usual]
+        return [spread_rows(n, count) for count in counts]
 
     def newton(self, curvature: Curvature, rows: Array | None, damping: float = 0) -> NewtonStep:
         """Return the step under this curvature of some rows, or of all."""

@@ -10,7 +10,7 @@ from optframe.model.point import Point
 from optframe.model.problem import Problem
 from optframe.numerics.algebra import Array, per_row, row_dot, row_norm
 from optframe.numerics.lazy import lazy
-from optframe.numerics.rounding import ROUNDING
+from optframe.numerics.rounding import EPS, ROUNDING
 from optframe.parts.loss import Loss
 from optframe.parts.penalty import Penalty
 from optframe.proof import thresholds, tuning
@@ -215,7 +215,8 @@ class Certificate:
         for weak in {mask.tobytes(): mask for mask in masks}.values():
             freedom = Freedom(problem, weak)
             free = freedom.unheld(guess.values)
-            if free is None or not free.size or not free.design.affords_gram or free.ambiguous:
+            # The penalty makes each of these directions real, in whatever precision X is stored.
+            if not (free and free.size and free.design.affords_gram and free.resolved(EPS)):
                 continue
             rows = guess.rows.sharpened() if design.matrix.in_memory else guess.rows.in_full()
             whole = DualPoint(rows, guess.parts, guess.values)

@@ -89,11 +89,18 @@ def _smooth(point: Point, yardstick: Yardstick, enough: float, final: bool) -> R
         image = compensated_weighted_adjoint(design, point.derivative)
     found = multipliers(point, image)
     free = FreeResidual(point, found)
-    for rows in [] if point.problem.loss.quadratic else free.samples():
+    # A point that promises more than is asked can afford a smaller sample.
+    hope = (
+        tuning.HOPE_MARGIN * point.promise / enough
+        if point.promise and 0 < point.promise < enough
+        else 1
+    )
+    samples = [] if point.problem.loss.quadratic else free.samples(hope)
+    for rows in samples:
         residual = _with_penalty(
             _decrement(point, yardstick, free, rows, enough), found, yardstick, enough
         )
-        will_do = not final and residual.value < math.inf
+        will_do = rows is samples[-1] and not final and residual.value < math.inf
         conclusive = residual.unexplained <= enough or will_do
         if conclusive and (residual.settled or not can_fall_for_ever(point.problem)):
             return residual

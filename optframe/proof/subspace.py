@@ -106,8 +106,11 @@ class Subspace:
     def ambiguous(self) -> bool:
         """Whether such a direction may be real: the others fade into it, with no gap between."""
         single = self.whole.matrix.dtype in (np.float32, np.complex64)
-        resolution = float(np.finfo(np.float32).eps) if single else EPS
-        return self.collinear and self.amplification**2 * resolution > 1
+        return not self.resolved(float(np.finfo(np.float32).eps) if single else EPS)
+
+    def resolved(self, precision: float) -> bool:
+        """Say whether this precision tells the directions that predict from those that do not."""
+        return not (self.collinear and self.amplification**2 * precision > 1)
 
     @lazy
     def independent(self) -> Array:

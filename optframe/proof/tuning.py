@@ -37,7 +37,11 @@ EXPLICIT_ENTRIES = 2**24
 SAMPLE_SHARE = 1 / 12
 """A residual is first measured on this share of the rows, which can only overstate it..."""
 SAMPLE_ROWS_EACH, LEAST_SAMPLE = 20, 600
-"""...with at least so many rows for each unknown and in all."""
+"""...with at least so many rows for each unknown and in all..."""
+SMALLEST_HOPE = 1 / 8
+"""...and before that on a sample down to this share of it, if the rule promises enough."""
+HOPE_MARGIN, WORTH_HOPING = 1.5, 0.7
+"""That sample is this much larger than the promise asks, and is skipped above this share."""
 LARGEST_SAMPLE = 1 / 3
 """From this share of the rows, a sample is not worth its risk of failing."""
 ITERATIVE_DAMPING = 1e-12

@@ -24,7 +24,6 @@ SPARSE_ROW_COST = 10
 SPARSE_GRAM_ENTRY_COST, SPARSE_PAIR_COST = 60, 4
 """In a product of two sparse matrices: each stored entry, and each pair of them in one row."""
 
-
 DENSE_GROWTH = 2
 """Factors are written out as columns if that makes a table at most this many times as wide."""
 
@@ -36,7 +35,6 @@ ALL_JOINT_LEVELS = 2048
 
 USED_INDICATORS = 0.25
 """A choice of columns that needs less than this share of the indicators merges the others."""
-
 
 TABLE_ROWS = 2**15
 """Rows are counted into contingency tables so many at a time, which keeps the work in cache."""

@@ -57,13 +57,7 @@ VIEWS = {
 @pytest.fixture(autouse=True)
 def nothing_is_small(monkeypatch):
     sizes = {"SMALL_ENTRIES": 200, "BLOCK_ENTRIES": 50, "TABLE_ROWS": 40, "USED_INDICATORS": 0.9}
-    costs = (
-        "CONTINGENCY_COST",
-        "SPARSE_ENTRY_COST",
-        "SPARSE_GRAM_ENTRY_COST",
-        "SPARSE_PAIR_COST",
-        "SPARSE_GRAM_OVERHEAD",
-    )
+    costs = ("CONTINGENCY_COST", "SPARSE_ENTRY_COST", "SPARSE_GRAM_ENTRY_COST", "SPARSE_PAIR_COST")
     for name, value in (sizes | dict.fromkeys(costs, 0)).items():
         monkeypatch.setattr(tuning, name, value)
 

@@ -23,7 +23,7 @@ def interior_point_first(problem: of.Problem, start: of.Point, other: Steps) -> 
     easy = (tall or (problem.terms and not problem.kinked_terms)) and not problem.loss.couples_rows
     if work <= (tuning.QUICK_WORK if easy else tuning.FAIR_WORK):
         lowest = yield from passed_on(start, interior_point(start, form), of.no_higher)
-        yield from _last_resort(problem, other(problem, lowest), other)
+        yield from _last_resort(lowest, other(problem, lowest), other)
     else:
         yield from _second_try(start, finished_on_few_rows(problem, other(problem, start)), other)
 
@@ -42,19 +42,21 @@ def _second_try(start: of.Point, steps: Iterator[of.Point], other: Steps) -> Ite
     form, work = plan(problem)
     if work <= tuning.MOST_WORK:
         lowest = yield from passed_on(start, interior_point(start, form), of.no_higher)
-        steps = steps if lowest is start else other(problem, lowest)
-    yield from _last_resort(problem, steps, other)
+        if lowest is not start:
+            start, steps = lowest, other(problem, lowest)
+    yield from _last_resort(start, steps, other)
 
 
-def _last_resort(
-    problem: of.Problem, steps: Iterator[of.Point], other: Steps
-) -> Iterator[of.Point]:
+def _last_resort(start: of.Point, steps: Iterator[of.Point], other: Steps) -> Iterator[of.Point]:
     """Interrupt steps that are slow or give up, to start afresh with the graded form.
 
     Normal equations lose the small rows' digits beside a row that is 1e8 times as stiff.
     """
-    yield from islice(steps, tuning.LAST_PATIENCE)
+    problem = start.problem
+    lowest = yield from passed_on(start, islice(steps, tuning.LAST_PATIENCE), of.no_higher)
     if affords_graded(problem):
+        # Steps also give up at the optimum, so a proof is asked for first.
+        yield lowest.with_estimates(lowest.dual, lowest.multipliers, promise=0.0)
         yield from without_wild_rows(problem, partial(_graded_last, other=other))
         last = None
         for last in interior_point(problem.feasible(problem.point()), Form.GRADED):

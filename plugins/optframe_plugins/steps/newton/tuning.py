@@ -101,7 +101,6 @@ LARGE_ACCURACY = 1e-11
 CORRECTIONS, CORRECTION_SHRINK = 8, 4
 """The most corrections, and the factor by which each must be smaller than the last."""
 
-
 MOST_PROXIMAL_STEPS = 200
 """Enough for a loss to flatten beside one huge row, and fewer than the driver takes for a stall."""
 MISSCALED = 10

@@ -17,7 +17,6 @@ SPARSE_SHARE, DENSE_ROOTS = 0.1, 5
 SPARE_SHARE, NEARLY = 0.25, 1.2
 """A set has this share of its support to spare, for features that so many times the pull moves."""
 
-
 BLOCKS_PER_TARGET = 1.7
 """An optimum needs no more blocks than there are targets. Any far beyond are about to leave."""
 NEARLY_SOLVED = 1e-6
@@ -30,7 +29,6 @@ GAP_PER_ROOT = 0.03
 
 LOOSEST, TIGHTEST, TIGHTEST_QUADRATIC = 1e-2, 1e-4, 1e-12
 """Bounds on that factor."""
-
 
 PAUSE, LAST_STEP = 1e-15, 1e-5
 """A step stops at the relative violation that may prove six digits, and then gains the second."""
