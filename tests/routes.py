@@ -21,7 +21,7 @@ SAMPLES = {
     "augmented_lagrangian.tuning": {"COARSE_ROWS": 0, "COARSE_SHARE": 0.4, "COARSE_ROWS_EACH": 3},
 }
 WORKING_SETS = {
-    "active_set.tuning": {"FEW_BLOCKS": 1},
+    "active_set.tuning": {"FEW_BLOCKS": 1, "GRAM_SHARE": 0},
     "proximal_newton.tuning": {"SMALLEST_SET": 2},
     "interior_point.tuning": {"QUICK_WORK": 0, "FAIR_WORK": 0, "PASS_WORK": 1e9},
     "dual_coordinates.tuning": {"FEWEST_ENTRIES": 1},

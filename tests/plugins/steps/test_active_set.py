@@ -25,7 +25,7 @@ def in_one_run(path):
 @pytest.fixture
 def small_sets(monkeypatch):
     """Make small problems change their working sets, and miss features, as large ones do."""
-    for name, value in {"FEW_BLOCKS": 2, "WHOLE_GRAM": 0}.items():
+    for name, value in {"FEW_BLOCKS": 2, "GRAM_SHARE": 0, "WHOLE_GRAM": 0}.items():
         monkeypatch.setattr(tuning, name, value)
 
 

@@ -28,24 +28,21 @@ class _Run:
         tall = min(design.matrix.cost / design.d, design.n)  # what a sweep pays for each column
         real_vector = start.coef.ndim == 1 and start.coef.dtype.kind == "f"
         swept = real_vector and penalty.groups is not None and start.problem.loss.quadratic
-        early = swept and design.d > tuning.MOST_COORDINATES
-        self._most_used, self._used = max(tuning.GROUPED_COORDINATES, tall) if early else np.inf, 0
+        self._most: float = tuning.MOST_COORDINATES
+        if swept and design.d > self._most:
+            self._most = min(max(tuning.GROUPED_COORDINATES, tall), self._most)
 
     def fit(self, chosen: Array, numbers: Array, aim: float, duals: bool) -> of.Proposal | None:
         """Return fits on the chosen blocks, or None if another method would do better."""
         if not np.array_equal(chosen, self._chosen):
             working = WorkingSet.of(self._penalty, chosen, self._d)
-            too_many = self._fitter.coordinates(working) > tuning.MOST_COORDINATES
-            if too_many or self._used > self._most_used:
+            if self._fitter.coordinates(working) > self._most:
                 return None
             self._fitter.use(working)
             self._chosen = chosen
         fits = self._fitter.fit(numbers, self._trail, aim, duals)
         # A face of many dependent columns can overflow its factor.
-        if fits is None or not np.isfinite(fits.thetas[-1]).all():
-            return None
-        self._used = int(np.count_nonzero(fits.thetas[-1]))
-        return fits
+        return fits if fits is not None and np.isfinite(fits.thetas[-1]).all() else None
 
 
 def _fitter(
@@ -102,7 +99,7 @@ def steps(point: of.Point, penalty: of.Separable) -> Iterator[of.Point]:
     if (fitter := _fitter(point, penalty)) is None:
         return
     run = _Run(fitter, point, penalty, np.ones(1))
-    screen = Screen(problem, penalty, tuning.SINGLE_ROOM)
+    screen = Screen(problem, penalty, tuning.SINGLE_ROOM, fits=1)
     pulls, fine = _first_pulls(fitter, point, penalty), list(tuning.FINE)
     support = screen.support(np.arange(design.d), _stacked(point.coef))
     if _too_large(problem, support | (pulls > penalty.norms)):
@@ -146,11 +143,11 @@ class _Path:
     def __init__(self, course: of.Course, fitter: Fitter) -> None:
         start, penalty, problem = course.start, course.penalty, course.start.problem
         # With no pass over the rows in a fit, a larger set costs less than a further proof.
-        quick = isinstance(fitter, QuadraticFitter) and penalty.groups is None
+        self._quick = quick = isinstance(fitter, QuadraticFitter) and penalty.groups is None
+        self.end, self._length = 0, tuning.QUADRATIC_BATCH if quick else tuning.BATCH
         pace = tuning.QUADRATIC_PACE if quick else 1
-        self._course, self._screen = course, Screen(problem, penalty, pace)
+        self._course, self._screen = course, Screen(problem, penalty, pace, self._length)
         self._run = _Run(fitter, start, penalty, course.strengths)
-        self.end, self._length = 0, int(pace * tuning.BATCH)
         self._duals = problem.loss.provides(of.Loss.conjugate)
         self._pulls = _first_pulls(fitter, start, penalty)
         self._trend = np.zeros(len(self._pulls))
@@ -167,8 +164,11 @@ class _Path:
         length = course.batch if chosen.all() else min(self._length, course.batch)
         self.end = min(first + length, len(strengths))
         if not chosen.all():
-            last = strengths[self.end - 1]
-            expected = self._pulls + self._trend * (last - strengths[first - 1])
+            now, last = strengths[first - 1], strengths[self.end - 1]
+            expected = self._pulls + self._trend * (last - now)
+            if self._quick and first:
+                # The trend bends in a long batch, so a block that is near its kink now is kept too.
+                expected = np.maximum(expected, self._pulls * math.sqrt(last / now))
             chosen = self._screen.widened(chosen, expected, tuning.NEARLY * last)
         numbers, retries = np.arange(first, self.end), 0
         while retries <= tuning.RETRIES:

@@ -3,8 +3,8 @@
 MOST_COORDINATES = 2000
 """Past so many, sweeps over the columns are faster."""
 
-GROUPED_COORDINATES = 400
-"""A group lasso so wide that it may end up with the sweeps goes to them once so many are in use."""
+GROUPED_COORDINATES = 500
+"""A group lasso so wide that it may end up with the sweeps goes to them from a set this large."""
 
 SINGLE_COORDINATES = 400
 """A single wide fit that may need more is left to those sweeps, which find its support sooner."""
@@ -18,8 +18,8 @@ LIFTED_COST = 1e6
 MOST_OUTPUTS = 32
 """A Hessian that couples outputs takes a product for each pair of them."""
 
-FEW_BLOCKS = 40
-"""A working set may always grow by so many blocks."""
+FEW_BLOCKS, GRAM_SHARE = 40, 0.08
+"""A set may always grow by so many blocks, or by those whose Gram costs this share of a proof."""
 
 SINGLE_ROOM = 2
 """A single fit's sets grow so many times as fast, since each costs two passes over X."""
@@ -33,18 +33,17 @@ NEARLY = 0.9
 LOOK_AHEAD, REPEATS = 8, 0.25
 """Candidates sorted for each place in a working set, and the share that apparent twins may take."""
 
-
 WHOLE_GRAM = 500
 """With at most so many features, and more rows, a path ends up needing the whole Gram matrix."""
 
 CHEAP_GRAM = 1e7
 """A whole Gram matrix of so many products costs a single fit less than a second working set."""
 
-BATCH = 9
-"""Strengths that share a working set."""
+BATCH, QUADRATIC_BATCH = 9, 26
+"""Strengths that share a working set, and the same under the squared loss."""
 
 QUADRATIC_PACE = 2
-"""Under the squared loss, the batches and the sets' growth are so many times as large."""
+"""Under that loss, the sets grow so many times as fast."""
 
 DEGREE = 3
 """Of the polynomial through the last fits, from which the next one starts."""

@@ -60,7 +60,7 @@ class Screen:
     A wrong choice costs only time, since the full gradient then shows what is missing.
     """
 
-    def __init__(self, problem: of.Problem, penalty: of.Separable, pace: float = 1) -> None:
+    def __init__(self, problem: of.Problem, penalty: of.Separable, pace: float, fits: int) -> None:
         self._pace, self._penalty, self._d = pace, penalty, problem.design.d
         self._outputs, kinked = math.prod(problem.y.shape[1:]), penalty.norms > 0
         self._needed = ~kinked
@@ -68,7 +68,8 @@ class Screen:
         if penalty.lower is not None and penalty.upper is not None:
             self._needed &= (penalty.lower < 0) & (penalty.upper > 0)
         self._scales = problem.design.scale[: self._d]
-        self._least_room = math.ceil(tuning.FEW_BLOCKS * min(math.sqrt(len(kinked) / self._d), 1))
+        few = max(tuning.FEW_BLOCKS, math.sqrt(tuning.GRAM_SHARE * fits * self._d))
+        self._least_room = math.ceil(few * min(math.sqrt(len(kinked) / self._d), 1))
 
     def support(self, features: Array, thetas: Array) -> Array:
         """Return a mask of the blocks that are not zero in some fit, or never rest there."""
