@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from optframe.numerics.algebra import Array, per_row
+from optframe.numerics.algebra import Array
 
 EPS = float(np.finfo(np.float64).eps)
 SINGLE_EPS = float(np.finfo(np.float32).eps)
@@ -28,5 +28,6 @@ def no_higher(new: float, old: float) -> bool:
 
 def shaken(a: Array) -> Array:
     """Return `a` with a few rounding errors, of opposite signs in neighbouring rows."""
-    moved: Array = a * (1 + ROUNDING * per_row((-1.0) ** np.arange(len(a)), a))
+    moved: Array = a * (1 + ROUNDING)
+    moved[1::2] = a[1::2] * (1 - ROUNDING)
     return moved

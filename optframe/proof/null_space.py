@@ -80,7 +80,8 @@ def _augmented(D: sparse.csr_array, adjoint: sparse.csr_array) -> tuple[Solve, f
 
     (rows, columns), shift = D.shape, _SHIFT * abs(D).max()
     corners = shift * sparse.eye_array(rows), -shift * sparse.eye_array(columns)
-    factor = splu(sparse.block_array([[corners[0], D], [adjoint, corners[1]]], format="csc"))
+    system = sparse.block_array([[corners[0], D], [adjoint, corners[1]]], format="csc")
+    factor = splu(system, panel_size=1)  # a chain has no supernodes to look for
 
     def solve(b: Array) -> tuple[Array, Array]:
         both = factor.solve(np.concatenate([np.zeros((rows, *b.shape[1:]), b.dtype), b]))

@@ -60,7 +60,7 @@ def metrics(rows: RowDual) -> Iterator[Callable[[], Curvature]]:
     u, problem = rows.u, rows.point.problem
     if problem.loss.smooth:
         yield partial(problem.curvature, rows.prediction, rows.some)
-    if rows.tangent is not None:
+    if rows.tangent is not None or problem.loss.quadratic:  # whose conjugate is finite everywhere
         return
     yield lambda: Curvature(row_dot(u, u))
     if u.ndim > 1 or u.dtype.kind == "c":

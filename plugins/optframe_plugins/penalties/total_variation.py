@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from numbers import Integral
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -67,15 +68,17 @@ class _Pixels(Group):
 
     def _group_norms(self, W: Array) -> Array:
         blocks = np.ascontiguousarray(W).view(W.real.dtype).reshape(self.axes, -1)
-        squares = np.einsum("ai,ai->i", blocks, blocks).reshape(len(W) // self.axes, -1)
-        return np.sqrt(of.row_sum(squares) if squares.shape[1] > 1 else squares[:, 0])
+        parts = reduce(iadd, map(np.square, blocks)).reshape(len(W) // self.axes, -1)
+        squares: Array = reduce(np.add, parts.T)
+        return np.sqrt(squares, out=squares)
 
     def _shrunk(self, W: Array, step: Any) -> Array:
         norms = self._group_norms(W)
         reach = float(self.strength) * (step[: len(norms)] if np.ndim(step) else step)
         # A floor under the divisor is the cheapest way to keep zeros as they are.
         least = np.maximum(reach, np.finfo(norms.dtype).tiny)
-        kept = (1 - reach / np.maximum(norms, least, out=norms)).astype(norms.dtype, copy=False)
+        lost = np.divide(reach, norms.clip(least, np.inf, out=norms), out=norms)
+        kept = np.subtract(1, lost, out=lost)
         return np.asarray(W.reshape(self.axes, len(norms), -1) * kept[:, None]).reshape(W.shape)
 
     def restrict(self, features: Array) -> of.Penalty:

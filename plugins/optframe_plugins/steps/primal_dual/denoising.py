@@ -12,8 +12,13 @@ import numpy as np
 
 import optframe as of
 from optframe import Array
+from optframe_plugins.steps.primal_dual import tuning
 from optframe_plugins.steps.primal_dual.blocks import evened
 from optframe_plugins.steps.primal_dual.iteration import Iterate, Splitting
+
+# The product of the steps and the squared norm may be anything below 4/3 (Banert, Upadhyaya and
+# Giselsson, 2023).
+_STEP_PRODUCT = 1.3
 
 
 class Parabolas(NamedTuple):
@@ -52,10 +57,10 @@ class Accelerated:
         self._splitting, self._loss, self._blocks = splitting, loss, splitting.blocks[1:]
         self._steps = of.per_row(splitting.steps, start.theta)
         self._convexity = float(np.min(loss.bend * self._steps))
-        self._length, self.count = 1 / self._convexity, 0
+        self._length, self.count = tuning.DENOISING_START / self._convexity, 0
         self._theta = self._ahead = start.theta
         self._widths = [
-            block.unit * float(norm) * len(self._blocks) * self._length
+            block.unit * float(norm) * len(self._blocks) * self._length / _STEP_PRODUCT
             for block, norm in zip(self._blocks, splitting.norms[1:], strict=True)
         ]
         pairs = zip(start.duals[1:], self._widths, strict=True)

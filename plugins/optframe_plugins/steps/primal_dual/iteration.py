@@ -11,6 +11,7 @@ import numpy as np
 
 import optframe as of
 from optframe import Array
+from optframe_plugins.steps.primal_dual import tuning
 from optframe_plugins.steps.primal_dual.blocks import Block, LossBlock, TermBlock, evened
 
 
@@ -86,9 +87,10 @@ class Epoch:
             self._anchored(self.count / (self.count + 1))
         self.count += 1
         splitting, (theta, *duals) = self._splitting, self._now
-        self._moved = theta.copy()
+        self._moved = theta
         for block, width, dual in zip(splitting.blocks, self._widths, duals, strict=True):
-            self._moved -= block.pull(dual, width, self._step)
+            pull = block.pull(dual, width, self._step)
+            self._moved = np.subtract(self._moved, pull, out=pull)
         self._next = [splitting.prox(self._moved, self._length)]
         ahead = 2 * self._next[0]
         ahead -= theta
@@ -99,12 +101,15 @@ class Epoch:
 
     def _anchored(self, share: float) -> None:
         """Set `now` to `share * (2 next - now) + (1 - share) * anchor`, without temporaries."""
-        for now, ahead, anchor in zip(self._now, self._next, self._anchor, strict=True):
-            np.subtract(ahead, now, out=now)
-            now += ahead
-            now -= anchor
-            now *= share
-            now += anchor
+        for whole in zip(self._now, self._next, self._anchor, strict=True):
+            size = max(tuning.CACHED_BYTES // whole[0][:1].nbytes, 1)
+            for first in range(0, len(whole[0]), size):
+                now, ahead, anchor = (part[first : first + size] for part in whole)
+                np.subtract(ahead, now, out=now)
+                now += ahead
+                now -= anchor
+                now *= share
+                now += anchor
 
     def residual(self) -> float:
         """Return how far the last iteration moved."""

@@ -12,6 +12,8 @@ LANCZOS_STEPS, NORM_MARGIN = 12, 1.04
 """The effort for an operator's squared norm, and the factor that covers what so few steps miss."""
 EVEN = 4
 """Steps within this factor of each other become one number, which is cheaper to multiply by."""
+CACHED_BYTES = 2**17
+"""Iterates are anchored so much at a time, so that the passes over them stay in the cache."""
 
 CHECK_EVERY = 10
 """Iterations between measurements of the fixed-point residual."""
@@ -25,7 +27,7 @@ HOPE = 0.1
 
 FIRST_STIFFNESS = 0.1
 """A block's first stiffness, as a share of the loss's own at the start."""
-EARLY = 100
+EARLY = 300
 """For so many iterations each restart takes the balance that it finds; later it goes halfway."""
 HELD_FACTOR = 9
 """The change of balance after an epoch in which one side did not move at all."""
@@ -44,6 +46,9 @@ POLISH_HARM = 3
 
 IMPLICIT_PASSES, IMPLICIT_ACCURACY = 30, 0.01
 """The effort for the proximal point of a smooth loss that supplies none."""
+
+DENOISING_START = 3
+"""The first primal step of the accelerated schedule, times the loss's curvature."""
 DENOISING_STRIDE, DENOISING_PACE = 25, 500
 """The accelerated schedule proposes after so many iterations. It gives way to restarts once its
 relative gap is above the second number over the cube of their count."""
