@@ -50,10 +50,11 @@ class Judge:
             self.diagnosis.end(reason, incumbent, proposal)
             return None
         iteration = before.iteration + 1
-        if incumbent.offer(Yardstick(proposal)):
+        if gained := incumbent.offer(Yardstick(proposal)):
             self.diagnosis.note_progress(iteration)
         due = self.prover.is_due(incumbent, iteration)
-        found = self.prover.examine(incumbent, iteration, due, final=False)
+        # A method that gains nothing and promises nothing has ended, though another may follow.
+        found = self.prover.examine(incumbent, iteration, due, proposal.promise == 0 and not gained)
         self._publish(iteration, found, (before.point.theta, before.objective))
         self.diagnosis.watch(incumbent, iteration)
         return self.state

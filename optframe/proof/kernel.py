@@ -85,9 +85,8 @@ def duality_gap(dual: DualPoint, free: Subspace, yardstick: Yardstick, enough: f
     value = max(sum(losses) + sum(terms), 0.0) + factor * price + allowance
     if not value < math.inf:
         return NO_GAP
-    if (
-        short := _IMPOSSIBLE * size_of_losses - sum(losses)
-    ) > 0 and short > -_IMPOSSIBLE * yardstick.blank_loss:
+    short = _IMPOSSIBLE * size_of_losses - sum(losses) - allowance
+    if short > 0 and short > -_IMPOSSIBLE * yardstick.blank_loss:
         label = point.problem.loss.label
         raise FloatingPointError(f"{label}.conjugate is too low to be that of {label}.value")
     if value <= enough or not yardstick.within_reach(value - enough, force):

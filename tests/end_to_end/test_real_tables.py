@@ -9,7 +9,7 @@ from benchmarks.tables import frame
 from tests import real_sweep
 
 # Seeds that once stalled: weak penalties beside raw cubes, and exact fits.
-HARD_SEEDS = [2605, 2696, 3505, 10276, 20086, 61380, 5819, 108447, 164887, 167201]
+HARD_SEEDS = [2605, 2696, 3505, 10276, 20086, 61380, 5819, 108447, 164887, 167201, 222909]
 # And those that take the last resort: heavy-tailed powers, tiny optima, and wild rows.
 GRADED_SEEDS = [283, 40584, 74946, 100109, 116158, 117793, 119701, 161284, 171154, 175930]
 
@@ -17,6 +17,16 @@ GRADED_SEEDS = [283, 40584, 74946, 100109, 116158, 117793, 119701, 161284, 17115
 @pytest.mark.parametrize("seed", [*range(12), *HARD_SEEDS, *GRADED_SEEDS])
 def test_a_fit_on_a_real_table_finishes_and_claims_only_what_is_true(seed):
     assert not real_sweep.faults(real_sweep.real_case(seed)[1], with_reference=True)[1]
+
+
+@pytest.mark.parametrize("seed", [302443, 304671, 304735, 305015])
+def test_columns_that_are_collinear_in_single_precision_are_fitted_at_that_rank(seed):
+    case = real_sweep.real_case(seed)[1]
+    case.X = case.X.astype(np.float32)
+    case.y = case.y.astype(np.float32) if case.y.dtype.kind == "f" else case.y
+    result = of.solve(case.problem())
+    assert result.converged
+    assert "has rank" in result.message
 
 
 # Fits that still end with a warning: columns whose entries range over 26 digits and more.

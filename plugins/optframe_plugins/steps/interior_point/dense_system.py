@@ -38,9 +38,13 @@ class DenseSystem(System):
     def images(self, x: Array) -> list[Array]:
         return [self._times(x, matrix.T) for matrix in self._matrices]
 
+    def _levels(self, blocks: Sequence[Block]) -> list[Array]:
+        """Return how stiff each row of each matrix is, in the stiffest of its outputs."""
+        return [block.level().reshape(self._outputs, -1).max(axis=0) for block in blocks]
+
     def factorise(self, blocks: Sequence[Block]) -> None:
         if not self._columns:
-            levels = (block.level().reshape(self._outputs, -1).max(axis=0) for block in blocks)
+            levels = self._levels(blocks)
             rows = [M.T * np.sqrt(w) for M, w in zip(self._matrices, levels, strict=True)]
             self._basis = whitening(np.hstack(rows).T, self._noise)
             self._columns = [self._basis @ matrix.T for matrix in self._matrices]

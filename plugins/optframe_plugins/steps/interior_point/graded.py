@@ -77,7 +77,8 @@ class GradedSystem(DenseSystem):
 
     def factorise(self, blocks: Sequence[Block]) -> None:
         if not self._columns:
-            self._basis = _independent_columns(np.vstack(self._matrices), self._noise)
+            felt = [M[w > 0] for M, w in zip(self._matrices, self._levels(blocks), strict=True)]
+            self._basis = _independent_columns(np.vstack(felt), self._noise)
             self._columns = [self._basis @ matrix.T for matrix in self._matrices]
             self._refinements = 1
         pairs = zip(self._columns, blocks, strict=True)

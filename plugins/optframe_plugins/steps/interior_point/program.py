@@ -160,7 +160,10 @@ class Program:
         if self._sparse:
             self._problem.design.workspace.needs_factor = True  # so the driver seeks the least norm
             return SparseSystem(matrices, outputs, [owner.has_operator for owner in self._owners])
-        noise = repeated(self._problem.design.rank.noise(np.float64), theta)[: matrices[0].shape[1]]
+        # Without a penalty the rank is decided to the precision that X is stored in.
+        design = self._problem.design
+        noise = design.rank.noise(np.float64 if self._terms else design.matrix.dtype)
+        noise = repeated(noise, theta)[: matrices[0].shape[1]]
         return self._dense_system()(matrices, outputs, noise)
 
     def _dense_system(self) -> type[DenseSystem]:

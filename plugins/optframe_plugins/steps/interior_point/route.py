@@ -41,6 +41,7 @@ def _second_try(start: of.Point, steps: Iterator[of.Point], other: Steps) -> Ite
     start = yield from passed_on(start, islice(steps, tuning.PATIENCE), of.no_higher)
     form, work = plan(problem)
     if work <= tuning.MOST_WORK:
+        yield _for_proof(start)
         lowest = yield from passed_on(start, interior_point(start, form), of.no_higher)
         if lowest is not start:
             start, steps = lowest, other(problem, lowest)
@@ -55,8 +56,7 @@ def _last_resort(start: of.Point, steps: Iterator[of.Point], other: Steps) -> It
     problem = start.problem
     lowest = yield from passed_on(start, islice(steps, tuning.LAST_PATIENCE), of.no_higher)
     if affords_graded(problem):
-        # Steps also give up at the optimum, so a proof is asked for first.
-        yield lowest.with_estimates(lowest.dual, lowest.multipliers, promise=0.0)
+        yield _for_proof(lowest)
         yield from without_wild_rows(problem, partial(_graded_last, other=other))
         last = None
         for last in interior_point(problem.feasible(problem.point()), Form.GRADED):
@@ -64,6 +64,11 @@ def _last_resort(start: of.Point, steps: Iterator[of.Point], other: Steps) -> It
         if last and last.promise is not None and last.promise <= tuning.LAST_GAP * last.objective:
             return
     yield from steps
+
+
+def _for_proof(lowest: of.Point) -> of.Point:
+    """Ask for the driver's utmost proof, since a method also gives up at the optimum."""
+    return lowest.with_estimates(lowest.dual, lowest.multipliers, promise=0.0)
 
 
 def _graded_last(problem: of.Problem, start: of.Point, other: Steps) -> Iterator[of.Point]:
