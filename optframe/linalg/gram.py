@@ -74,7 +74,7 @@ class GramKernels:
         """Return the matrix of `Z^H curvature Z` on `flat_real(like)`."""
         Z = self.rows(block)
         if isinstance(curvature, BlockCurvature):
-            return _pairwise(Z.astype(self._typed(like.dtype), copy=False), curvature.blocks)
+            return _of_blocks(Z.astype(self._typed(like.dtype), copy=False), curvature.blocks)
         if like.dtype.kind != "c" and like.ndim == 2 and _pairs_pay(*like.shape):
             return _by_pairs(Z, curvature, like.shape[1])
         roots = np.sqrt(curvature.diagonal).astype(Z.real.dtype).reshape(len(Z), -1)
@@ -118,7 +118,7 @@ def _pairs(size: int) -> tuple[Array, Array, Array]:
     return first, second, places
 
 
-def _pairwise(Z: Array, blocks: Array) -> Array:
+def _of_blocks(Z: Array, blocks: Array) -> Array:
     """Return the real matrix of `Z^H blocks Z`, one product for each pair of real coordinates."""
     # These map the real form of a column of theta to the real and imaginary parts of Z theta.
     turned = [Z] if Z.dtype.kind != "c" else [Z.conj(), 1j * Z.conj()]

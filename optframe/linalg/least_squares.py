@@ -13,6 +13,9 @@ from optframe.numerics.curvature import SecondDerivative
 from optframe.numerics.lazy import lazy
 from optframe.numerics.rounding import SUM_ROUNDING
 
+# By default, conjugate gradients keep about as many digits as a Cholesky solve would.
+_TOLERANCE = 1e-10
+
 
 class LeastSquares(NormalEquations):
     """Normal equations, and the choice of a way to solve them.
@@ -40,7 +43,7 @@ class LeastSquares(NormalEquations):
         """An estimate of H's condition number once scaled, apart from its null space."""
         return self._inverse.condition
 
-    def solve(self, rhs: Array, tolerance: float = 1e-10) -> Array:
+    def solve(self, rhs: Array, tolerance: float = _TOLERANCE) -> Array:
         """Return theta with `H @ theta = rhs`. Only an iterative route uses `tolerance`."""
         solved = self._inverse.solve(rhs) if self.direct else self._iterate(rhs, tolerance)
         if self.curvature.ignores_shift and self.design.intercept:
@@ -60,7 +63,7 @@ class LeastSquares(NormalEquations):
         return conjugate_gradients(self.apply, self._sparse_factor, rhs, tolerance, limit)[0]
 
     def solve_on(
-        self, free: Array, rhs: Array, extra: SecondDerivative, tolerance: float = 1e-10
+        self, free: Array, rhs: Array, extra: SecondDerivative, tolerance: float = _TOLERANCE
     ) -> Array:
         """Solve for the `free` entries of theta alone, with `extra` added to the curvature of W."""
         if not self.direct:

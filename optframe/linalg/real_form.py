@@ -18,7 +18,7 @@ _MOST_PRODUCTS = 1000
 """For one solution, where a matrix has no entries. The caller's next round goes on from there."""
 
 
-def real_matrix(operator: Matrix | None, like: Array) -> Any:
+def real_operator(operator: Matrix | None, like: Array) -> Any:
     """Return the map from `flat_real(W)` to `flat_real(operator @ W)`, for a W like this one.
 
     It is an array, a sparse matrix or a SciPy operator, whichever is affordable.
@@ -53,7 +53,7 @@ def least_norm(equations: Sequence[tuple[Any, Any, Array]], units: Array) -> Arr
     """Return the s of least `norm(s / units)` among those that best satisfy each `N @ M @ s = b`.
 
     Each N is sparse, with rows that make those of `N @ M * units` of about unit length, and each M
-    is from `real_matrix`.
+    is from `real_operator`.
     """
     from scipy.sparse import linalg
 

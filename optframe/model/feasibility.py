@@ -13,9 +13,18 @@ import numpy as np
 from scipy import sparse
 
 from optframe.linalg import Design
-from optframe.linalg.real_form import least_norm, real_matrix
+from optframe.linalg.real_form import least_norm, real_operator
 from optframe.model import tuning
-from optframe.numerics.algebra import Array, dot, flat_real, from_real, norm, per_row, row_norm
+from optframe.numerics.algebra import (
+    Array,
+    dot,
+    flat_real,
+    from_real,
+    norm,
+    per_row,
+    real_entries,
+    row_norm,
+)
 from optframe.numerics.curvature import GroupCurvature
 from optframe.numerics.lazy import lazy
 from optframe.numerics.rounding import EPS, ROUNDING, SUM_ROUNDING, TINY_STEP
@@ -56,12 +65,6 @@ def check_feasible(terms: Sequence[Penalty], W: Array) -> None:
         )
 
 
-def within_domain(near: Array, p: Array, dtype: np.dtype[Any]) -> Array:
-    """Replace predictions by their projections `near`, where only rounding parts the two."""
-    rounding = SUM_ROUNDING / EPS * np.finfo(dtype).eps * np.abs(p).max()
-    return np.where(np.abs(near - p) <= rounding, near, p)
-
-
 def forgiven(
     losses: Array, loss: Loss, p: Array, y: Array, data: Mapping[str, Array], dtype: np.dtype[Any]
 ) -> Array:
@@ -98,7 +101,7 @@ def _search(
     terms: Sequence[Penalty], W: Array, scale: Array, movable: Array, rounds: int
 ) -> Array | None:
     """Return a feasible point that differs from W only in `movable` entries, if one is found."""
-    units = np.repeat((movable / per_row(scale, W)).ravel(), flat_real(W).size // W.size)
+    units = real_entries(movable / per_row(scale, W), W)
     constraints = [_Constraint(term, W, scale) for term in terms]
     for count in range(rounds):
         faces = [face for constraint in constraints if (face := constraint.face(W)) is not None]
@@ -151,7 +154,7 @@ class _Constraint:
     @lazy
     def matrix(self) -> Any:
         """The operator, on real forms."""
-        return real_matrix(self.part.operator, self._like)
+        return real_operator(self.part.operator, self._like)
 
     def face(self, W: Array) -> "_Face | None":
         """Return the constraint as it stands at W, if it is involved."""
@@ -177,16 +180,16 @@ class _Face:
     def equations(self, curved: bool) -> tuple[Any, Any, Array]:
         """Return N, M and b, such that a step s onto the constraint has `N @ M @ s = b`."""
         excess, V = flat_real(self.excess_at(self.inside)), self.inside
-        roots = np.sqrt(_spread(self.constraint.weights, V))
+        roots = np.sqrt(real_entries(self.constraint.weights, V))
         bounds = [_pinned(self._outer, V + side * self._rounding) for side in (-1, 1)]
         if bounds[0] is not None:
             # Entries on their bound are held there, or the step would push half of them out.
-            entries = np.flatnonzero(_spread(bounds[0] | bounds[1], V))
+            entries = np.flatnonzero(real_entries(bounds[0] | bounds[1], V))
             normals = _rows(roots[entries], np.arange(len(entries)), entries, len(excess))
         else:
             entries = np.flatnonzero(excess)
             separable = self._outer.provides(Penalty.blocks)
-            blocks = _spread(self._outer.blocks(len(V)) if separable else 0, V)[entries]
+            blocks = real_entries(self._outer.blocks(len(V)) if separable else 0, V)[entries]
             rows = np.unique(blocks, return_inverse=True)[1]
             lengths = np.sqrt(np.bincount(rows, excess[entries] ** 2))[rows]
             normals = _rows((roots * excess)[entries] / lengths, rows, entries, len(excess))
@@ -198,20 +201,14 @@ class _Face:
 
     def _bend(self, excess: Array) -> float:
         """Return the curvature of half the squared distance, across the normal."""
+        if len(excess) == 1:
+            return 0.0
         size = float(norm(excess))
         across = np.random.default_rng(0).normal(size=len(excess))
         across -= excess / size * (across @ excess / size)
-        if len(excess) == 1:
-            return 0.0
         across *= size / norm(across)
         change = flat_real(self.excess_at(self.inside + from_real(across, self.inside))) - excess
         return max(float(change @ across) / size**2, 0.0)
-
-
-def _spread(values: Any, like: Array) -> Array:
-    """Repeat a value per row or per entry so that it lines up with `flat_real(like)`."""
-    entries = np.broadcast_to(per_row(values, like), like.shape)
-    return np.repeat(entries.ravel(), 2 if like.dtype.kind == "c" else 1)
 
 
 def _rows(values: Array, rows: Array, columns: Array, width: int) -> sparse.csr_array:

@@ -29,7 +29,6 @@ from optframe.parts.paired import for_real_coefficients
 from optframe.parts.part import returned
 from optframe.parts.penalty import Penalty, Sum, checked_prox
 from optframe.parts.step import StepRule
-from optframe.storage.dense import dense
 from optframe.storage.matrix import double
 
 _KEEP: Any = ...
@@ -297,12 +296,6 @@ class Problem:
         centring = self.design.intercept, self.penalty, self.design.at_mean
         problem._set_data(matrix, *centred(matrix, taken, layout, *centring))
         problem.restriction = None
-        return problem
-
-    def intercept_only(self) -> Self:
-        """Return the problem whose one coefficient is the intercept, with no penalty."""
-        problem, ones = self.replace(penalty=None), dense(np.ones((self.design.n, 1)))
-        problem._set_data(ones, *centred(ones, self.rows, self.layout.anonymous, intercept=False))
         return problem
 
     def convex_at(self, point: Point) -> Self:

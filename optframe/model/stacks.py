@@ -6,11 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from optframe.model import tuning
 from optframe.model.problem import Problem
 from optframe.numerics.algebra import Array
-
-# Columns are copied so many entries at a time, which changes only speed and memory.
-_GATHERED_ENTRIES = 2**20
 
 
 class Stacks:
@@ -34,7 +32,7 @@ class Stacks:
         features, W = features[used], W[:, used]
         if 2 * len(features) < design.d:
             p = np.zeros((len(rows), design.n), thetas.dtype)
-            width = max(int(_GATHERED_ENTRIES * design.d / design.matrix.cost), len(rows))
+            width = max(int(tuning.GATHERED_ENTRIES * design.d / design.matrix.cost), len(rows))
             for span in (slice(j, j + width) for j in range(0, len(features), width)):
                 p += design.matrix.columns(features[span]).apply(W[:, span].T).T
         else:

@@ -94,6 +94,13 @@ def from_real(flat: Array, like: Array) -> Array:
     return np.ascontiguousarray(flat).view(like.dtype).reshape(like.shape)
 
 
+def real_entries(values: Any, like: Array) -> Array:
+    """Repeat a value per row or per entry so that it lines up with `flat_real(like)`."""
+    entries = np.empty((*like.shape, 2 if like.dtype.kind == "c" else 1))
+    entries[...] = np.asarray(per_row(values, like))[..., None]
+    return entries.ravel()
+
+
 @lru_cache(maxsize=16)
 def spread_rows(n: int, count: int) -> Array:
     """Return at most `count` sorted row numbers, spread evenly but without a period."""

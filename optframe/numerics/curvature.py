@@ -11,7 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from optframe.numerics.algebra import Array, flat_real, from_real, per_row, ratio, row_dot, row_sum
+from optframe.numerics.algebra import (
+    Array,
+    flat_real,
+    from_real,
+    per_row,
+    ratio,
+    real_entries,
+    row_dot,
+    row_sum,
+)
 from optframe.numerics.rounding import EPS
 
 # Differences of a gradient that agree to these shares are taken as equal: over rows, and over the
@@ -47,13 +56,6 @@ class SecondDerivative(ABC):
 
 def _real_width(like: Array) -> int:
     return (like.shape[1] if like.ndim == 2 else 1) * (2 if like.dtype.kind == "c" else 1)
-
-
-def _real_entries(values: Any, like: Array) -> Array:
-    """Repeat a value per row or per entry so that it lines up with `flat_real(like)`."""
-    entries = np.empty((*like.shape, 2 if like.dtype.kind == "c" else 1))
-    entries[...] = np.asarray(per_row(values, like))[..., None]
-    return entries.ravel()
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +94,7 @@ class Curvature(SecondDerivative):
     def real_matrix(self, like: Array) -> Array:
         if self.axes:
             return super().real_matrix(like)
-        return np.diag(_real_entries(self.diagonal, like))
+        return np.diag(real_entries(self.diagonal, like))
 
     def __getitem__(self, rows: Array | slice) -> "Curvature":
         """Return the curvature of some rows."""
@@ -235,10 +237,10 @@ class GroupCurvature(SecondDerivative):
         return self.axis is None and self.across.size == len(self.across)
 
     def real_matrix(self, like: Array) -> Array:
-        across = _real_entries(self.across, like)
+        across = real_entries(self.across, like)
         matrix = np.diag(across)
         if self.groups is not None and self.axis is not None:
-            groups, axis = _real_entries(self.groups, like), flat_real(self.axis)
+            groups, axis = real_entries(self.groups, like), flat_real(self.axis)
             matrix -= np.outer(across * axis, axis) * (groups[:, None] == groups)
         return matrix
 
