@@ -8,6 +8,7 @@ from scipy import sparse
 from optframe.numerics.algebra import Array
 
 MAX_CLASSES = 1000
+"""A y with more distinct labels than this is taken for a measurement, and refused."""
 
 
 def name_column(j: int, names: tuple[str, ...] | None) -> str:
@@ -116,7 +117,8 @@ def as_labels(y: Any, n: int, rows: Array | None) -> tuple[Array, Array]:
         labels = labels[:, 0]
     check_rows(labels, "y, as class labels,", n, (1,))
     labels = labels if rows is None else labels[rows]
-    if labels.dtype.kind == "O":
+    is_object = labels.dtype.kind == "O"
+    if is_object:
         # Hashing finds the few distinct objects far faster than sorting them all.
         distinct = set(labels)
         missing = np.array([*map(_is_missing, labels)] if any(map(_is_missing, distinct)) else [])
@@ -136,7 +138,6 @@ def as_labels(y: Any, n: int, rows: Array | None) -> tuple[Array, Array]:
             places = (np.cumsum(present) - 1).astype(np.min_scalar_type(len(present)))
             return np.flatnonzero(present).astype(labels.dtype), places.take(labels)
     try:
-        is_object = labels.dtype.kind == "O"
         classes = np.fromiter(sorted(distinct), object) if is_object else np.unique(labels)
     except TypeError:
         raise TypeError("y mixes labels of types that cannot be sorted together") from None
@@ -153,7 +154,8 @@ def as_labels(y: Any, n: int, rows: Array | None) -> tuple[Array, Array]:
 
 def as_label_numbers(values: Any, name: str, n: int, rows: Array | None) -> Array:
     """Return a number for the label of each of `rows`: its place in sorted order."""
-    check_rows(labels := _as_array(values, name), name, n, (1,))
+    labels = _as_array(values, name)
+    check_rows(labels, name, n, (1,))
     labels = labels if rows is None else labels[rows]
     if any(map(_is_missing, set(labels.tolist()))):
         raise ValueError(f"{name} has a missing label")

@@ -59,7 +59,9 @@ class Frame:
 
     def fitted(self, kept: Array | None, references: References) -> tuple[Matrix, Columns]:
         """Return the matrix of the `kept` rows, with a feature for the levels that they have."""
-        columns, codes, reference = [Column(name) for name in self.names], {}, references == "all"
+        columns = [Column(name) for name in self.names]
+        codes = {}
+        reference = references == "all"  # for the first factor
         for j in self._factors:
             levels, codes[j] = self._levels(j, kept)
             columns[j] = Column(self.names[j], tuple(levels), reference)
@@ -81,11 +83,12 @@ class Frame:
     def numbers(self, chosen: Sequence[int] | None = None) -> Array:
         """Return some columns, or all, as one array: a view, if the library can give one."""
         everything = list(range(len(self.names)))
-        chosen, groups = everything if chosen is None else list(chosen), defaultdict(list)
+        chosen = everything if chosen is None else list(chosen)
         if chosen == everything and len(set(self._types)) == 1:
             return self._of_one_type(self._frame, chosen)
         # Long columns are read one by one, which spares a copy, and short ones by type.
         long = self.shape[0] > tuning.LONG_COLUMN
+        groups = defaultdict(list)
         for place, j in enumerate(chosen):
             groups[j if long else self._types[j]].append(place)
         parts = [self._together([chosen[i] for i in places]) for places in groups.values()]
@@ -131,8 +134,10 @@ class Frame:
             if j in codes
         ]
         full = [j for j in order if j not in codes and j not in stored]
-        rows, d = slice(None) if kept is None else kept, len(columns.sources)
-        numbers, places = self.numbers(full)[rows], np.array([first[j] for j in full], np.intp)
+        rows = slice(None) if kept is None else kept
+        numbers = self.numbers(full)[rows]
+        places = np.array([first[j] for j in full], np.intp)
+        d = len(columns.sources)
         if not stored:
             return with_factors(numbers, places, factors, d)
         thin = [j for j in order if j in stored and j not in codes]

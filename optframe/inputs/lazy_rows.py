@@ -33,9 +33,10 @@ def map_rows(function: RowMap, X: Any, offset: Any, outputs: tuple[int, ...]) ->
         job = partial(_map_chunk, function, like[:0], i, firsts[i])
         if per_row:
             inputs = [(offset.name, i, *(0,) * len(outputs)), *inputs]
-        tasks[name, i, *tail] = task(
-            (name, i, *tail), job if per_row else partial(job, offset), inputs
-        )
+        else:
+            job = partial(job, offset)
+        key = name, i, *tail
+        tasks[key] = task(key, job, inputs)
     graphs = dask("dask.highlevelgraph").HighLevelGraph
     graph = graphs.from_collections(name, tasks, [X, offset] if per_row else [X])
     chunks = X.chunks[0], *((size,) for size in like.shape[1:])

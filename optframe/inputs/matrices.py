@@ -51,7 +51,8 @@ def _from_products(X: Any, name: str) -> Matrix:
     except (ValueError, TypeError) as fault:
         # Its rmatvec may yet be the adjoint on real vectors, as a real FFT's is.
         try:
-            whole = _tabulated(Operator.checked(extension := Extension(X), name))
+            extension = Extension(X)
+            whole = _tabulated(Operator.checked(extension, name))
         except (ValueError, TypeError):
             raise fault from None
     return RealLinear(whole, None if whole.has_entries else extension.real_adjoint)
@@ -124,7 +125,8 @@ def as_operator(D: Any) -> Matrix:
         return matrix
     # The entries of a difference operator give a preconditioner and a certificate.
     quick = math.prod(matrix.shape) <= tuning.QUICK_SEARCH
-    places, entries, most = [], [], tuning.SPARSE_COLUMN if quick else tuning.STENCIL
+    most = tuning.SPARSE_COLUMN if quick else tuning.STENCIL
+    places, entries = [], []
     for j in range(matrix.shape[1]):
         column = matrix.column(j)
         places.append(np.flatnonzero(column != 0))

@@ -54,7 +54,8 @@ def as_row_data(values: Any, kind: Kind, name: str, n: int, kept: Array | None) 
     if kind == "label":
         array = as_label_numbers(values, name, n, kept)
     else:
-        check_rows(numbers := as_numbers(values, name), name, n, (1,))
+        numbers = as_numbers(values, name)
+        check_rows(numbers, name, n, (1,))
         array = as_finite(numbers, name, kept)
         if array.dtype.kind == "c":
             raise TypeError(f"{name} must be real, not complex")

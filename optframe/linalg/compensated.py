@@ -49,7 +49,8 @@ def _adjoint(design: Design, U: Array) -> Array:
         G = product(stored.conj().T.tocsr(), U)
     if not design.intercept:
         return G.high
-    total, minus_centre = product(np.ones((1, design.n)), U), -design.centre.conj()[:, None]
+    total = product(np.ones((1, design.n)), U)
+    minus_centre = -design.centre.conj()[:, None]
     G = (G + product(minus_centre, total.high)).plus(minus_centre @ total.low)
     return np.concatenate([G.high, total.high])
 

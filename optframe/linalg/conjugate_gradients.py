@@ -11,7 +11,8 @@ def conjugate_gradients(
 ) -> tuple[Array, bool]:
     """Solve `apply(x) = rhs` until the preconditioned residual has shrunk by `tolerance`.
 
-    Also return whether that happened within `limit` iterations.
+    Also return whether that happened within `limit` iterations. A direction without positive
+    curvature ends them, as in truncated Newton (Nocedal and Wright, algorithm 7.1).
     """
     solution, residual = np.zeros_like(rhs), rhs.copy()
     direction = precondition(residual)

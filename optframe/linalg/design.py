@@ -111,8 +111,16 @@ class Design:
         return Explicit.of(self.matrix.block(slice(None)), self.centre, self.intercept)
 
     def _definition(self) -> tuple[Matrix, Array, bool, Array, Array, Scales, bool]:
-        centring = self.intercept, self.centre, self.shift
-        return self.matrix, self.weights, *centring, self.scales, self.at_mean
+        """Return the arguments that build this design again."""
+        return (
+            self.matrix,
+            self.weights,
+            self.intercept,
+            self.centre,
+            self.shift,
+            self.scales,
+            self.at_mean,
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Design, self._definition()  # without what a run has kept
@@ -147,7 +155,8 @@ class Design:
         return self._columns(np.arange(0))
 
     def _columns(self, features: Array) -> "Design":
-        rows, (rough, unit, exact) = self.parameters(features), self.scales
+        rows = self.parameters(features)
+        rough, unit, exact = self.scales
         design = _ColumnSubset(
             self.matrix.columns(features),
             self.weights,
@@ -170,7 +179,7 @@ class Design:
         return self.workspace.rows.get(rows, self._rows)
 
     def _rows(self, rows: Array) -> "Design":
-        matrix, scales = self.matrix.rows(rows), Scales(self.rough_scale, self.scale, False)
+        matrix, scales = self.matrix.rows(rows), Scales(self.rough_scale, self.scale, exact=False)
         return Design(matrix, self.weights[rows], self.intercept, self.centre, self.shift, scales)
 
     def parameters(self, features: Array) -> Array:
@@ -384,7 +393,9 @@ class _ColumnSubset(Design):
         earlier, matrix = self.earlier, self.matrix
         if self.n * self.size <= tuning.SHARED_ENTRIES or matrix.is_sparse or not matrix.in_memory:
             return super()._full_gram()
-        _, here, there = np.intersect1d(self.place, earlier.parameters, True, return_indices=True)
+        _, here, there = np.intersect1d(
+            self.place, earlier.parameters, assume_unique=True, return_indices=True
+        )
         if len(here) <= tuning.SHARED_COLUMNS * self.size:
             gram = super()._full_gram()
         else:

@@ -7,7 +7,10 @@ from optframe.storage.dense import times
 
 
 class Explicit:
-    """`[X - centre, 1]`, from X with any column of ones, and a centre with a zero for that."""
+    """`[X - centre, 1]`, from the transpose of `[X, 1]` and from `[centre, 0]`.
+
+    Without an intercept there is no last column.
+    """
 
     def __init__(self, transposed: Array, centre: Array) -> None:
         self._transposed, self._centre = transposed, centre
@@ -20,8 +23,9 @@ class Explicit:
         """Return the design of a dense X."""
         n, d = X.shape
         transposed = np.empty((d + intercept, n), X.dtype)
+        transposed[:d], transposed[d:] = X.T, 1
         padded = np.zeros(d + intercept, centre.dtype)
-        transposed[:d], transposed[d:], padded[:d] = X.T, 1, centre
+        padded[:d] = centre
         return cls(transposed, padded)
 
     def columns(self, parameters: Array) -> "Explicit":

@@ -15,7 +15,7 @@ from optframe.numerics.rounding import EPS
 
 Map = Callable[[Array], Array]
 
-# A jitter that fails is raised by the first factor. The second bounds it: that matrix is no Gram.
+# A jitter that fails grows by this factor. A matrix that needs the most is not semidefinite.
 _JITTER_GROWTH, _MOST_JITTER = 100, 1e6
 # OpenBLAS factorises a matrix of up to this size on one thread.
 _UNTHREADED = 63
@@ -155,6 +155,8 @@ def whiten(
     is each column's rounding error, relative to its size; a direction that is no larger is null.
     Without it none is, and a direction too faint to measure gets the least size that could be.
     The columns' squared sizes are `diagonal`, if they are not the matrix's own.
+
+    The two passes are those of SVQB (Stathopoulos and Wu, SIAM J. Sci. Comput. 23, 2002).
     """
     unit = ratio(1, np.sqrt(gram.diagonal().real if diagonal is None else diagonal))
     values, vectors = np.linalg.eigh(gram * unit * unit[:, None])
@@ -194,7 +196,13 @@ def sparse_lu(matrix: Any, **options: int) -> Map:
     """Return the inverse of a sparse positive definite matrix, in a minimum degree order."""
     from scipy.sparse.linalg import splu  # it is slow to import, and seldom needed
 
-    factor = splu(matrix.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}, **options)
+    factor = splu(
+        matrix.tocsc(),
+        "MMD_AT_PLUS_A",
+        diag_pivot_thresh=0,
+        options={"SymmetricMode": True},
+        **options,
+    )
     solve = partial(factor.solve, trans="H")  # the same matrix, by a faster kernel
     if matrix.dtype.kind == "c":
         return solve

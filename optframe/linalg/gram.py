@@ -53,7 +53,7 @@ class GramKernels:
     def spread(self, block: Array, weights: Array) -> Array:
         """Return each column's weighted sum of squares, and its count of rows on one side.
 
-        That is above the mean, or without an intercept, away from zero.
+        Those rows are above the mean, or without an intercept, are not zero.
         """
         Z = self.rows(block)
         side = Z.real + Z.imag > 0 if self.intercept else Z != 0
@@ -95,9 +95,12 @@ def _by_pairs(Z: Array, curvature: Curvature, k: int) -> Array:
 
     Its entry `(i, a), (j, b)` sums `z_i z_j c_ab`, and that is symmetric in each pair.
     """
-    (i, j, features), (a, b, outputs) = _pairs(Z.shape[1]), _pairs(k)
-    sums, size = np.zeros((len(i), len(a))), block_rows(max(len(i), len(a)))
-    for span in (slice(first, first + size) for first in range(0, len(Z), size)):
+    i, j, features = _pairs(Z.shape[1])
+    a, b, outputs = _pairs(k)
+    sums = np.zeros((len(i), len(a)))
+    size = block_rows(max(len(i), len(a)))
+    for first in range(0, len(Z), size):
+        span = slice(first, first + size)
         columns, some = np.ascontiguousarray(Z[span].T), curvature[span]
         bends = np.zeros((len(a), columns.shape[1]), Z.dtype)
         bends[outputs.diagonal()] = some.diagonal.T
@@ -124,12 +127,12 @@ def _of_blocks(Z: Array, blocks: Array) -> Array:
     turned = [Z] if Z.dtype.kind != "c" else [Z.conj(), 1j * Z.conj()]
     maps = [np.ascontiguousarray(part).view(Z.real.dtype) for part in turned]
     m, parts = Z.shape[1], len(maps)
-    total, blocks = np.zeros((m, len(blocks) // parts, parts) * 2), blocks.astype(Z.real.dtype)
+    blocks = blocks.astype(Z.real.dtype)
+    total = np.zeros((m, len(blocks) // parts, parts) * 2)
     for a, b in combinations_with_replacement(range(len(blocks)), 2):
         product = maps[a % parts].T @ (maps[b % parts] * blocks[a, b][:, None])
-        total[:, a // parts, :, :, b // parts] += product.reshape(m, parts, m, parts) / (
-            1 + (a == b)
-        )
+        copies = 2 if a == b else 1  # adding the transpose doubles the diagonal blocks
+        total[:, a // parts, :, :, b // parts] += product.reshape(m, parts, m, parts) / copies
     half = total.reshape(m * len(blocks), -1)
     symmetric: Array = half + half.T
     return symmetric
@@ -137,8 +140,10 @@ def _of_blocks(Z: Array, blocks: Array) -> Array:
 
 def _rank_one(Z: Array, signs: Array, axis: Array) -> Array:
     """Return the real matrix of `V -> sum_i signs_i (Re inner(conj(z_i) V, axis_i))^2`."""
-    m, k, parts = Z.shape[1], axis.shape[1], 2 if axis.dtype.kind == "c" else 1
-    total, size = np.zeros((m * k * parts,) * 2), block_rows(m * k * parts)
+    m, k = Z.shape[1], axis.shape[1]
+    parts = 2 if axis.dtype.kind == "c" else 1
+    total = np.zeros((m * k * parts,) * 2)
+    size = block_rows(m * k * parts)
     for sign in (1, -1):
         chosen = np.flatnonzero(signs == sign)
         for first in range(0, len(chosen), size):

@@ -55,9 +55,11 @@ class LeastSquares(NormalEquations):
         if not workspace.needs_factor:
             hasty = fallback and not preconditioners.banded(self)
             limit = tuning.CG_STEPS_BEFORE_FACTOR if hasty else tuning.CG_STEPS
-            found = conjugate_gradients(self.apply, self._inverse.solve, rhs, tolerance, limit)
-            if found[1] or not fallback:
-                return found[0]
+            solved, converged = conjugate_gradients(
+                self.apply, self._inverse.solve, rhs, tolerance, limit
+            )
+            if converged or not fallback:
+                return solved
             workspace.needs_factor = True
         limit = tuning.CG_STEPS_WITH_FACTOR
         return conjugate_gradients(self.apply, self._sparse_factor, rhs, tolerance, limit)[0]
@@ -95,5 +97,6 @@ class LeastSquares(NormalEquations):
 
         diagonal = self.diagonal.copy()
         diagonal[:d] += extra.level(self.W)
-        inverse, limit = per_row(ratio(1, diagonal), rhs) * free, tuning.CG_STEPS_ON_FACE
+        inverse = per_row(ratio(1, diagonal), rhs) * free
+        limit = tuning.CG_STEPS_ON_FACE
         return conjugate_gradients(apply, lambda V: V * inverse, rhs * free, tolerance, limit)[0]

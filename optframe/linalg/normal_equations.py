@@ -45,7 +45,8 @@ class NormalEquations:
         self.isotropic = curvature.isotropic
         """Whether one Hermitian matrix acts on every column of theta."""
         for penalty in penalties:
-            self.operators += [penalty] if isinstance(penalty, Pullback) else []
+            if isinstance(penalty, Pullback):
+                self.operators.append(penalty)
             self.isotropic &= penalty.isotropic
         self.direct = self.is_direct(design, like, self.isotropic)
         """Whether `solve` factorises H, rather than iterating."""
@@ -57,10 +58,11 @@ class NormalEquations:
         self._by_row = not isinstance(curvature, CoupledCurvature)
         self.constant = level[0] if rows is None and self._by_row and is_constant(level) else None
         """The curvature, if every row has the same."""
-        sifted = rows is None and self._by_row and self.direct and not design.explicit
-        if sifted and np.count_nonzero(bent := level != 0) < tuning.BENT_SHARE * len(level):
-            rows = np.flatnonzero(bent)
-            curvature, level = curvature[rows], level[rows]
+        if rows is None and self._by_row and self.direct and not design.explicit:
+            bent = level != 0
+            if np.count_nonzero(bent) < tuning.BENT_SHARE * len(level):
+                rows = np.flatnonzero(bent)
+                curvature, level = curvature[rows], level[rows]
         self.rows, self.curvature, self._level = rows, curvature, level
         self._weights = design.weights if rows is None else design.weights[rows]
         self._source: tuple[Design, Array | None] = design, rows
@@ -88,7 +90,8 @@ class NormalEquations:
         return self.design.sparsity.collinear is not None
 
     def _suits_single_precision(self) -> bool:
-        scale, unknowns = self.design.scale, self.design.size if self.isotropic else self.like.size
+        scale = self.design.scale
+        unknowns = self.design.size if self.isotropic else self.like.size
         in_range = max(scale.max(), 1 / scale.min()) < precision.SINGLE_RANGE
         large = unknowns > tuning.SINGLE_UNKNOWNS and not structured.pays(self.design)
         return large and bool(in_range)

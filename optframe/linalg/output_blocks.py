@@ -23,7 +23,8 @@ def suits(H: NormalEquations) -> bool:
 
 def inverse(H: NormalEquations) -> Map:
     """Return the inverse of H without its coupling of the outputs."""
-    design, (basis, _) = H.design, cholesky_route.whitened_basis(H)
+    design = H.design
+    basis, _ = cholesky_route.whitened_basis(H)
     kernel = GramKernels(design.centre, design.intercept, basis).by_output
     blocks = design.matrix.reduce(kernel, np.sqrt(H.weighted.diagonal), rows=H.rows)
     penalties = basis.conj().T @ H.with_penalties(np.zeros((design.size,) * 2)) @ basis

@@ -28,13 +28,13 @@ SINGLE_RANGE = 1e12
 FAR_OFF_CENTRE = 1e3
 """Centring inside a product loses a factor of mean / spread. Past this, entries are shifted."""
 OUTLYING_MEAN, DWARFED = 1e3, 0.3
-"""Centring loses a factor of mean / entry too. It is not done if the entries past the first number
-are more than the second times the others."""
+"""Centring loses a factor of mean / entry too. An entry is dwarfed if that exceeds the first
+number. A column is left uncentred if it has more than the second number of those for each other."""
 COMMON_SIZE = 1e5
-"""That takes small entries of a common size, with the median within this factor of the quartile."""
+"""That is done only for entries of a common size: a median within this factor of the quartile."""
 
 NEAR_CENTRE = 4
-"""Centring a finished Gram matrix loses the square of that factor, so only this much is let be."""
+"""Centring a finished Gram matrix loses `(mean / spread)^2`, so it is done up to this ratio."""
 LEAST_NOISE = 2**8 * EPS
 """A combination of columns that is below this share of their size counts as zero. The coefficients
 that used it would cancel so much that their rounding left the predictions under three digits."""

@@ -91,8 +91,10 @@ class Rank:
         def gram(V: Array) -> Array:
             return design.weighted_adjoint(design.apply(V))
 
-        found = conjugate_gradients(gram, self.jacobi, gram(theta), SUM_ROUNDING, tuning.CG_STEPS)
-        return found[0] if found[1] else theta
+        least, converged = conjugate_gradients(
+            gram, self.jacobi, gram(theta), SUM_ROUNDING, tuning.CG_STEPS
+        )
+        return least if converged else theta
 
     @lazy
     def jacobi(self) -> Map:
@@ -124,7 +126,7 @@ class Rank:
     def _by_svd(self) -> tuple[int, Map]:
         design = self._design
         unit = ratio(1, design.exact_scale)
-        _, values, vectors = np.linalg.svd(design.block(slice(None)) * unit, False)
+        _, values, vectors = np.linalg.svd(design.block(slice(None)) * unit, full_matrices=False)
         noise = max(self.noise(design.matrix.dtype).min(), design.n * EPS)
         basis = vectors[values > values[0] * noise]
 

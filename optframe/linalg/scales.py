@@ -52,9 +52,8 @@ def outlying_means(design: "Design") -> Array | None:
     if not (design.intercept and readable):
         return None
     # A few rows settle it for nearly every column, even a sorted one.
-    if not (
-        np.abs(matrix.block(slice(None, None, (design.n - 1) // tuning.GLANCE or 1))) < small
-    ).any():
+    stride = (design.n - 1) // tuning.GLANCE or 1
+    if not (np.abs(matrix.block(slice(None, None, stride))) < small).any():
         return None
     sizes = np.abs(matrix.block(spread_rows(design.n, tuning.SCALE_ROWS)))
     dwarfed = ((sizes > 0) & (sizes < small)).sum(axis=0)
@@ -62,6 +61,6 @@ def outlying_means(design: "Design") -> Array | None:
     for j in np.flatnonzero(outlying):
         # The small entries of a Gaussian bump have no common size, and no digits worth keeping.
         entries = sizes[sizes[:, j] > 0, j]
-        quartile, median, decile = np.quantile(entries, [0.25, 0.5, 0.9], method="lower")
-        outlying[j] = median < precision.COMMON_SIZE * quartile or decile < small[j]
+        quartile, median, top_decile = np.quantile(entries, [0.25, 0.5, 0.9], method="lower")
+        outlying[j] = median < precision.COMMON_SIZE * quartile or top_decile < small[j]
     return outlying if outlying.any() else None

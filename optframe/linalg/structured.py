@@ -45,10 +45,11 @@ def real_gram(
     """Return what `Design.real_gram` does, from one Gram matrix for each pair of real outputs."""
     if not pays(design) or basis is not None or like.ndim == 1 or like.dtype.kind == "c":
         return None
-    (m, k), n = like.shape, design.n if rows is None else len(rows)
+    m, k = like.shape
+    n = design.n if rows is None else len(rows)
     matrix = np.empty((m, k, m, k))
     for a, b in combinations_with_replacement(range(k), 2):
-        if a == b:
+        if a == b:  # a's first pair: column a of the curvature serves the rest too
             weights = curvature.apply(np.broadcast_to(np.eye(k)[a], (n, k)))
         if (block := gram(design, weights[:, b], rows, None)) is None:
             return None

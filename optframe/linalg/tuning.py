@@ -20,13 +20,13 @@ LARGEST_COUPLED = 2000
 OUTPUT_BLOCK = 200
 """Beyond that, each output gets a preconditioner of its own if it has at most so many unknowns."""
 SHARED_ENTRIES, SHARED_COLUMNS = 2**16, 0.6
-"""A subset of columns with more entries than this completes the last subset's Gram matrix, if that
-has this share of them."""
+"""A subset of columns with more entries than the first number builds on the last subset's Gram
+matrix, if more than the second number's share of its columns were in that subset."""
 FAINT_COLUMNS = 8
 """Directions that a Gram matrix has lost are multiplied out so many at a time."""
 PAIRED, PAIRED_EACH = 30, 2
-"""With at most so many features and outputs, and features for each output, their Gram matrix is
-summed over pairs of each."""
+"""A Gram matrix that couples the outputs is summed over pairs of features and of outputs, given at
+most the first number of either, and at most the second number of features for each output."""
 BENT_SHARE = 0.7
 """Rows without curvature are left out of a Gram matrix once the others are below this share."""
 SINGLE_UNKNOWNS = 30

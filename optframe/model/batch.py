@@ -79,11 +79,13 @@ class Batch:
 
     def hessians(self, curvatures: Array) -> Array:
         """Return `A^H diag(weights * curvatures) A` plus the ridge's, for each member or all."""
-        weights, real = self.weights * curvatures, self.A.view(self.A.real.dtype)
+        weights = self.weights * curvatures
+        real = self.A.view(self.A.real.dtype)
         if weights.shape == (1, real.shape[1]) and np.ptp(weights) == 0:
             S = weights[0, 0] * (real.swapaxes(1, 2) @ real)
         else:
-            count, size = max(len(real), len(weights)), tuning.BATCH_ENTRIES // real[0].size + 1
+            count = max(len(real), len(weights))
+            size = tuning.BATCH_ENTRIES // real[0].size + 1
             real = np.broadcast_to(real, (count, *real.shape[1:]))
             roots = np.broadcast_to(np.sqrt(weights)[:, :, None], (*real.shape[:2], 1))
             blocks = (real[i : i + size] * roots[i : i + size] for i in range(0, count, size))
@@ -120,7 +122,7 @@ class Inverses:
         sizes = diagonals.real.copy()
         # NumPy refuses the whole stack if one matrix is exactly singular, or is not finite.
         matrices[~np.isfinite(sizes).all(axis=1)] = 0
-        diagonals += np.where(diagonals.real > 0, len(sizes.T) * EPS * sizes, 1)
+        diagonals += np.where(diagonals.real > 0, sizes.shape[1] * EPS * sizes, 1)
         return cls(np.linalg.inv(matrices), sizes)
 
     def solve(self, gradients: Array) -> Array:

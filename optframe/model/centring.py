@@ -28,7 +28,8 @@ def centred(
 ) -> tuple[Design, Rows, Layout]:
     """Return the design, the rows with weights that sum to one, and the layout with any units.
 
-    Unless the design must be `at_mean`, as least squares is best, outlying means are left in.
+    With `at_mean`, which suits least squares, every column is centred. Otherwise those whose mean
+    a few huge entries own are not.
     """
     n, weights = len(rows), rows.weights
     if not (matrix.shape[1] or intercept):

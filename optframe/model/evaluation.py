@@ -34,8 +34,16 @@ class Evaluation:
 
     def of_loss(self, loss_gradient: Array | None) -> "Evaluation":
         """Return what still holds under another penalty, or without features that are zero."""
-        losses = self.mean_loss, self.largest_loss, self.derivative, self.force, loss_gradient
-        return Evaluation(self.prediction, self.travelled, self.claimed, *losses)
+        return Evaluation(
+            self.prediction,
+            self.travelled,
+            self.claimed,
+            self.mean_loss,
+            self.largest_loss,
+            self.derivative,
+            self.force,
+            loss_gradient,
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,8 @@ def from_formula(
     """Return the problem that a formula describes, which remembers it for predicting."""
     if not isinstance(text, str):
         raise TypeError(f'formula must be text such as "y ~ x", not {type(text).__name__}')
-    table, named_offset = as_table(frame), offset if isinstance(offset, str) else None
+    table = as_table(frame)
+    named_offset = offset if isinstance(offset, str) else None
 
     def per_row(values: Any, option: str) -> Any:
         check_index(table, values, option)
@@ -50,7 +51,17 @@ def from_formula(
         raise ValueError('the formula decides the intercept: "y ~ x" has one, "y ~ 0 + x" none')
     offset = regressors.offset_or(offset if named_offset is None else None)
     penalty = None if penalty is None else registry.penalty(penalty).bind(terms)
-    per_rows = {"weights": per_row(weights, "weights"), "offset": per_row(offset, "offset")}
-    problem = build(X, y, loss, penalty, intercept=intercept, data=data, **per_rows, **options)
+    weights, offset = per_row(weights, "weights"), per_row(offset, "offset")
+    problem = build(
+        X,
+        y,
+        loss,
+        penalty,
+        intercept=intercept,
+        weights=weights,
+        offset=offset,
+        data=data,
+        **options,
+    )
     problem.layout = replace(problem.layout, feature_names=terms.feature_names, formula=formula)
     return problem

@@ -22,7 +22,8 @@ def sum_over_pieces(
     problem: "Problem", function: Callable[["Problem"], T], chosen: Array | None
 ) -> T:
     """Do what `Problem.piecewise` describes."""
-    design, rows = problem.design, problem.rows if chosen is None else problem.rows[chosen]
+    design = problem.design
+    rows = problem.rows if chosen is None else problem.rows[chosen]
     matrix = design.matrix if chosen is None else design.matrix.rows(chosen)
     by_label = rows.labels is not None and matrix.workers  # a byte each, unlike their codes
     columns = {
@@ -31,8 +32,16 @@ def sum_over_pieces(
         **({} if rows.offset is None else {"offset": rows.offset}),
     }
     layout = replace(problem.layout.anonymous, kept=None)
-    parts = type(problem), layout, problem.loss, Sum(problem.terms)
-    assembly = _Assembly(*parts, design.intercept, design.centre, (*columns,), (*rows.data,))
+    assembly = _Assembly(
+        type(problem),
+        layout,
+        problem.loss,
+        Sum(problem.terms),
+        design.intercept,
+        design.centre,
+        tuple(columns),
+        tuple(rows.data),
+    )
     most = tuning.REMOTE_PIECE_ROWS if matrix.workers else tuning.PIECE_ROWS
     size = min(tuning.PIECE_ENTRIES // design.size + 1, most)
     total: T = matrix.piecewise(

@@ -42,9 +42,8 @@ class Point:
         _known: Evaluation | None = None,
     ) -> None:
         if _known is None:
-            theta = (
-                theta.copy()
-            )  # the caller may write to its own, and what is known would be stale
+            # The caller may write to its own array, which would leave what is known stale.
+            theta = theta.copy()
         theta.flags.writeable = False
         self.problem: Final = problem
         self.theta: Final = theta
@@ -188,7 +187,7 @@ class Point:
         return p if offset is None else p + offset[rows]
 
     def losses_of(self, rows: Array) -> Array:
-        """Return some rows' losses. A loss that couples rows is evaluated on all, as below."""
+        """Return some rows' losses. A loss that couples rows is evaluated on all of them."""
         if self.problem.loss.couples_rows:
             return self.problem.losses(self.prediction)[rows]
         return self.problem.losses(self.prediction_of(rows), rows)
@@ -210,7 +209,8 @@ class Point:
 
         It does so only where reading X twice would cost more; elsewhere they wait until asked for.
         """
-        if not self.problem.fused or (known := self._known).prediction is not None:
+        known = self._known
+        if not self.problem.fused or known.prediction is not None:
             return self
         matrix, bare = self.problem.design.matrix, self.problem.replace(penalty=None)
         n, d = matrix.shape
@@ -332,5 +332,6 @@ class Line:
 def _shares(theta: Array, with_predictions: bool, piece: "Problem") -> Shares:
     point = Point(piece, theta)
     predictions = {piece.rows.first: point.prediction} if with_predictions else {}
-    losses = point.mean_loss, point.largest_loss
-    return Shares(predictions, *losses, point.loss_gradient, point.force**2)
+    return Shares(
+        predictions, point.mean_loss, point.largest_loss, point.loss_gradient, point.force**2
+    )

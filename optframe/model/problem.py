@@ -31,7 +31,7 @@ from optframe.parts.penalty import Penalty, Sum, checked_prox
 from optframe.parts.step import StepRule
 from optframe.storage.matrix import double
 
-_KEEP: Any = ...
+_KEEP: Any = ...  # an argument that was not given, where None would mean something
 
 T = TypeVar("T")
 
@@ -107,8 +107,10 @@ class Problem:
             matrix, rows, layout = with_real_coefficients(matrix, rows, layout, self.loss)
         else:
             refuse_real_linear(matrix, penalty, layout)
-        centring = intercept, penalty, self.loss.quadratic
-        self._set_data(matrix, *centred(matrix, rows, layout, *centring))
+        design, rows, layout = centred(
+            matrix, rows, layout, intercept, penalty, at_mean=self.loss.quadratic
+        )
+        self._set_data(matrix, design, rows, layout)
         check_domains(self.loss, penalty, self.zeros()[: self.design.d])
         self._set_penalty(penalty)
         if not self.terms:
@@ -239,12 +241,9 @@ class Problem:
 
     def feasible(self, point: Point) -> Point:
         """Return the point, moved inside the constraints that it breaks if they allow it."""
-        W = (
-            restored(self.kinked_terms, point.coef, self.design)
-            if self.kinked_terms
-            else point.coef
-        )
-        point = point if W is point.coef else point.with_coef(W)
+        if self.kinked_terms:
+            W = restored(self.kinked_terms, point.coef, self.design)
+            point = point if W is point.coef else point.with_coef(W)
         outside = self.loss.provides(Loss.admit) and point.mean_loss == np.inf
         return self.loss.admit(point) if outside else point
 
@@ -292,9 +291,11 @@ class Problem:
         matrix = self.matrix if len(rows) == self.design.n else self.matrix.rows(rows)
         total = self.layout.total_weight * float(taken.weights.sum() / self.rows.weights.sum())
         layout = replace(self.layout, kept=None, given_rows=len(rows), total_weight=total)
+        design, taken, layout = centred(
+            matrix, taken, layout, self.design.intercept, self.penalty, self.design.at_mean
+        )
         problem = self.__copy__()
-        centring = self.design.intercept, self.penalty, self.design.at_mean
-        problem._set_data(matrix, *centred(matrix, taken, layout, *centring))
+        problem._set_data(matrix, design, taken, layout)
         problem.restriction = None
         return problem
 
@@ -349,7 +350,8 @@ class Problem:
 
     def _by_blocks(self, method: str, p: Array, rows: Array | None, like: Array) -> Array:
         """Call the loss on a few rows at a time, so that its temporaries stay in the cache."""
-        loss, (y, data) = self.loss, self.targets(rows)
+        loss = self.loss
+        y, data = self.targets(rows)
         evaluate = loss.value if method == "value" else loss.gradient
         if p.size <= 2 * tuning.LOSS_BLOCK or loss.quadratic or loss.couples_rows:
             return returned(loss, method, evaluate(p, y, **data), like.shape, like.dtype)

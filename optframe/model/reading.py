@@ -41,12 +41,14 @@ def read(
         if values is not None:
             check_index(X, values, name)
     source = Frame(X) if is_frame(X) and not is_dask(X) else as_matrix(X)
-    n, y, offset = check_shape(source, "X").shape[0], _per_row(y, "y"), _per_row(offset, "offset")
+    n = check_shape(source, "X").shape[0]
+    y, offset = _per_row(y, "y"), _per_row(offset, "offset")
     weights, total_weight, kept = _weights(gathered(weights), n)
     if isinstance(source, Frame):
         matrix, columns = source.fitted(kept, references)
     else:
-        matrix, columns = source if kept is None else source.most_rows(kept), dask_columns(X)
+        matrix = source if kept is None else source.most_rows(kept)
+        columns = dask_columns(X)
     dtype = _floating(matrix.dtype)
 
     classes = labels = codes = None
@@ -65,7 +67,8 @@ def read(
     if offset is not None and offset.dtype.kind == "c" and dtype.kind != "c":
         raise TypeError("offset is complex, but X and y are real")
     if outputs == (1,) and not (loss.domain.vector or loss.domain.labelled):
-        targets, offset = targets[:, 0], None if offset is None else offset[:, 0]
+        targets = targets[:, 0]
+        offset = None if offset is None else offset[:, 0]
     targets.flags.writeable = False
     rows = Rows(targets, weights, offset, labels, _loss_data(loss, data, X, n, kept))
     check_earlier(loss, rows, kept)
@@ -95,8 +98,10 @@ def _measurements(
     loss: Loss, y: Any, dtype: np.dtype[Any], n: int, kept: Array | None
 ) -> tuple[Array, np.dtype[Any]]:
     """Return a regression's targets, and the coefficients' type, given the one that X asks for."""
-    check_rows(numbers := as_numbers(y, "y"), "y", n, (1, 2))
-    check_targets(loss, targets := as_finite(numbers, "y", kept), kept)
+    numbers = as_numbers(y, "y")
+    check_rows(numbers, "y", n, (1, 2))
+    targets = as_finite(numbers, "y", kept)
+    check_targets(loss, targets, kept)
     if numbers.dtype.kind in "fc":
         dtype = np.result_type(dtype, _floating(numbers.dtype))
     real_by_domain = loss.domain.target != "numbers"
@@ -117,7 +122,8 @@ def _weights(given: Any, n: int) -> tuple[Array, float, Array | None]:
     """Return the positive weights, their sum as given, and their rows unless that is all."""
     if given is None:
         return repeated(1.0, n), n, None
-    weights = as_weights(numbers := as_numbers(given, "weights"), n)
+    numbers = as_numbers(given, "weights")
+    weights = as_weights(numbers, n)
     total = float(weights.sum()) * float(numbers.max())
     kept = None if weights.all() else np.flatnonzero(weights)
     return weights if kept is None else weights[kept], total, kept

@@ -21,12 +21,15 @@ class Relaxation:
     """
 
     def __init__(self, whole: Problem, kept: Array) -> None:
-        self._whole, self._rows, design = whole, np.flatnonzero(kept), whole.design
+        self._whole, self._rows = whole, np.flatnonzero(kept)
+        design = whole.design
         self.share = float(design.weights[self._rows].sum())
         like = whole.zeros()[: design.d]
         penalty = Sum(tuple(multiple(term, 1 / self.share, like) for term in whole.terms))
         matrix, rows = design.matrix.rows(self._rows), whole.rows[self._rows]
-        parts = centred(matrix, rows, whole.layout.anonymous, design.intercept, penalty, False)
+        parts = centred(
+            matrix, rows, whole.layout.anonymous, design.intercept, penalty, at_mean=False
+        )
         self.problem = Problem.assembled(*parts, whole.loss, penalty)
         self.problem.matrix, self.problem.subsolver = matrix, whole.subsolver
 
@@ -41,9 +44,10 @@ class Relaxation:
 
     def lifted(self, point: Point) -> Point:
         """Undo `restricted`."""
-        theta, design, dual = self._whole.zeros(), self._whole.design, None
+        theta, design = self._whole.zeros(), self._whole.design
         theta[: design.d] = W = self.problem.layout.user_coef(point.coef)
         theta[design.d :] = point.intercept + design.centre @ W
+        dual = None
         if point.dual is not None:
             dual = np.zeros(self._whole.y.shape, point.dual.dtype)
             dual[self._rows] = point.dual

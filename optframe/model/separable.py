@@ -39,7 +39,7 @@ class Separable:
         ones = np.ones((problem.design.d, *problem.y.shape[1:]))
         norms = [term for term in problem.kinked_terms if term.provides(Penalty.block_strengths)]
         boxes = [term for term in problem.kinked_terms if term.provides(Penalty.bounds)]
-        if len(problem.kinked_terms) != len(norms + boxes) or norms[1:] or not ones.size:
+        if len(problem.kinked_terms) != len(norms + boxes) or len(norms) > 1 or not ones.size:
             return None
         found = _norms(norms[0], ones) if norms else _entrywise(0 * ones)
         for term in problem.smooth_terms:
@@ -69,6 +69,7 @@ class Separable:
     def describes(self, problem: "Problem", multiple: float = 1.0) -> bool:
         """Say whether a multiple of this has the value of a problem's penalty at a test point."""
         d, outputs = problem.design.d, problem.y.shape[1:]
+        # The test point has entries of both signs and several sizes, and no zeros.
         entries = np.arange(d * math.prod(outputs)) % 7 - 2.5
         if self.lower is not None:
             entries = entries.clip(self.lower, self.upper)

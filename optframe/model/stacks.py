@@ -28,8 +28,8 @@ class Stacks:
         design, rows = self._problem.design, thetas.reshape(-1, thetas.shape[-1])
         W = rows[:, : len(features)]
         used = W.any(axis=0)
-        p: Array
         features, W = features[used], W[:, used]
+        p: Array
         if 2 * len(features) < design.d:
             p = np.zeros((len(rows), design.n), thetas.dtype)
             width = max(int(tuning.GATHERED_ENTRIES * design.d / design.matrix.cost), len(rows))
@@ -63,7 +63,8 @@ class Stacks:
         return self._evaluated(Problem.conjugates, u)[:, 0]
 
     def _evaluated(self, method: Callable[[Problem, Array], Array], stack: Array) -> Array:
-        problem, (fits, _, n) = self._problem, stack.shape
+        problem = self._problem
+        fits, _, n = stack.shape
         if problem.loss.couples_rows and fits > 1:
             return np.concatenate([self._evaluated(method, fit[None]) for fit in stack])
         if len(self._repeated.y) != fits * n:

@@ -21,7 +21,8 @@ def subsolve(start: Point, tolerance: float) -> Point:
     for point in islice(steps, _MOST_STEPS):
         left = point.promise
         if left == 0:
-            # That only asks for a proof. For want of one, the rule must have moved and then halted.
+            # A promise of zero only asks for a proof. None is sought here, so the last gain
+            # stands in for it, once the rule has moved.
             left = None if np.array_equal(point.theta, start.theta) else lowest - point.objective
         if idle == _PATIENCE or (left is not None and abs(left) <= tolerance):
             break

@@ -47,7 +47,9 @@ def two_sum(a: Array, b: Array) -> Twofold:
 
 def two_product(a: Array, b: Array) -> Twofold:
     """Return `a * b` exactly, barring overflow and underflow (Dekker). One may be complex."""
-    (a_high, a_low), (b_high, b_low), high = _halves(a), _halves(b), a * b
+    a_high, a_low = _halves(a)
+    b_high, b_low = _halves(b)
+    high = a * b
     low = a_high * b_high - high + a_high * b_low + a_low * b_high + a_low * b_low
     return Twofold(high, low)
 
@@ -79,7 +81,10 @@ def product(matrix: Any, V: Array) -> Twofold:
 
 
 def _sums(terms: Twofold, by_row: Callable[[Array], Array], row_of_term: Any) -> Twofold:
-    """Round a row's terms to a grid so coarse that they add exactly, and add the rest apart."""
+    """Round a row's terms to a grid so coarse that they add exactly, and add the rest apart.
+
+    This is Rump, Ogita and Oishi's ExtractVector (Accurate floating-point summation, 2008).
+    """
     _, exponents = np.frexp(by_row(np.abs(terms.high)))
     anchor = np.ldexp(2.0, exponents)[row_of_term]
     coarse = (anchor + terms.high) - anchor

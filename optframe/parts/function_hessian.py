@@ -24,6 +24,8 @@ CG_STEPS = 5000
 _STEP, _BLUR = EPS ** (1 / 3), EPS ** (2 / 3)
 # A step is taken again, at most so many times, if it should have been this much longer or shorter.
 _RETAKES, _MISFIT = 4, 100
+# Rounds of Ruiz's equilibration, each of which halves the logarithm of what is left to scale.
+_EQUILIBRATIONS = 4
 
 
 class DifferencedHessian(ABC):
@@ -65,7 +67,8 @@ class _Table(DifferencedHessian):
 
     def __init__(self, gradient: Gradient, at: Array) -> None:
         x = flat_real(at)
-        steps, table = _STEP * np.where(x, np.abs(x), np.abs(x).max() or 1), np.zeros((x.size,) * 2)
+        steps = _STEP * np.where(x, np.abs(x), np.abs(x).max() or 1)
+        table = np.zeros((x.size,) * 2)
         stale = np.ones(x.size, bool)
         for _ in range(_RETAKES):
             for j in np.flatnonzero(stale):
@@ -79,11 +82,12 @@ class _Table(DifferencedHessian):
         # Scaled to entries of at most one, the eigenvalues do not depend on the variables' units.
         table = (table + table.T) / 2
         self._units = np.sqrt(ratio(1, self._diagonal, 1.0))
-        for _ in range(_RETAKES):
+        for _ in range(_EQUILIBRATIONS):
             largest = np.abs(table * np.outer(self._units, self._units)).max(axis=1)
             self._units /= np.sqrt(np.maximum(largest, 1))
         self._values, self._vectors = np.linalg.eigh(table * np.outer(self._units, self._units))
-        self._like, sizes = at, np.abs(self._values)
+        self._like = at
+        sizes = np.abs(self._values)
         self.singular = bool(sizes.min() <= _BLUR * sizes.max())
 
     def solve(self, gradient: Array, tolerance: float) -> tuple[Array, bool]:

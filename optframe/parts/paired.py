@@ -74,7 +74,8 @@ class Paired(Penalty):
     def conic(self, W: Array) -> Conic:
         V = unpaired(W)
         pieces = self.whole.conic(V)
-        if len(cones := [piece for piece in pieces if isinstance(piece, Cone)]) < len(pieces):
+        cones = [piece for piece in pieces if isinstance(piece, Cone)]
+        if len(cones) < len(pieces):
             self._lacks("conic")
         return tuple(
             replace(

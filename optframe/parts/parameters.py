@@ -59,7 +59,8 @@ class Parameters:
 
     def with_values(self, values: Array) -> "Parameters":
         """Return the same fields of a loss that has other values."""
-        changes, rest = dict[str, Any](), values.tolist()
+        changes: dict[str, Any] = {}
+        rest = values.tolist()
         for field, array in zip(self.fields, self._arrays(), strict=True):
             changes[field] = tuple(rest[: array.size]) if array.ndim else rest[0]
             del rest[: array.size]
@@ -70,10 +71,12 @@ class Parameters:
         m = len(self.values)
         sums, positive, first = np.eye(m), np.zeros(m, bool), 0
         for field, array in zip(self.fields, self._arrays(), strict=True):
-            span, kind = slice(first, first := first + array.size), self.loss.fitted[field]
+            span, kind = slice(first, first + array.size), self.loss.fitted[field]
             positive[span] = kind != "number"
             if kind == "increasing":
-                sums[span, span], positive[span.start] = np.tri(array.size), False
+                sums[span, span] = np.tri(array.size)
+                positive[first] = False
+            first += array.size
         return sums, positive
 
     def jacobian(self) -> tuple[Array, Array]:
@@ -89,7 +92,8 @@ class Parameters:
 
     def differenced(self, p: Array, y: Array, weights: Array, **data: Array) -> Sensitivities:
         """Return the sensitivities by central differences."""
-        values, (jacobian, logarithms) = self.values, self.jacobian()
+        values = self.values
+        jacobian, logarithms = self.jacobian()
         # A step is a share of the room that the value has, so that it stays valid.
         room = np.where(logarithms, jacobian.diagonal(), np.maximum(np.abs(values), 1))
         room[:-1] = np.where(jacobian.diagonal(-1), np.minimum(room[:-1], room[1:]), room[:-1])
@@ -104,9 +108,11 @@ class Parameters:
             rise = (up.value(p, y, **data) - here) + (down.value(p, y, **data) - here)
             return float(weights @ rise / _SECOND_STEP**2)
 
-        steps, scores, mixed = np.diag(room), [], []
+        steps = np.diag(room)
+        scores, mixed = [], []
         for step in _FIRST_STEP * steps:
-            (up, down), width = either_side(step), 2 * step.sum()
+            up, down = either_side(step)
+            width = 2 * step.sum()
             scores.append((up.value(p, y, **data) - down.value(p, y, **data)) / width)
             mixed.append((up.gradient(p, y, **data) - down.gradient(p, y, **data)) / width)
         bends = np.diag([bend(step) for step in steps])

@@ -208,7 +208,8 @@ class Composed(Penalty):
 
     @lazy
     def _terms(self) -> tuple[Penalty, ...]:
-        if (inner := self.outer.terms())[0] is self.outer and not isinstance(self.outer, Composed):
+        inner = self.outer.terms()
+        if inner[0] is self.outer and not isinstance(self.outer, Composed):
             return (self,)
         return tuple(
             Composed(part.outer, product(part.operator, self.operator))
@@ -307,7 +308,8 @@ class Split:
         if not self.outer.provides(Penalty.blocks):
             return float(shared(compliance))
         blocks = self.outer.blocks(len(compliance))
-        if (count := blocks.max() + 1) == len(blocks) and np.bincount(blocks).all():
+        count = blocks.max() + 1
+        if count == len(blocks) and np.bincount(blocks).all():
             return compliance
         shortest = np.full(count, np.inf)
         np.minimum.at(shortest, blocks, compliance)

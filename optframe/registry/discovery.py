@@ -177,7 +177,7 @@ class Catalogue:
         """Block or unblock the plugins that go by this name."""
         alias = canonical(name)
         with self._lock:
-            aliases = {alias for plugin, _ in self._known() for alias in plugin.aliases}
+            aliases = {known for plugin, _ in self._known() for known in plugin.aliases}
             if alias not in aliases | self._blocked:
                 raise ValueError(f"no plugin is called {name!r}.{suggestion(alias, aliases)}")
             self._blocked = self._blocked | {alias} if blocked else self._blocked - {alias}

@@ -36,8 +36,10 @@ class Border:
 
         `uncentred` is that of the sparse columns. It and `side` have a row for each column of X.
         """
-        d, mean, last = len(centre), centre.copy(), self.corner[-1]
-        border, mean[places] = np.append(places, d), 0
+        d, last = len(centre), self.corner[-1]
+        border = np.append(places, d)
+        mean = centre.copy()
+        mean[places] = 0  # the border is centred already
         lean = np.outer(self.side[:, -1] - last[-1].real * mean.conj() / 2, mean)
         gram = np.empty((d + 1, d + 1), self.corner.dtype)
         np.subtract(uncentred, lean, out=gram[:d, :d])

@@ -160,7 +160,9 @@ class Categorical(Matrix):
         return self._taken(rows)
 
     def columns(self, columns: Array) -> Matrix:
-        _, places, numeric = np.intersect1d(columns, self._places, True, return_indices=True)
+        _, places, numeric = np.intersect1d(
+            columns, self._places, assume_unique=True, return_indices=True
+        )
         numbers = self._numbers[:, numeric]
         if len(places) == len(columns):
             return Dense(numbers, self.dtype)
@@ -208,10 +210,13 @@ class Categorical(Matrix):
     ) -> Array | None:
         if self._table_cost(len(weights)) >= dense_gram_cost(len(weights), self.shape[1]):
             return None
-        coding, table, borders = self._transposes[1], np.zeros((self._edges[-1],) * 2), []
+        _, coding = self._transposes
         middle = centre[self._places]
+        table = np.zeros((self._edges[-1],) * 2)
+        borders = []
         for span in self._spans(rows, tuning.TABLE_ROWS):
-            part, share = self._taken(span if rows is None else rows[span]), weights[span].copy()
+            part = self._taken(span if rows is None else rows[span])
+            share = weights[span].copy()
             borders.append(Border.of(part._numbers, middle, share, part._indicators.T))
             part._count(share, table)
         border = sum(borders[1:], borders[0])

@@ -121,7 +121,8 @@ class Chunked(Matrix):
         return cls(Chunks(sent_once(array)))
 
     def __post_init__(self) -> None:
-        (n, d), self.dtype = self._chunks.array.shape, self._chunks.array.dtype
+        n, d = self._chunks.array.shape
+        self.dtype = self._chunks.array.dtype
         self.shape = (
             int(n) if self._rows is None else len(self._rows),
             int(d) if self._columns is None else len(self._columns),
@@ -134,17 +135,22 @@ class Chunked(Matrix):
 
     @property
     def read_cost(self) -> float:
-        array, each = self._chunks.array, 0 if self._chunks.persisted else tuning.READ_COST
+        array = self._chunks.array
+        each = 0 if self._chunks.persisted else tuning.READ_COST
         return float(each * array.size + tuning.TASK_COST * array.npartitions)
 
     @lazy
     def _shares(self) -> list[tuple[int, slice, tuple[int, int], Array | None]]:
-        """For each chunk with rows of this matrix: its number, their span, its shape and them."""
+        """For each chunk with rows of this matrix: its number, their span, its shape and a choice.
+
+        The choice is those rows' numbers within the chunk, or None if they are all of it.
+        """
         edges, d = self._chunks.edges, self._chunks.array.shape[1]
         cuts = edges if self._rows is None else np.searchsorted(self._rows, edges)
         shares = []
         for i in np.flatnonzero(np.diff(cuts)).tolist():
-            span, length, rows = slice(cuts[i], cuts[i + 1]), int(edges[i + 1] - edges[i]), None
+            span, length = slice(cuts[i], cuts[i + 1]), int(edges[i + 1] - edges[i])
+            rows = None
             if self._rows is not None and span.stop - span.start < length:
                 rows = (self._rows[span] - edges[i]).astype(np.min_scalar_type(length))
             shares.append((i, span, (length, d), rows))

@@ -35,7 +35,8 @@ def _client() -> Any:
 
 def sent_once(array: Any) -> Any:
     """Persist an array whose graph holds its data, which each pass would send to a cluster anew."""
-    client, most = _client(), max(tuning.CARRIED_SHARE * array.nbytes, tuning.SMALL_GRAPH)
+    client = _client()
+    most = max(tuning.CARRIED_SHARE * array.nbytes, tuning.SMALL_GRAPH)
     carried = client is not None and pickled_size(array.__dask_graph__()) > most
     return client.persist(array) if carried else array
 

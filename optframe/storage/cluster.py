@@ -37,7 +37,8 @@ class Heartbeat:
         """Submit a task, unless one went a moment ago."""
         if time.monotonic() - self._last >= tuning.HEARTBEAT:
             self._last = time.monotonic()
-            client.submit(int, pure=False).add_done_callback(id)  # which keeps it until it has run
+            # Any callback keeps the future alive until the task has run.
+            client.submit(int, pure=False).add_done_callback(id)
 
 
 async def call_workers(
@@ -50,7 +51,8 @@ async def call_workers(
         keys = [future.key for future in band]
         if not (workers := set.intersection(*(set(holders[key]) for key in keys))):
             return None
-        shares[min(workers, key=lambda w: len(shares.get(w, ())))][i] = jobs[i], keys
+        least_busy = min(workers, key=lambda worker: len(shares.get(worker, ())))
+        shares[least_busy][i] = jobs[i], keys
     replies = asyncio.gather(
         *(
             client.run(_run_share, share, summed, workers=[worker], on_error="return")
@@ -69,7 +71,8 @@ async def call_workers(
 
 async def _run_share(share: dict[int, Any], summed: bool, dask_worker: Any) -> Any:
     """On a worker, run jobs in its threads. Each holds one band at a time, as others may spill."""
-    loop, threads, results = asyncio.get_running_loop(), dask_worker.state.nthreads, {}
+    loop, threads = asyncio.get_running_loop(), dask_worker.state.nthreads
+    results = {}
 
     async def in_turn(bands: list[int]) -> None:
         for i in bands:
@@ -98,5 +101,6 @@ class _ByteCount:
 
 def pickled_size(value: Any) -> int:
     """Return about how many bytes it takes to send something to a cluster."""
-    import_extra("cloudpickle", "dask", "a Dask array").dump(value, count := _ByteCount())
+    count = _ByteCount()
+    import_extra("cloudpickle", "dask", "a Dask array").dump(value, count)
     return count.total

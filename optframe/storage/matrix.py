@@ -142,10 +142,8 @@ class Matrix(ABC):
         return np.ascontiguousarray(parts).view(np.complex128).reshape(len(parts), *V.shape[1:])
 
     def _spans(self, rows: Array | None, size: int) -> Iterator[slice]:
-        count, size = (
-            self.shape[0] if rows is None else len(rows),
-            size or block_rows(self.shape[1]),
-        )
+        count = self.shape[0] if rows is None else len(rows)
+        size = size or block_rows(self.shape[1])
         return (slice(first, first + size) for first in range(0, count, size))
 
     def blocks(self, rows: Array | None = None, size: int = 0) -> Iterator[tuple[slice, Array]]:
@@ -207,7 +205,8 @@ class Matrix(ABC):
     def outer_gram(self, weights: Array, centre: Array) -> Array:
         """Return the n x n matrix `(X - centre) diag(weights) (X - centre)^H`."""
         n, d = self.shape
-        gram, width = np.zeros((n, n), double(self.dtype)), max(tuning.SMALL_ENTRIES // n, 1)
+        gram = np.zeros((n, n), double(self.dtype))
+        width = max(tuning.SMALL_ENTRIES // n, 1)
         for first in range(0, d, width):
             some = np.arange(first, min(first + width, d))
             part = self.columns(some).block(slice(None)) - centre[some]

@@ -143,11 +143,13 @@ class Operator(Matrix):
         weights = weights if rows is None else _scatter(weights, rows, n)
         if d <= tuning.MEASURED_COLUMNS:
             return self._exact_squares(weights, centre)
+        # Hutchinson's estimator, for each entry of the Gram matrix's diagonal.
         rng, centred = np.random.default_rng(0), self._less(centre)
         probes = (np.sqrt(weights) * rng.choice([-1.0, 1.0], n) for _ in range(tuning.PROBES))
         squares = np.mean([np.abs(centred.adjoint(u)) ** 2 for u in probes], axis=0)
         # So few probes tell only the order of magnitude: columns near the median count as equal.
-        typical, (low, high) = np.median(squares), tuning.PROBE_NOISE
+        typical = np.median(squares)
+        low, high = tuning.PROBE_NOISE
         alike = (low * typical < squares) & (squares < high * typical)
         return np.asarray(np.where(alike, typical, squares))
 

@@ -47,7 +47,7 @@ class Sparse(Matrix):
 
     @property
     def has_entries(self) -> bool:
-        return True  # the cost takes a pass to count
+        return True  # without asking `gram_cost`, which takes a pass
 
     @lazy
     def _sparse_gram_cost(self) -> float:
@@ -128,6 +128,7 @@ class Sparse(Matrix):
         if self._sparse_gram_cost >= super().gram_cost:
             return None
         X = self._csr if rows is None else self._csr[rows]
+        # Columns that are more than half full form the border.
         full = np.flatnonzero(2 * np.bincount(X.indices, minlength=X.shape[1]) > X.shape[0])
         adjoint = X.T.conj(copy=False)
         entries = X.data * weights.repeat(np.diff(X.indptr))

@@ -61,7 +61,7 @@ SHORT_ROW = 64
 """BLAS shares a row among its threads. With fewer entries than this, each would read all of X."""
 
 STACKS_PER_BLOCK = 8
-"""Short rows are multiplied in stacks of this share of a block, too small for BLAS to share."""
+"""Short rows are multiplied in stacks, so many to a block, each too small for BLAS to share."""
 
 COPIED_ROWS = 0.25
 """Up to this share of a large matrix's rows may be copied."""
