@@ -52,10 +52,8 @@ class Diagnosis:
 
     def watch(self, incumbent: Incumbent, iteration: int) -> None:
         """End a run that is diverging, separating or getting nowhere."""
-        rise, idle = (
-            incumbent.latest.point.objective - incumbent.first,
-            iteration - self._improved_at,
-        )
+        rise = incumbent.latest.point.objective - incumbent.first
+        idle = iteration - self._improved_at
         if self._textbook and rise > thresholds.RUNAWAY * abs(incumbent.first) > 0:
             self.end("the objective keeps growing", incumbent)
         elif idle > thresholds.PATIENCE and idle > thresholds.PATIENCE_SHARE * iteration:
@@ -64,7 +62,7 @@ class Diagnosis:
             self.search_for_separation(incumbent.point)
         elif (
             incumbent.objective < tuning.SEPARATION_FALL * incumbent.first
-            and iteration.bit_count() == 1
+            and iteration.bit_count() == 1  # at each power of two
         ):
             self._record(self._separation.at(incumbent.point).along(incumbent.point))
 
@@ -82,9 +80,8 @@ class Diagnosis:
         """Record that no further step is possible, and find out why."""
         if self.ending is not None:
             return
-        risen = incumbent.latest.point.objective - incumbent.first > thresholds.NET_RISE * abs(
-            incumbent.first
-        )
+        rise = incumbent.latest.point.objective - incumbent.first
+        risen = rise > thresholds.NET_RISE * abs(incumbent.first)
         if culprit := _culprit(incumbent.point) or (fault and _culprit(fault)):
             self.ending = Ending(Status.DIVERGED, f"{culprit}; the last finite point is kept")
         elif fault or failed or (self._textbook and risen):
@@ -120,7 +117,8 @@ def advice(problem: Problem) -> str:
             " edge of its domain, where it cannot be proven"
         )
     bare = [term.label for term in problem.smooth_terms if not term.provides(Penalty.curvature)]
-    bare += [problem.loss.label] * is_bare(problem.loss)
+    if is_bare(problem.loss):
+        bare.append(problem.loss.label)
     if not bare:
         return ""
     return (

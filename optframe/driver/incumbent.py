@@ -26,7 +26,8 @@ class Incumbent:
     def offer(self, proposal: Yardstick) -> bool:
         """Take a proposal if it is no worse, and say whether it is clearly better."""
         objective = proposal.point.objective
-        self.latest, self.change = proposal, abs(objective - self.latest.point.objective)
+        self.change = abs(objective - self.latest.point.objective)
+        self.latest = proposal
         excess, rounding = objective - self.objective, ROUNDING * abs(objective)
         # Objectives within rounding of each other cannot be ranked; the later point knows more.
         if excess <= rounding or self._textbook:

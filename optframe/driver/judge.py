@@ -22,8 +22,9 @@ class Judge:
     """Hands each proposal to the incumbent, the prover and the diagnosis, in that order."""
 
     def __init__(self, start: Point, rule: StepRule, tolerance: float, watched: bool) -> None:
-        self.problem, self.rule, self._began = start.problem, rule, perf_counter()
-        self._textbook, freedom = rule.textbook, Freedom(self.problem)
+        self._began = perf_counter()
+        self.problem, self.rule, self._textbook = start.problem, rule, rule.textbook
+        freedom = Freedom(self.problem)
         self.incumbent = Incumbent(off_a_saddle(start.vouched(), tolerance), self._textbook)
         spot_check(self.incumbent.point)
         self.diagnosis = Diagnosis(self.problem, freedom, self._textbook, rule.monotone)
@@ -39,13 +40,13 @@ class Judge:
 
     def consider(self, proposed: Any) -> State | None:
         """Return the state after a proposal, or None if the proposal ended the run."""
-        incumbent, before, proposal = self.incumbent, self.state, self._admitted(proposed)
+        incumbent, before = self.incumbent, self.state
+        proposal = self._admitted(proposed)
         if proposal.objective == np.inf and not self._textbook:
             # An overflow is one more proposal that is no better.
             proposal = incumbent.point.with_estimates(incumbent.point.dual, promise=np.inf)
-        if not (
-            abs(objective := proposal.objective) < np.inf and np.isfinite(proposal.theta).all()
-        ):
+        objective = proposal.objective
+        if not (abs(objective) < np.inf and np.isfinite(proposal.theta).all()):
             reason = f"{self.rule.label} proposed a point with objective {objective}"
             self.diagnosis.end(reason, incumbent, proposal)
             return None
@@ -54,7 +55,8 @@ class Judge:
             self.diagnosis.note_progress(iteration)
         due = self.prover.is_due(incumbent, iteration)
         # A method that gains nothing and promises nothing has ended, though another may follow.
-        found = self.prover.examine(incumbent, iteration, due, proposal.promise == 0 and not gained)
+        final = proposal.promise == 0 and not gained
+        found = self.prover.examine(incumbent, iteration, due, final)
         self._publish(iteration, found, (before.point.theta, before.objective))
         self.diagnosis.watch(incumbent, iteration)
         return self.state
@@ -85,7 +87,9 @@ class Judge:
         found = self.prover.known(incumbent)
         if diagnosis.ending is None or diagnosis.stalled:
             try:
-                found = self.prover.examine(incumbent, state.iteration, True, diagnosis.stalled)
+                found = self.prover.examine(
+                    incumbent, state.iteration, due=True, final=diagnosis.stalled
+                )
             except FloatingPointError as error:
                 diagnosis.ending = Ending(Status.DIVERGED, str(error))
         self._publish(state.iteration, found, state.before)

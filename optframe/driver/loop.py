@@ -1,7 +1,7 @@
 """The one loop: `states` exposes it, and `drive` runs it until a criterion holds."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -119,7 +119,7 @@ def drive(
     return result, judge.state
 
 
-def _first_reason(criteria: "list[StoppingCriterion] | list[Optimal]", state: State) -> str | None:
+def _first_reason(criteria: Iterable[StoppingCriterion], state: State) -> str | None:
     for criterion in criteria:
         if reason := criterion.check(state):
             return reason
@@ -149,7 +149,8 @@ def _verdict(judge: Judge, goals: list[Optimal], reason: str | None, asked: bool
 
 def _qualified(proof: str, judge: Judge) -> str:
     """Add what `optimal` does not mean here: a global minimum, or the only one."""
-    if not (problem := judge.problem).convex:
+    problem = judge.problem
+    if not problem.convex:
         proof = f"a stationary point of a problem that is not convex: {proof}"
     space = None if problem.terms else problem.design.rank.row_space
     if space and space[0] < problem.design.d:

@@ -61,11 +61,13 @@ def maximum_likelihood(start: Point, fields: tuple[str, ...]) -> tuple[Point, En
 
     Return the fit, on the problem with the fitted loss, and the reason if it did not converge.
     """
-    problem, names, idle = start.problem, " and ".join(fields), 0
+    problem, names = start.problem, " and ".join(fields)
     may_run_off = not problem.convex or Freedom(problem).any_loose
     inexact = bool(problem.kinked_terms) or not (problem.loss.smooth and problem.convex)
     trail: list[tuple[Array, Array]] = []
-    point = subsolve(start, accuracy := _FIRST_ACCURACY * _size(start))
+    idle = 0
+    accuracy = _FIRST_ACCURACY * _size(start)
+    point = subsolve(start, accuracy)
     for _ in range(_MOST_STEPS):
         size, parameters = _size(point) or 1.0, Parameters(point.problem.loss, fields)
         step = _newton_step(point, parameters, trail)
@@ -73,7 +75,8 @@ def maximum_likelihood(start: Point, fields: tuple[str, ...]) -> tuple[Point, En
         wanted = size * max(_FORCING * share**2, _FINEST)
         if accuracy > size * max(share, 2 * _FINEST):
             # The coefficients are too rough for this step to be believed.
-            point, trail = subsolve(point, accuracy := wanted), []
+            accuracy, trail = wanted, []
+            point = subsolve(point, accuracy)
             continue
         idle = idle + 1 if step.gain < _IDLE_GAIN * size and step.move > _BUSY_MOVE * size else 0
         certain = isinstance(problem.loss, Likelihood) and size < _CERTAIN
@@ -89,7 +92,8 @@ def maximum_likelihood(start: Point, fields: tuple[str, ...]) -> tuple[Point, En
             if step.gain <= _CONVERGED_AT_WORST * size and not (idle and may_run_off):
                 return point, None
             break
-        (point, length), accuracy = lower, wanted
+        point, length = lower
+        accuracy = wanted
         near = inexact and length * step.reach <= _FAR
         trail = [*trail[-len(step.free) :], (length * step.free, step.gradient)] if near else []
     return point, Ending(Status.STALLED, f"the estimate of {names} did not converge")
@@ -189,7 +193,8 @@ def _search(
     length = _LONGEST / max(step.reach, _LONGEST)
     trial = predicted(length)
     while _FAR < length * step.reach <= _LONGEST / 2:
-        if not (further := predicted(2 * length)).objective < trial.objective:
+        further = predicted(2 * length)
+        if not further.objective < trial.objective:
             break
         length, trial = 2 * length, further
     for _ in range(_MOST_HALVINGS):
@@ -199,5 +204,6 @@ def _search(
                 return trial, length
         if length * step.gain <= SUM_ROUNDING * size:
             break
-        trial = predicted(length := length / 2)
+        length /= 2
+        trial = predicted(length)
     return None

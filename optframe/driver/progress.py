@@ -23,11 +23,6 @@ class Bar:
             self.display.set_postfix_str(f"objective={state.objective:.8g}, gap={gap}", False)
             self.display.update()
 
-    def skip(self, count: int) -> None:
-        """Count several fits that were made at once."""
-        if self.display is not None:
-            self.display.update(count)
-
 
 @contextmanager
 def progress_bar(

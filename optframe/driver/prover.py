@@ -134,9 +134,8 @@ class Prover:
         if not suspects:
             return Evidence(None)
         found = min([self._residual(each, enough, final) for each in suspects])
-        return Evidence(
-            None, found.value, found.value - found.unexplained if found.value < math.inf else 0
-        )
+        floor = found.value - found.unexplained if found.value < math.inf else 0
+        return Evidence(None, found.value, floor)
 
     def _residual(self, suspect: Yardstick, enough: float, final: bool) -> Residual:
         if isinstance(self._problem.loss, Function):
@@ -165,16 +164,15 @@ class Prover:
 
 
 def _relaxed_gap(relaxed: Yardstick, share: float, enough: float, effort: Effort) -> Gap:
-    certificate = Certificate(problem := relaxed.point.problem, Freedom(problem))
+    problem = relaxed.point.problem
+    certificate = Certificate(problem, Freedom(problem))
     gap = certificate.gap(relaxed, enough / share, effort) if certificate.possible else NO_GAP
     return Gap(share * gap.unexplained, share * gap.value)
 
 
 def _relaxed_residual(relaxed: Yardstick, share: float, enough: float, final: bool) -> Residual:
-    found, design = (
-        optimality_residual(relaxed, enough / share, final),
-        relaxed.point.problem.design,
-    )
+    found = optimality_residual(relaxed, enough / share, final)
+    design = relaxed.point.problem.design
     # Along a direction that only the far rows see, the loss may fall for ever.
     seen = bool(design.rough_scale.all() and design.rank.full)
     return Residual(share * found.unexplained, share * found.value, found.settled and seen)

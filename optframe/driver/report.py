@@ -12,7 +12,8 @@ from optframe.parts.loss import Loss
 
 def report(judge: Judge, trace: list[tuple[float, float]], ending: Ending) -> Result:
     """Return the result of a run, given each iteration's objective and time."""
-    state, problem, (status, message) = judge.state, judge.problem, ending
+    state, problem = judge.state, judge.problem
+    status, message = ending
     coef, intercept, objective = state.coef, state.intercept, state.objective
     if problem.dtype != state.point.theta.dtype and status is not Status.DIVERGED:
         coef, intercept, objective = rounded(state)

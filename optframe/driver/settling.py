@@ -10,7 +10,7 @@ from optframe.parts.parameters import with_fields
 
 # With fewer rows than this for each coefficient, an unpenalised fit's residuals say little.
 _ROWS_EACH = 2
-# A first guess need only have the right power of this.
+# A first guess is raised by this factor at a time: only its order of magnitude matters.
 _RAISE = 10
 
 

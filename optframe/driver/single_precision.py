@@ -18,10 +18,8 @@ _FAINTEST = 1e-6
 def rounded(state: State) -> tuple[Array, Any, float]:
     """Return the coefficients and intercept that the caller gets, with their own objective."""
     exact, problem = state.reported, state.point.problem
-    design, plain = (
-        problem.design,
-        problem.point(problem.layout.model_coef(state.coef), state.intercept).objective,
-    )
+    design = problem.design
+    plain = problem.point(problem.layout.model_coef(state.coef), state.intercept).objective
     if not np.isfinite(plain):
         return state.coef, state.intercept, state.objective
     harmful = plain - state.objective > _HARMFUL * state.default_tolerance * state.scale
@@ -34,7 +32,8 @@ def rounded(state: State) -> tuple[Array, Any, float]:
     columns[:, : some.d] += some.origin
     rows, values = design.parameters(features), np.concatenate([exact.coef, [exact.intercept]])
     values[rows] = _compensated(values[rows], columns, problem.dtype)
-    if not (objective := problem.point(values[:-1], values[-1]).objective) < plain:
+    objective = problem.point(values[:-1], values[-1]).objective
+    if not objective < plain:
         return state.coef, state.intercept, plain
     values = values.astype(problem.dtype).reshape(-1, *problem.coef_shape[1:])
     return values[:-1], values[-1], objective

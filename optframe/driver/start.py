@@ -58,7 +58,8 @@ def _finite(problem: Problem, start: Any) -> Point:
         _ = point.penalty_gradient
         return point
     others = _default(problem), problem.point(), _without_offset(problem)
-    for other in map(problem.feasible, others[start is None :]):
+    untried = others[1:] if start is None else others
+    for other in map(problem.feasible, untried):
         if other.objective < point.objective or np.isnan(point.objective):
             point = other
     if np.isfinite(point.objective):

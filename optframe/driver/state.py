@@ -56,7 +56,9 @@ class State:
     @lazy
     def reported(self) -> Point:
         """The point, with any shift that the loss ignores taken out where no penalty sets it."""
-        if not (problem := (point := self.point).problem).loss.ignores_shift:
+        point = self.point
+        problem = point.problem
+        if not problem.loss.ignores_shift:
             return point
         W, b = point.coef, point.intercept
         return problem.point(W if problem.terms else W - W.mean(axis=1)[:, None], b - b.mean())

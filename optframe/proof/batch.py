@@ -176,7 +176,8 @@ class BatchProver:
 
         The gradients and their pulls are each divided by their fit's strength.
         """
-        penalty, (inverses, blur) = self._penalty, self._hard
+        penalty = self._penalty
+        inverses, blur = self._hard
         # Most blocks are pulled well short of their kinks in every fit, and NaN is not among them.
         near = np.flatnonzero(~(pulls.max(axis=0) <= _SHORT * penalty.norms))
         pulls, inverses, norms = pulls.take(near, axis=1), inverses[near], penalty.norms[near]

@@ -26,11 +26,12 @@ class GramProver(BatchProver):
 
     def __init__(self, problem: Problem, penalty: Separable, bend: float, gram: Array) -> None:
         super().__init__(problem, penalty)
-        design, theta, self._bend = problem.design, problem.zeros(), bend
-        self._hessian = bend * gram
+        self._bend, self._hessian = bend, bend * gram
+        design, theta = problem.design, problem.zeros()
         theta[design.d :] = -(design.weights @ problem.point().derivative) / bend
-        self._empty, self._yardstick = (empty := Point(problem, theta)), Yardstick(empty)
-        self._slope = empty.loss_gradient.T.reshape(-1, design.size).copy()
+        self._empty = Point(problem, theta)
+        self._yardstick = Yardstick(self._empty)
+        self._slope = self._empty.loss_gradient.T.reshape(-1, design.size).copy()
 
     @staticmethod
     def bend_of(problem: Problem, penalty: Separable) -> float | None:
@@ -60,7 +61,8 @@ class GramProver(BatchProver):
 
         summands = (np.abs(moves) @ self._heights).sum(axis=1)
         noise = SUM_ROUNDING * (empty.force + bend * summands)
-        pulls = self._penalty.pulls(slopes := gradients[..., :d] / strengths[:, None, None])
+        slopes = gradients[..., :d] / strengths[:, None, None]
+        pulls = self._penalty.pulls(slopes)
         shrink, conjugates = self._penalty_conjugates(slopes, pulls, strengths, noise)
         of_rows = (1 - shrink) ** 2 * np.abs(empty.force**2 / (2 * bend) + rises)
         of_penalty = strengths * (penalties + shrink * _inner(W, slopes)) + conjugates

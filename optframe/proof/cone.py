@@ -26,11 +26,8 @@ class Cone:
     def __init__(self, design: Design, normals: Any, like: Array) -> None:
         self._like, self._original = like, design.centre
         self._sparse = design.matrix.as_sparse()
-        sample = design.matrix.block(
-            spread_rows(
-                design.n, min(tuning.TYPICAL_ROWS, tuning.EXPLICIT_ENTRIES // design.size + 1)
-            )
-        )
+        count = min(tuning.TYPICAL_ROWS, tuning.EXPLICIT_ENTRIES // design.size + 1)
+        sample = design.matrix.block(spread_rows(design.n, count))
         centre = np.sort(sample, axis=0)[len(sample) // 2]
         centre = centre * (design.intercept and self._sparse is None)
         deviations = np.sort(np.abs(sample - centre), axis=0)

@@ -16,7 +16,8 @@ from optframe.proof import thresholds
 
 def cramped_rows(problem: Problem, u: Array, size: float) -> Array:
     """Return the rows whose u is all but zero, with an edge of its domain there."""
-    cramped: Array = row_norm(u) < (room := thresholds.FEASIBILITY * size)
+    room = thresholds.FEASIBILITY * size
+    cramped: Array = row_norm(u) < room
     if cramped.any() and problem.loss.provides(Loss.conjugate):
         either_way = problem.conjugates(0 * u + room) + problem.conjugates(0 * u - room)
         cramped &= ~np.isfinite(either_way)

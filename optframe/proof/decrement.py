@@ -59,10 +59,8 @@ class FreeResidual:
 
         One of about `hope` times the usual size comes first, if that is far less.
         """
-        n, least = (
-            self.design.n,
-            max(tuning.SAMPLE_ROWS_EACH * self.design.size, tuning.LEAST_SAMPLE),
-        )
+        n = self.design.n
+        least = max(tuning.SAMPLE_ROWS_EACH * self.design.size, tuning.LEAST_SAMPLE)
         usual = max(int(tuning.SAMPLE_SHARE * n), least)
         if self._whole_rows or usual >= tuning.LARGEST_SAMPLE * n:
             return []

@@ -32,20 +32,23 @@ class Freedom:
             self.loose = self.loose & (down | up)
         self.any_loose = bool(self.loose.any())
         self._released = np.zeros(d, bool) if released is None else released
-        self.operators = [j for j in range(len(self.parts)) if j not in self.cones] * self.any_loose
+        composed = [j for j in range(len(self.parts)) if j not in self.cones]
+        self.operators = composed if self.any_loose else []
         """The terms with an operator, if any feature is left to them."""
         self._latest: Subspace | None = None
 
     def subspace(self, features: Array, combinations: Array | None = None) -> Subspace:
-        """Return that of a mask of features. The last is kept, with its factorisations."""
-        (chosen,), latest = features.nonzero(), self._latest
+        """Return the span of a mask of features. The last is kept, with its factorisations."""
+        (chosen,) = features.nonzero()
+        latest = self._latest
         if (
             latest is None
             or combinations is not None
             or not np.array_equal(chosen, latest.features)
         ):
             latest = Subspace(self._problem.design, self._problem.zeros(), chosen, combinations)
-        self._latest = latest if combinations is None else self._latest
+        if combinations is None:
+            self._latest = latest
         return latest
 
     def unheld(self, values: Sequence[Array]) -> Subspace | None:
@@ -99,7 +102,8 @@ class Freedom:
         """What the operators leave free, or None if that cannot be found."""
         if self._factored is None:
             return None
-        (touched, factors), free = self._factored, self.loose | self._released
+        touched, factors = self._factored
+        free = self.loose | self._released
         free[touched] = False
         combinations = np.zeros((len(free), factors.null.shape[1]), factors.null.dtype)
         combinations[touched] = factors.null
@@ -110,7 +114,8 @@ class Freedom:
     def absorbed_by_operators(self, values: Sequence[Array], excess: Array) -> list[Array]:
         """Return multipliers whose operators cancel `excess` as far as they can."""
         assert self._factored is not None
-        (touched, factors), values = self._factored, list(values)
+        touched, factors = self._factored
+        values = list(values)
         change = factors.multipliers(excess[touched])
         for j, rows in zip(self.operators, self._penalised_rows, strict=True):
             values[j] = values[j].copy()

@@ -101,7 +101,7 @@ class Certificate:
         beyond += problem.penalty_value(point.coef) - self._least[1] - yardstick.rest_floor
         return Gap(min(max(beyond, 0.0), value), value)
 
-    # Any other
+    # Any other dual point
 
     def gap(self, yardstick: Yardstick, enough: float, effort: Effort) -> Gap:
         """Return the least gap found at a point."""
@@ -153,13 +153,12 @@ class Certificate:
         problem, freedom = self._problem, self._freedom
         for rows in self._row_guesses(point):
             if not problem.kinked_terms:
-                yield (
-                    DualPoint(rows, freedom.parts, guessed_multipliers(point)),
-                    np.zeros(problem.design.d, bool),
-                )
+                none_held = np.zeros(problem.design.d, bool)
+                yield DualPoint(rows, freedom.parts, guessed_multipliers(point)), none_held
                 continue
             found = multipliers(point, rows.image)
-            for values in [guessed_multipliers(point)] * bool(point.multipliers) + [found.values]:
+            offered = [guessed_multipliers(point)] if point.multipliers else []
+            for values in [*offered, found.values]:
                 for j in freedom.cones if problem.loss.ignores_shift else ():
                     # A feature's pulls sum to zero, and a one-sided bound's only if all are zero.
                     values[j] = values[j] * per_row(~freedom.loose, values[j])

@@ -24,8 +24,8 @@ from optframe.proof.row_dual import RowDual
 from optframe.proof.subspace import Subspace
 from optframe.proof.tolerance import Yardstick
 
-# A Fenchel-Young gap is never negative. One below this share of its terms is no rounding error.
-_IMPOSSIBLE = -math.sqrt(EPS)
+# A Fenchel-Young gap is never negative. Rounding cannot make it so by this share of its terms.
+_IMPOSSIBLE = math.sqrt(EPS)
 
 
 class Gap(NamedTuple):
@@ -85,8 +85,8 @@ def duality_gap(dual: DualPoint, free: Subspace, yardstick: Yardstick, enough: f
     value = max(sum(losses) + sum(terms), 0.0) + factor * price + allowance
     if not value < math.inf:
         return NO_GAP
-    short = _IMPOSSIBLE * size_of_losses - sum(losses) - allowance
-    if short > 0 and short > -_IMPOSSIBLE * yardstick.blank_loss:
+    short = -sum(losses) - _IMPOSSIBLE * size_of_losses - allowance
+    if short > 0 and short > _IMPOSSIBLE * yardstick.blank_loss:
         label = point.problem.loss.label
         raise FloatingPointError(f"{label}.conjugate is too low to be that of {label}.value")
     if value <= enough or not yardstick.within_reach(value - enough, force):
@@ -143,7 +143,7 @@ def _price_of_residual(
 
 
 def _shrunk(dual: DualPoint) -> tuple[float, float, Array]:
-    """Return a factor that takes the dual point into the conjugates' domains, and their values."""
+    """Dual scaling: return a factor that makes the conjugates finite, and their values there."""
     pairs = [(part.outer, z) for part, z in zip(dual.parts, dual.values, strict=True)]
 
     def of_terms(factor: float) -> float:

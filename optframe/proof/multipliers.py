@@ -59,10 +59,8 @@ def multipliers(point: Point, image: Array | None = None) -> Multipliers:
         near, values[j] = part.nearest(inside + per_row(step, W) * wanted, step)
         if part.operator is None:
             pinned |= (near == inside) & ((values[j] != 0) | (inside == 0))
-        pulls[j], hidden = (
-            part.adjoint(values[j]),
-            hidden + float(adjoint_error(part, values[j]).max()),
-        )
+        pulls[j] = part.adjoint(values[j])
+        hidden += float(adjoint_error(part, values[j]).max())
         slack += problem.terms[j].value(W) - part.outer.value(near) - dot(values[j], inside - near)
     imbalance = image.copy()
     imbalance[:d] += sum(pulls)

@@ -71,14 +71,20 @@ def _normal(D: sparse.csr_array, adjoint: sparse.csr_array) -> tuple[Solve, floa
     gram = sparse.csc_array(adjoint @ D)
     shift = _SHIFT * gram.diagonal().real.max()
     factor = splu(gram + shift * sparse.eye_array(D.shape[1], format="csc"), "MMD_AT_PLUS_A")
-    return lambda b: (w := factor.solve(b), D @ w), np.sqrt(_NULL_SHIFTS * shift)
+
+    def solve(b: Array) -> tuple[Array, Array]:
+        w = factor.solve(b)
+        return w, D @ w
+
+    return solve, np.sqrt(_NULL_SHIFTS * shift)
 
 
 def _augmented(D: sparse.csr_array, adjoint: sparse.csr_array) -> tuple[Solve, float]:
     """Do the same for the augmented system, whose condition number is only that of D."""
     from scipy.sparse.linalg import splu
 
-    (rows, columns), shift = D.shape, _SHIFT * abs(D).max()
+    rows, columns = D.shape
+    shift = _SHIFT * abs(D).max()
     corners = shift * sparse.eye_array(rows), -shift * sparse.eye_array(columns)
     system = sparse.block_array([[corners[0], D], [adjoint, corners[1]]], format="csc")
     factor = splu(system, panel_size=1)  # a chain has no supernodes to look for

@@ -102,8 +102,8 @@ def _solver(
 def translated(guess: DualPoint, freedom: Freedom) -> Iterator[DualPoint]:
     """Move the rows along one direction until every feature presses on its one-sided bound.
 
-    That takes two products where a balance would take a solve, and works if the direction presses
-    on all of them, as it does when X has no negative entry.
+    This is dual translation. It takes two products where a balance would take a solve, and works
+    if the direction presses on all of them, as it does when X has no negative entry.
     """
     rows, design = guess.rows, guess.rows.point.problem.design
     sides = per_row(1.0 * freedom.up - freedom.down, rows.image)
@@ -114,7 +114,8 @@ def translated(guess: DualPoint, freedom: Freedom) -> Iterator[DualPoint]:
     pressure = sides * rows.design.weighted_adjoint(metric.apply(change)).real
     others = guess.residual() - sum(guess.values[j] for j, c in freedom.cones.items() if np.any(c))
     shortfall = -sides * others.real + ROUNDING * rows.size * per_row(design.scale, rows.image)
-    if (pressure[short := sides * sides * shortfall > 0] <= 0).any():
+    short = sides * sides * shortfall > 0
+    if (pressure[short] <= 0).any():
         return
     length = (shortfall[short] / pressure[short]).max(initial=0)
     dual = replace(guess, rows=rows.corrected(-length * change, metric))

@@ -115,7 +115,8 @@ def _decrement(
     One row can supply nearly all the curvature in some direction and lose it a short way on: an
     outlier far on the right side of a logistic loss, or a row on an undeclared kink.
     """
-    problem, p = point.problem, point.prediction if rows is None else point.prediction_of(rows)
+    problem = point.problem
+    p = point.prediction if rows is None else point.prediction_of(rows)
     curvature = _trusted_curvature(point, p, rows)
     if problem.loss.quadratic:
         return _beyond_rounding(free.newton(curvature, rows), curvature, yardstick, free, enough)
@@ -126,11 +127,11 @@ def _decrement(
     least, settled = ROUNDING * (slopes / reach + level), True
     for _ in range(tuning.FADING_ROUNDS):
         newton = free.newton(curvature.lifted(least), rows)
-        found = Residual(total := newton.decrement + newton.unbent, total, settled)
         if rows is None:
-            found = _beyond_rounding(newton, curvature, yardstick, free, enough)._replace(
-                settled=settled
-            )
+            unexplained, value, _ = _beyond_rounding(newton, curvature, yardstick, free, enough)
+        else:
+            unexplained = value = newton.decrement + newton.unbent
+        found = Residual(unexplained, value, settled)
         if found.unexplained > enough:
             return found
         if not newton.step.any():
@@ -212,7 +213,7 @@ def _beyond_rounding(
 
 
 def _kinked(point: Point, yardstick: Yardstick, enough: float, final: bool) -> Residual:
-    best = Residual(math.inf, math.inf)
+    best = NO_RESIDUAL
     for u, slacks in _near_subgradients(point, yardstick, final):
         best = min(best, _at_kinks(point, yardstick, enough, final, u, slacks))
         if best.unexplained <= enough:
@@ -232,9 +233,11 @@ def _near_subgradients(
     natural = (max(yardstick.usual_size, yardstick.scale / force) or 1.0) / force
     for length in tuning.PROBE_LENGTHS if final else tuning.PROBE_LENGTHS[:1]:
         # One proximal step turns any guess into true subgradients, at nearby predictions.
-        probe = p + (width := length * natural) * point.subgradient
+        width = length * natural
+        probe = p + width * point.subgradient
         u = problem.loss.envelope(width).gradient(probe, problem.y, **problem.loss_data)
-        there = problem.losses(near := probe - width * u)
+        near = probe - width * u
+        there = problem.losses(near)
         rounding = ROUNDING * np.maximum(np.abs(there) - np.abs(here), 0)
         yield u, here - there - row_dot(u, p - near) + rounding
     if (p.ndim > 1 or p.dtype.kind == "c") and problem.loss.provides(Loss.conjugate):

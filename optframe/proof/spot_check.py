@@ -53,8 +53,8 @@ def _check_slopes(point: Point, p: Array, rows: Array | None) -> None:
     # The formula may round as its largest terms do, which are unseen where they cancel.
     noise = SUM_ROUNDING * (np.abs(values) + slopes * row_norm(p) + Yardstick(point).blank_loss)
 
-    def total(per_row: Array) -> Array:
-        return per_row if rows is not None else np.array([problem.design.mean(per_row)])
+    def total(terms: Array) -> Array:
+        return terms if rows is not None else np.array([problem.design.mean(terms)])
 
     wrong = np.ones(len(total(values)), bool)
     for share in _MAGNIFICATIONS:

@@ -184,7 +184,7 @@ class Yardstick:
         jitter = abs(problem.penalty_value(shaken(W)) - problem.penalty_value(W))
         return jitter if jitter < np.inf else 0.0
 
-    def beyond_floors(self, errors: Array, floors: Array | float = 0.0) -> float:
+    def beyond_floors(self, errors: Array) -> float:
         """Return the mean of the rows' errors, each less its own floor. None excuses another's."""
-        beyond = np.maximum(errors - self.row_floors - floors, 0)
+        beyond = np.maximum(errors - self.row_floors, 0)
         return self.point.problem.design.mean(beyond)

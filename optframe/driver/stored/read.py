@@ -83,6 +83,7 @@ def _result(document: dict[str, Any], decode: Decoder, given: Loss | None) -> Re
 
     history = (decode(document["history"][name]) for name in ("objective", "gap", "time"))
     columns = tuple(map(_column, document["columns"]))
+    names = document["feature_names"]
     return Result(
         coef=field("coef", np.ndarray),
         intercept=field("intercept", np.ndarray | np.generic | float),
@@ -94,9 +95,7 @@ def _result(document: dict[str, Any], decode: Decoder, given: Loss | None) -> Re
         history=History(*(_typed(values, np.ndarray) for values in history)),
         loss=_loss(document["loss"], decode, given),
         classes=field("classes", np.ndarray | None),
-        feature_names=None
-        if document["feature_names"] is None
-        else _texts(document["feature_names"]),
+        feature_names=None if names is None else _texts(names),
         needs_offset=field("needs_offset", bool),
         columns=Columns(columns),
         formula=None if document["formula"] is None else _formula(document["formula"], decode),

@@ -29,7 +29,8 @@ class Encoder:
             case np.ndarray() if value.dtype.hasobject and value.ndim == 1:
                 return {"objects": self(value.tolist())}
             case np.ndarray() if not value.dtype.hasobject:
-                self.arrays[name := f"{len(self.arrays)}.npy"] = value
+                name = f"{len(self.arrays)}.npy"
+                self.arrays[name] = value
                 return {"array": name}
             case float() if not math.isfinite(value):
                 return {"float": repr(value)}
@@ -94,9 +95,8 @@ class Decoder:
         return self._readers[tag](content)
 
     def _interval(self, content: Any) -> Any:
-        return import_extra("pandas", "pandas", "a label that is an interval").Interval(
-            *self(content)
-        )
+        pandas = import_extra("pandas", "pandas", "a label that is an interval")
+        return pandas.Interval(*self(content))
 
     def _loss(self, content: Any) -> Loss:
         name, plugin, parameters = content
