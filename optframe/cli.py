@@ -76,7 +76,8 @@ def _listing() -> list[str]:
             if names.count(entry.name) > 1:
                 source += f" (shared name: ask for {plugin.label}:{entry.name})"
             lines.append(f"  {entry.usage:<56}  {source}")
-        lines += ["  (none)"] * (not entries)
+        if not entries:
+            lines.append("  (none)")
     plugins = registry.plugins()
     if failed := [indent(f"{p.label}: {p.error}", "  ") for p in plugins if p.error]:
         lines += ["failed to load", *failed]

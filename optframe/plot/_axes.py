@@ -3,6 +3,10 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from optframe.inputs.arrays import as_labels
+from optframe.numerics.algebra import Array
 from optframe.numerics.checks import import_extra
 
 if TYPE_CHECKING:
@@ -34,6 +38,15 @@ def add_legend(ax: "Axes", artists: list[Any], labels: Iterable[Any], **place: A
         entries = ax.legend(artists, [""] * len(texts), fontsize="small", **place).get_texts()
         for entry, text in zip(entries, texts, strict=True):
             entry.set(text=text, parse_math=False, usetex=False)
+
+
+def rows_by_class(y: Any, count: int, classes: list[Any]) -> dict[Any, Array]:
+    """Return a mask of the rows for each of a model's classes, and refuse any other label."""
+    found, places = as_labels(y, count, None)
+    labels = found.tolist()
+    if unknown := [label for label in labels if label not in classes]:
+        raise ValueError(f"y has the label {unknown[0]!r}, but the model's classes are {classes}")
+    return {own: np.array([label == own for label in labels])[places] for own in classes}
 
 
 def plain(text: Any) -> str:

@@ -6,9 +6,9 @@ import narwhals as nw
 import numpy as np
 
 from optframe.driver.result import Result
-from optframe.inputs.arrays import as_finite, as_labels
+from optframe.inputs.arrays import as_finite
 from optframe.inputs.frames import is_frame
-from optframe.plot._axes import add_legend, axes_or_new, plain
+from optframe.plot._axes import add_legend, axes_or_new, plain, rows_by_class
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,10 +30,8 @@ def boundary(model: Any, X: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
     points = as_finite(X if frame is None else frame.to_numpy(), "X")
     if points.shape[1:] != (2,) or points.dtype.kind == "c":
         raise ValueError(f"boundary needs an X of two real columns, not of shape {points.shape}")
-    found, places = as_labels(y, len(points), None)
     known = np.asarray(classes).tolist()
-    if unknown := [label for label in found.tolist() if label not in known]:
-        raise ValueError(f"y has the label {unknown[0]!r}, but the model's classes are {known}")
+    rows = rows_by_class(y, len(points), known)
 
     margins = _MARGIN * np.where(np.ptp(points, axis=0), np.ptp(points, axis=0), 1)
     xs, ys = np.linspace(points.min(axis=0) - margins, points.max(axis=0) + margins, _GRID).T
@@ -44,8 +42,7 @@ def boundary(model: Any, X: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
     picked = np.asarray(model.predict(grid)).reshape(_GRID, _GRID)
     ax, dots = axes_or_new(ax), []
     for label in known:
-        rows = np.array([other == label for other in found.tolist()])[places]
-        dots += ax.plot(*points[rows].T, ".", markersize=5)
+        dots += ax.plot(*points[rows[label]].T, ".", markersize=5)
         if (region := 1.0 * (picked == label)).any():
             ax.contourf(xs, ys, region, [0.5, 1.5], colors=[dots[-1].get_color()], alpha=0.15)
         if np.ptp(region):

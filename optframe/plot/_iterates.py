@@ -69,9 +69,11 @@ def _place(state: State) -> Array:
 
 
 def _objective(problem: Problem, x: float, y: float) -> float:
-    coef = (
-        [x] if problem.design.intercept else [x + 1j * y] if problem.dtype.kind == "c" else [x, y]
-    )
+    coef: list[complex]
+    if problem.design.intercept:
+        coef = [x]
+    else:
+        coef = [x + 1j * y] if problem.dtype.kind == "c" else [x, y]
     W = np.reshape(coef, problem.point().coef.shape)
     return problem.point(problem.layout.model_coef(W), y).objective
 

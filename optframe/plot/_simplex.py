@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from optframe.driver.result import Result
-from optframe.inputs.arrays import as_labels
 from optframe.numerics.algebra import Array
-from optframe.plot._axes import add_legend, axes_or_new
+from optframe.plot._axes import add_legend, axes_or_new, rows_by_class
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,9 +29,7 @@ def simplex(
     if len(shown) not in (2, 3) or len(set(shown) & set(known)) < len(shown):
         raise ValueError(f"classes must be two or three of {known}, not {shown}")
     p = (result.decision(X) if model is result else model.transform(X)).real
-    found, places = as_labels(y, len(p), None)
-    if unknown := [label for label in found.tolist() if label not in known]:
-        raise ValueError(f"y has the label {unknown[0]!r}, but the model's classes are {known}")
+    rows = rows_by_class(y, len(p), known)
     codes = result.loss.codes(len(known))
     vertices, radius = codes[[known.index(label) for label in shown]], result.loss.tube(codes)
     corners, points = _on_face(vertices, vertices), _on_face(np.asarray(p), vertices)
@@ -42,8 +39,7 @@ def simplex(
     ax, dots = axes_or_new(ax), []
     ax.fill(*corners.T, fill=False, edgecolor="0.4", linewidth=1, zorder=3)
     for label, corner in zip(shown, corners, strict=True):
-        rows = np.array([other == label for other in found.tolist()])[places]
-        dots += ax.plot(*points[rows].T, ".", alpha=0.7)
+        dots += ax.plot(*points[rows[label]].T, ".", alpha=0.7)
         ball = corner[:, None] + radius * _ball(len(shown))
         ax.fill(*ball, color=dots[-1].get_color(), alpha=0.15, linewidth=0)
         ax.plot(*corner, "o", color=dots[-1].get_color(), markeredgecolor="k", ms=9, zorder=4)

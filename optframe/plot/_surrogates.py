@@ -43,8 +43,7 @@ def majorizer(
     """
     check_number("at", at, -np.inf)
     problem = _one_row(registry.loss(loss), y)
-    bound = problem.loss.majorizer() if majorizer is None else registry.majorizer(majorizer)
-    bound = bound.for_loss(problem.loss)
+    bound = _majorizer_for(problem.loss, majorizer)
     axis = np.zeros(problem.coef_shape)
     axis.flat[-1] = 1
     touching = problem.point(at * axis)
@@ -64,6 +63,11 @@ def majorizer(
     ax.set(xlabel="prediction", ylabel="loss")
     add_legend(ax, lines[:2], [problem.loss.label, f"majorizer at {at:g}"])
     return ax
+
+
+def _majorizer_for(loss: Loss, given: str | Majorizer | None) -> Majorizer:
+    chosen = loss.majorizer() if given is None else registry.majorizer(given)
+    return chosen.for_loss(loss)
 
 
 def _one_row(loss: Loss, y: float | None) -> Problem:
@@ -90,10 +94,7 @@ def surrogates(
     Each touches at a dot and is least at a ring, where the next one touches.
     """
     point = _first_point(problem, start)
-    loss = point.problem.loss
-    bound = (loss.majorizer() if majorizer is None else registry.majorizer(majorizer)).for_loss(
-        loss
-    )
+    bound = _majorizer_for(point.problem.loss, majorizer)
 
     def model(at: Point) -> tuple[Callable[[Point], float], Point]:
         surrogate = bound.surrogate(at.problem, at)

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from optframe import registry
 from optframe.driver.progress import progress_bar
 from optframe.driver.result import Result
 from optframe.driver.settling import calibrated
@@ -48,7 +49,8 @@ class CrossValidation:
         return _curve(self.scores, self.fold_weights)[1]
 
     def __repr__(self) -> str:
-        best, (folds, count) = (self.strengths == self.best_strength).argmax(), self.scores.shape
+        best = (self.strengths == self.best_strength).argmax()
+        folds, count = self.scores.shape
         return (
             f"{'best strength':<14}{self.best_strength:.4g} (number {best + 1} of {count})\n"
             f"{'score':<14}{self.mean_scores[best]:.6g} +/- {self.standard_errors[best]:.2g}"
@@ -66,7 +68,7 @@ def cross_validate(
     seed: int | np.random.Generator | None = 0,
     count: int | None = None,
     ratio: float | None = None,
-    step: str | StepRule = "newton",
+    step: str | StepRule = registry.DEFAULT_STEP,
     stop: str | StoppingCriterion | None = None,
     progress: bool = False,
 ) -> CrossValidation:
@@ -97,7 +99,8 @@ def cross_validate(
         best = _chosen(*_curve(scores, weights), rule)
         # Which local minimum a non-convex fit finds depends on the way there.
         first = best if problem.convex else 0
-        way, empty = strengths[first : best + 1], None if first else empty
+        way = strengths[first : best + 1]
+        empty = None if first else empty
         result = fit_path(problem, way, step, stop, bar, empty, shared.whole)[-1]
     return CrossValidation(strengths, scores, float(strengths[best]), result, weights)
 
@@ -146,7 +149,8 @@ def _measured(rows: Problem, path: Path, measure: Measure) -> Array:
         p = p.reshape(len(fits), -1, rows.design.n)
         p = p if rows.offset is None else p + rows.offset.T
         scores.append(measure.of_stack(rows.replace(loss=fits[0].loss), p))
-    measure.check(rows, found := np.concatenate(scores))
+    found = np.concatenate(scores)
+    measure.check(rows, found)
     return found
 
 

@@ -18,7 +18,7 @@ from optframe.parts.penalty import Penalty, Sum, split
 from optframe.tasks.solve import iterate
 
 # Where only solving can tell whether the model is empty, the search ends at this relative width.
-BRACKET = 1e-3
+_BRACKET = 1e-3
 # The gap of those solves. They stop sooner only after so many steps, or so many solves.
 _GAP, _MOST_STEPS, _MOST_SOLVES = 1e-10, 200, 40
 # A pull below this share of its terms' size is what such a solve leaves of zero.
@@ -191,16 +191,17 @@ class Emptying:
 
     def _lowered(self, high: float, empty: Point) -> tuple[float, Point]:
         """Bisect: where ties at kinks allow many subgradients, one of them gives only a bound."""
-        low, trial, bound = 0.0, high * (1 - BRACKET / 2), (high, empty)
-        while low < high * (1 - BRACKET):
+        first_high, first_empty = high, empty
+        low, trial = 0.0, high * (1 - _BRACKET / 2)
+        while low < high * (1 - _BRACKET):
             point = self._fit(trial, empty)
             emptied = point.with_coef(np.where(self._held, 0, point.coef))
             if emptied.objective - point.objective > _NO_GAIN * abs(point.objective):
                 low = trial
             else:
                 high, empty = trial, emptied.with_estimates(point.dual)
-            if high < _FAINTEST * bound[0]:
-                return bound
+            if high < _FAINTEST * first_high:
+                return first_high, first_empty
             trial = np.sqrt(low * high) if low else high / 4
         return float(high), empty
 

@@ -139,9 +139,11 @@ class OneRun:
             proposal = next(proposals)
             while True:
                 proposal = self._admitted(proposal, rule)
-                known, appraisal = len(self.proven), self._appraise(proposal)
+                known = len(self.proven)
+                appraisal = self._appraise(proposal)
                 numbers, now = proposal.numbers[appraisal.proven], perf_counter()
-                self._ledger.times[numbers], began = (now - began) / len(proposal.numbers), now
+                self._ledger.times[numbers] = (now - began) / len(proposal.numbers)
+                began = now
                 for fit in list(self.proven.values())[known:] if bar.display is not None else ():
                     if fit.number >= first:
                         bar.advance(fit.result)
@@ -190,9 +192,8 @@ class OneRun:
         for first in range(0, len(doubtful), self._at_a_time):
             some = doubtful[first : first + self._at_a_time]
             part = Proposal(proposal.numbers[some], proposal.features, proposal.thetas[some])
-            for whole, better in zip(
-                proofs, prover.prove(part, strengths[some], part.thetas), strict=True
-            ):
+            from_rows = prover.prove(part, strengths[some], part.thetas)
+            for whole, better in zip(proofs, from_rows, strict=True):
                 whole[some] = better
         return proofs
 
@@ -200,7 +201,8 @@ class OneRun:
         """Return the latest proposal at a strength, if there was a finite one."""
         if number not in self.unproven:
             return None
-        (features, proposed), theta = self.unproven[number], self._problem.zeros()
+        features, proposed = self.unproven[number]
+        theta = self._problem.zeros()
         theta[self._problem.design.parameters(features)] = proposed.T.reshape(-1, *theta.shape[1:])
         return Point(self._problem, theta) if np.isfinite(theta).all() else None
 

@@ -83,7 +83,7 @@ def path(
     *,
     count: int | None = None,
     ratio: float | None = None,
-    step: str | StepRule = "newton",
+    step: str | StepRule = registry.DEFAULT_STEP,
     stop: str | StoppingCriterion | None = None,
     progress: bool = False,
 ) -> Path:
@@ -115,10 +115,12 @@ def fit_path(
     problem, rule = begin(problem, step)
     criterion = None if stop is None else registry.criterion(stop)
     one_by_one = _OneByOne(problem, rule, criterion, empty, bar)
-    run, fits = _one_run(problem, strengths, rule, criterion, empty, gram), list[Result | Fit]()
+    run = _one_run(problem, strengths, rule, criterion, empty, gram)
+    fits: list[Result | Fit] = []
     if run is not None and run.prover.has_free_features and not problem.loss.quadratic:
         # A gap does not show that unpenalised features separate the rows, but one solve does.
-        fits.append(first := one_by_one.solve(strengths[0], None, None))
+        first = one_by_one.solve(strengths[0], None, None)
+        fits.append(first)
         run = run if first.converged else None
     if run is not None:
         run.follow(rule, bar, first=len(fits))
@@ -189,7 +191,8 @@ def _on_the_brink(
     """
     problem = problem.replace(loss=empty.problem.loss)
     at_once = MaxIterations(0) if stop is None else MaxIterations(0) | stop
-    judged = drive(empty := starting_point(problem, empty, rule), rule, at_once)
+    empty = starting_point(problem, empty, rule)
+    judged = drive(empty, rule, at_once)
     if judged[0].converged:
         return judged
     solved = drive(empty, rule, stop)

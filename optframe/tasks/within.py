@@ -62,7 +62,8 @@ def fit_within(
     check_number("mean_loss", mean_loss, -math.inf)
     if not problem.terms:
         raise ValueError("fit_within needs a penalty to minimise; give the problem one, like 'l1'")
-    tol = Optimal(tol).tol
+    if tol is not None:
+        check_number("tol", tol)
     with np.errstate(all="ignore"):
         search = _Search(problem, rule, float(mean_loss))
         result = search.run(default_tolerance(problem.dtype) if tol is None else tol)
@@ -97,7 +98,7 @@ def _exact_loss(start: Point) -> float:
 
 
 class _Search:
-    """The fits so far: the best `within` the bound, and the nearest `beyond` it."""
+    """The fits so far, the best point within the bound, and a lower bound on its penalty."""
 
     def __init__(self, problem: Problem, rule: StepRule, bound: float) -> None:
         self._began, self._start = perf_counter(), starting_point(problem, None, rule)
@@ -120,7 +121,8 @@ class _Search:
             # A least penalty of zero is met only to the rounding of the others that were seen.
             floor = SUM_ROUNDING * max(abs(fit.penalty) for fit in self._fits)
             gap, before = self._least - self._lower, error
-            if done := gap <= tol * abs(self._least) + floor < math.inf:
+            done = gap <= tol * abs(self._least) + floor < math.inf
+            if done:
                 break
             error = gap / abs(self._least) if self._best else math.inf
             t = self._next_multiple(slow=error > before / 2)
@@ -134,7 +136,7 @@ class _Search:
         return self._result(judge, self._best, trace, done, tol)
 
     def _first_multiple(self) -> float:
-        """Return the t at which a gradient step that removes the loss costs a tenth as much."""
+        """Return the t at which a gradient step that removes the loss costs a share of it."""
         start, design = self._start, self._problem.design
         slope = start.loss_gradient[: design.d].T / design.scale[: design.d] ** 2
         gain = design.dual_norm(start.loss_gradient) ** 2
@@ -208,7 +210,8 @@ class _Search:
 
     def _next_multiple(self, slow: bool) -> float:
         """Return the next t: by the secant method on logarithms, safeguarded."""
-        (within, beyond), last = self._bracket(), self._fits[-1]
+        within, beyond = self._bracket()
+        last = self._fits[-1]
         losses = np.log([*(fit.loss for fit in self._fits[-2:]), self._allowed])
         rate = np.diff(losses[:-1]) / np.diff(np.log([fit.t for fit in self._fits[-2:]]))
         move = float((losses[-1] - losses[-2]) / (rate[0] if len(rate) else 1))

@@ -28,7 +28,9 @@ class Members:
     def __init__(
         self, X: Any, y: Any, loss: Loss, penalty: Penalty | None, weights: Any, intercept: bool
     ) -> None:
-        self._loss, self._intercept, self._shared, columns = loss, intercept, None, Columns()
+        self._loss, self._intercept = loss, intercept
+        self._shared: Matrix | None = None
+        columns = Columns()
         if is_frame(X):
             self._shared, columns = Frame(X).fitted(
                 None, reference_levels(loss, penalty, intercept)
@@ -69,8 +71,10 @@ class Members:
                 references="none",
             )
         except ValueError as error:
-            counting = f" (rows are counted through all members, {n} to each)"
-            raise ValueError(f"{error}{counting * ('row' in str(error))}") from None
+            message = str(error)
+            if "row" in message:
+                message += f" (rows are counted through all members, {n} to each)"
+            raise ValueError(message) from None
         if not (totals := self._weights.sum(axis=1, keepdims=True, dtype=float)).all():
             raise ValueError(f"member {totals.argmin()}'s weights are all zero")
         self._weights = self._weights / totals
@@ -84,10 +88,8 @@ class Members:
         span = slice(*self._edges[member : member + 2])
         kept = None if span.stop - span.start == self.n else self._kept[span] - member * self.n
         matrix: Matrix = self._shared or dense(self._X[member])
-        matrix, layout = (
-            matrix if kept is None else matrix.most_rows(kept),
-            replace(self._layout, kept=kept),
-        )
+        matrix = matrix if kept is None else matrix.most_rows(kept)
+        layout = replace(self._layout, kept=kept)
         try:
             centring = self._intercept, self._penalty, self._loss.quadratic
             parts = centred(matrix, self._rows[span], layout, *centring)

@@ -62,10 +62,8 @@ def solve_batch(
                 W, b, objectives[span], errors[span] = _together(
                     *members.batch(span, ridge), rule, tolerance
                 )
-            coefs[span], intercepts[span] = (
-                W.reshape(coefs[span].shape),
-                b.reshape(intercepts[span].shape),
-            )
+            coefs[span] = W.reshape(coefs[span].shape)
+            intercepts[span] = b.reshape(intercepts[span].shape)
 
     converged = errors < np.inf
     alone = {int(i): _alone(members, int(i), rule, criterion) for i in np.flatnonzero(~converged)}
@@ -76,9 +74,10 @@ def solve_batch(
     results = BatchResults(
         coefs, intercepts, objectives, converged, errors, alone, template, tolerance or 0
     )
-    if failed := [
+    failed = [
         i for i, r in alone.items() if not r.converged and (stop is None or r.status != "stopped")
-    ]:
+    ]
+    if failed:
         example = f"member {failed[0]} is {alone[failed[0]].status}: {alone[failed[0]].message}"
         warnings.warn(
             f"{len(failed)} of {count} fits did not converge; {example}", ConvergenceWarning, 2

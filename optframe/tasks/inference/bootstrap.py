@@ -31,12 +31,13 @@ def bootstrap_covariance(
     # As in the sandwich, an estimated scale stays as it is.
     unknown = with_fields(result.loss, dict.fromkeys(fit.fields)) if fit.fields else result.loss
     problem = problem.replace(loss=unknown)
-    rows, clusters, draws = np.arange(problem.design.n), observations.clusters, []
+    rows, clusters = np.arange(problem.design.n), observations.clusters
     if clusters is None:
         counts = observations.counts
         units = counts.sum()
     else:
         units = observations.cluster_count
+    draws = []
     for _ in range(resamples):
         if clusters is None:
             factors = np.maximum(rng.gamma(counts) / counts, np.finfo(float).tiny)

@@ -69,9 +69,8 @@ class Coordinates:
             and is_constant(diagonal)
             and not self._problem.terms
         ):
-            return np.asarray(
-                np.eye(self.size) * diagonal[0] * design.n
-            )  # the basis is orthonormal
+            # The basis is orthonormal.
+            return np.asarray(np.eye(self.size) * diagonal[0] * design.n)
         turn_later = self.basis.gram_condition is not None
         vectors, like = (None, self._theta) if turn_later else (self.basis.vectors, self._like)
         if curvature.isotropic:

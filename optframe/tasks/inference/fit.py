@@ -50,7 +50,8 @@ class Fit:
         for term in problem.smooth_terms:
             shrinkage[: design.d] += term.curvature(point.coef).level(point.coef)
         if shrinkage.any() and problem.loss.smooth:
-            shrinkage /= design.mean(problem.curvature(p := point.prediction).level(p)) or 1
+            p = point.prediction
+            shrinkage /= design.mean(problem.curvature(p).level(p)) or 1
         # With thresholds that were given, not fitted, the intercept is a parameter like any other.
         absorbs = design.intercept and problem.loss.provides(Loss.absorb)
         absorbs = absorbs and bool(fields or problem.loss.absorb(1.0) == problem.loss)

@@ -44,6 +44,7 @@ def model_variance(fit: Fit, observations: Observations, expected: Array, used: 
 
 
 def _pearson(fit: Fit, observations: Observations, used: float) -> float:
+    """Estimate the dispersion: Pearson's statistic over the residual degrees of freedom."""
     g, level = fit.point.derivative, fit.expected_curvature.level(fit.point.prediction)
     statistic = observations.weights @ ratio(row_dot(g, g), level)
     return float(statistic / (observations.counts.sum() - used / fit.width))

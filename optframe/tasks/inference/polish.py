@@ -35,7 +35,8 @@ def at_limit(fit: Fit) -> bool:
     """
     if not (fit.fields and isinstance(fit.loss, Likelihood) and fit.loss.orthogonal):
         return False
-    found, (_, positive) = fit.sensitivities, fit.parameters.jacobian()
+    found = fit.sensitivities
+    _, positive = fit.parameters.jacobian()
     slopes, bends = found.scores @ fit.weights, found.hessian.diagonal()
     return bool((positive & (np.abs(slopes) >= thresholds.JITTER * fit.values * bends)).all())
 

@@ -81,9 +81,8 @@ def _difference(problem: Problem, result: Result) -> str | None:
     with np.errstate(all="ignore"):
         point = point_of(problem, result).on(problem.replace(loss=loss))
         excess = abs(point.objective - result.objective)
-        if excess <= thresholds.SAME_OBJECTIVE * abs(result.objective) or excess <= _rounding(
-            point
-        ):
+        allowed = thresholds.SAME_OBJECTIVE * abs(result.objective)
+        if excess <= allowed or excess <= _rounding(point):
             return None
     return f"its objective is {result.objective:.8g}, but here it would be {point.objective:.8g}"
 

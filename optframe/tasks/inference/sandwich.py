@@ -22,7 +22,8 @@ def gradient_variance(fit: Fit, observations: Observations) -> Array:
     if observations.clusters is not None:
         return clustered_variance(fit, fit.point.derivative, observations.clusters)
     if fit.loss.couples_rows:
-        S = _coupled_scores(fit, np.arange(n := len(fit.weights)), n)
+        n = len(fit.weights)
+        S = _coupled_scores(fit, np.arange(n), n)
         return np.asarray(S.T / observations.counts @ S)
     return _independent_rows(fit, fit.weights**2 / observations.counts)
 

@@ -98,7 +98,9 @@ class Inference:
         notes.append(f"Standard errors: {self.method}{freedom}")
         figures = {"Dispersion": self.dispersion, "Deviance": self.deviance, "AIC": self.aic}
         shown = [f"{name}: {value:.6g}" for name, value in figures.items() if _known(value)]
-        return notes + ["   ".join(shown)] * bool(shown)
+        if shown:
+            notes.append("   ".join(shown))
+        return notes
 
 
 def _known(value: float | None) -> bool:
