@@ -22,8 +22,15 @@ from optframe.testing._segment import GRID, ZOOMS, Segment
 Conditions = list[tuple[Rule, Callable[[Any], bool]]]
 """Laws, each with the test of whether it applies to a part."""
 
-# The gradient is differenced over these steps.
-_DIFFERENCES = np.array([1e-4, -1e-4, 1e-5, -1e-5])
+# The gradient is differenced over these steps, which grow with arguments beyond this size.
+_DIFFERENCES, _LARGE = np.array([1e-4, -1e-4, 1e-5, -1e-5]), 1e3
+# Each gradient may be off by this share, and a curvature by so many times the differences' error.
+_GRADIENT_ERROR, _CURVATURE_MARGIN = 1e-13, 5
+# A jump keeps its size within these factors through two magnifications, and is this many times
+# what the gradient explains.
+_STEADY_LOW, _STEADY_HIGH, _UNEXPLAINED = 0.8, 1.25, 100
+# Chords reach so many cells to each side: long ones show a faint bend, and short ones a local one.
+_CHORD_REACHES = 8, 3, 1
 
 
 def require_below(
@@ -114,9 +121,9 @@ def continuity(case: Segment) -> None:
         return
     (wide, wide_cell), _, (window, cell) = zooms[-3:]
     ends, jump = window.points[cell : cell + 2], abs(window.errors[cell])
-    steady = 0.8 < jump / abs(wide.errors[wide_cell]) < 1.25
+    steady = _STEADY_LOW < jump / abs(wide.errors[wide_cell]) < _STEADY_HIGH
     # A cusp looks much the same, but its gradient accounts for part of the rise.
-    unexplained = np.abs(window.slopes[cell : cell + 2]).max() / len(GRID) < jump / 100
+    unexplained = np.abs(window.slopes[cell : cell + 2]).max() / len(GRID) < jump / _UNEXPLAINED
     if case.unresolved(ends) and steady and unexplained and jump > INEXACT * window.rounding[cell]:
         raise Violation(
             f"at {case.function.describe(ends[0])} the value jumps from"
@@ -132,7 +139,7 @@ def convexity(case: Segment) -> None:
     values = np.where(np.isfinite(values), values, np.nan)
     needs(np.isfinite(values).sum() > 2)
     rounding = f.rounding(points, values)
-    for reach in (8, 3, 1):
+    for reach in _CHORD_REACHES:
         left, middle, right = slice(-2 * reach), slice(reach, -reach), slice(2 * reach, None)
         share = (GRID[middle] - GRID[left]) / (GRID[right] - GRID[left])
         chord = (1 - share) * values[left] + share * values[right]
@@ -182,9 +189,9 @@ def curvature(case: Segment) -> None:
         return
     if isinstance(bend, GroupCurvature):
         bend, free = bend.on_face(), ~bend.pinned
-    steps = _DIFFERENCES * max(1, case.size / 1e3)
+    steps = _DIFFERENCES * max(1, case.size / _LARGE)
     here = f.at("gradient", a)
-    rounding = 1e-13 * (f.unit + norm(here)) / steps[2]
+    rounding = _GRADIENT_ERROR * (f.unit + norm(here)) / steps[2]
     judged = False
     for way in case.directions(a):
         if not norm(way * free) > AGREEMENT:
@@ -196,9 +203,10 @@ def curvature(case: Segment) -> None:
         # Differences that disagree with each other straddle a break, where either side will do.
         if not norms(changes - measured).max() <= tolerance < np.inf:
             continue
-        claimed, judged = bend.apply(v) * free, True
+        judged = True
+        claimed = bend.apply(v) * free
         require(
-            norm(claimed - measured) <= 5 * tolerance,
+            norm(claimed - measured) <= _CURVATURE_MARGIN * tolerance,
             f"along {show(v)} the gradient changes at the rate {show(measured)}, but the curvature"
             f" gives {show(claimed)}",
         )
@@ -209,6 +217,7 @@ def curvature(case: Segment) -> None:
 def quadratic(case: Segment) -> None:
     f, points = case.function, along(case.start, case.end - case.start, np.arange(4) / 3)
     values = f.each("value", points)
+    # A third difference has the weights 1, 3, 3 and 1, and so eight values' rounding.
     third = float(np.diff(values, 3)[0])
     require(
         abs(third) <= 8 * f.rounding(points, values).max() < np.inf,

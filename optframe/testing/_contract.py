@@ -13,12 +13,14 @@ from optframe.numerics.algebra import Array
 from optframe.numerics.rounding import HUGE
 from optframe.parts.loss import Loss
 from optframe.testing import strategies
+from optframe.testing._function import inexact
 from optframe.testing._law import Law, Violation, listed, require, rule, show
 from optframe.testing._limits import AGREEMENT
 from optframe.testing._runs import Problems, loss_rows
 
-# In single precision a result may be off by this share, and by what this nudge of p changes.
-_SINGLE_ERROR, _NUDGE = 0.01, 1e-5
+# In single precision a result may be off by this share, and by so many times what this nudge of p
+# changes.
+_SINGLE_ERROR, _NUDGE_MARGIN, _NUDGE = 0.01, 10, 1e-5
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,7 @@ def single_precision(case: Calls) -> None:
             nudge = shift * np.sqrt(np.arange(1, wide.size + 1)).reshape(wide.shape)
             return wide + nudge * (1 + wide) if array is case.first else wide
 
-        return {method.name: result * 1.0 for method, result in case.results(change)}
+        return {method.name: inexact(result) for method, result in case.results(change)}
 
     exact, ahead, behind = double(0), double(_NUDGE), double(-_NUDGE)
     for method, result in case.results():
@@ -164,7 +166,7 @@ def single_precision(case: Calls) -> None:
         if method.name in ("gradient", "prox") and np.isfinite(result).all():
             name = method.name
             spread = max(np.abs(other[name] - exact[name]).max() for other in (ahead, behind))
-            tolerance = _SINGLE_ERROR * (1 + np.abs(exact[name]).max()) + 10 * spread
+            tolerance = _SINGLE_ERROR * (1 + np.abs(exact[name]).max()) + _NUDGE_MARGIN * spread
             require(
                 not np.abs(result - exact[name]).max() > tolerance,
                 f"{name} is {show(result)}, but {show(exact[name])} in double precision",
@@ -177,7 +179,7 @@ def single_precision(case: Calls) -> None:
     " keep nothing between calls.",
 )
 def rowwise(case: Calls) -> None:
-    together = {method.name: result * 1.0 for method, result in case.results()}
+    together = {method.name: inexact(result) for method, result in case.results()}
     for row in range(len(case.first)):
         for method, alone in case.results(itemgetter([row])):
             among = together[method.name]

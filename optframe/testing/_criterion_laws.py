@@ -23,6 +23,8 @@ from optframe.testing._runs import Problems, Run, Shape, runs, standard, untouch
 
 # A criterion that counts its calls shows it within this many runs.
 _REPEATS = 25
+# It is shown the states of so many steps, by which most small problems are solved.
+_STEPS = 6
 # The shape that a criterion's own data ask for is sought among vectors and matrices this large.
 _MOST_FEATURES, _MOST_ROWS, _MOST_COLUMNS = 1024, 64, 10
 
@@ -35,7 +37,7 @@ def _states(run: Run) -> list[State]:
     """Return a run's states from its start, and then the last as a long run would end."""
     start = run.start
     states = [_first_state(start)]
-    states += islice(iterate(run.problem, start=start), 6)
+    states += islice(iterate(run.problem, start=start), _STEPS)
     late = replace(states[-1], iteration=10**6, time=1e6, before=None)
     return [*states, late, replace(late, gap=0.0, residual=0.0)]
 
@@ -108,7 +110,7 @@ def _takes(criterion: StoppingCriterion, shape: Shape) -> bool:
     except (ValueError, IndexError):
         return False
     except Exception:  # a fault of another kind, which the laws report
-        return True
+        pass
     return True
 
 

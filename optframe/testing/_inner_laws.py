@@ -12,6 +12,9 @@ from optframe.testing import strategies
 from optframe.testing._law import Law, require, rule, show
 from optframe.testing._runs import Problems
 
+# The two sides of a law may differ by so many roundings, which allows any order of summation.
+_ROUNDINGS = 1e3
+
 
 @dataclass(frozen=True)
 class _Vectors:
@@ -26,7 +29,7 @@ class _Vectors:
 
     def require_equal(self, left: Any, right: Any, claim: str) -> None:
         size = abs(self.inner(self.a, self.a)) + abs(self.inner(self.b, self.b))
-        slack = 1e3 * np.finfo(self.a.dtype).eps * (1 + abs(self.factor)) * size
+        slack = _ROUNDINGS * np.finfo(self.a.dtype).eps * (1 + abs(self.factor)) * size
         require(abs(left - right) <= slack, f"{claim} fails: {left} against {right}")
 
 

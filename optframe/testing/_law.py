@@ -222,7 +222,7 @@ class _Search:
         except Exception as error:
             if not self._overflows(case):
                 if self.failure is None:
-                    self._calls_left = _SHRINKS * self._law.examples * self._law.shrink
+                    self._calls_left = _SHRINKS * self._law.examples if self._law.shrink else 0
                 self.failure = case, error
                 raise Violation(self._law.name) from None
             self.skipped = case, Skipped("the formula overflows")

@@ -9,7 +9,7 @@ from scipy.special import expit
 from optframe.numerics.algebra import Array, norm
 from optframe.parts.likelihood import Likelihood
 from optframe.testing import strategies
-from optframe.testing._function import LossFunction, along
+from optframe.testing._function import along
 from optframe.testing._law import Cases, Law, Violation, needs, require, rule, show
 from optframe.testing._limits import DIFFERENCE_ERROR, INEXACT
 from optframe.testing._segment import Segment
@@ -20,6 +20,8 @@ _LOGS, _SPACING = np.linspace(-30, 30, 601, retstep=True)
 _COUNTS = np.unique(np.r_[0, np.geomspace(1, 1e9, 800).round()])
 # Predictions are kept this small, so that the nodes are close wherever the probability lies.
 _MODERATE = 2.0
+# A mean curvature may be off by this many times the error of the total probability.
+_MEAN_MARGIN = 3
 
 
 class _Measure(NamedTuple):
@@ -28,14 +30,9 @@ class _Measure(NamedTuple):
     discrete: bool = False
 
 
-def _row(case: Segment) -> LossFunction:
-    assert isinstance(case.function, LossFunction)
-    return case.function
-
-
 @rule("deviance", "up to a term in y alone, it is a positive multiple of the value.")
 def deviance(case: Segment) -> None:
-    f = _row(case)
+    f = case.row
     points = along(case.start, case.end - case.start, [0.0, 0.4, 1.0])
     values, deviances = (f.each(method, points) for method in ("value", "deviance"))
     needs(np.isfinite(values).all())
@@ -79,10 +76,12 @@ def _distribution(loss: Likelihood, p: Array) -> tuple[Array, Array, float]:
     for outcomes, widths, discrete in _measures(loss, p):
         logs = [loss.log_likelihood(p[None].copy(), y[None].copy(), one, one) for y in outcomes]
         masses = np.nan_to_num(widths * np.exp(logs))
-        totals.append(total := masses.sum())
+        total = masses.sum()
+        totals.append(total)
         # Where a density has a kink or a jump, the odd and the even nodes disagree.
         roughness = 0 if discrete else abs(total - 2 * masses[::2].sum())
-        if abs(total - 1) <= (error := DIFFERENCE_ERROR + roughness) < _SPACING:
+        error = DIFFERENCE_ERROR + roughness
+        if abs(total - 1) <= error < _SPACING:
             return outcomes[masses > 0], masses[masses > 0], error
     raise Violation(f"at p = {show(p)} the probabilities of all targets add up to {show(totals)}")
 
@@ -93,7 +92,7 @@ def _distribution(loss: Likelihood, p: Array) -> tuple[Array, Array, float]:
     " `information` is the mean of `curvature` over the targets that the model would give.",
 )
 def density(case: Segment) -> None:
-    f, p = _row(case), np.asarray(case.start.real.clip(-_MODERATE, _MODERATE))
+    f, p = case.row, np.asarray(case.start.real.clip(-_MODERATE, _MODERATE))
     needs(np.isfinite(f.at("value", p)))
     loss, one = f.part, np.ones(1)
     assert isinstance(loss, Likelihood)
@@ -106,7 +105,7 @@ def density(case: Segment) -> None:
         expected = masses @ loss.curvature(rows.copy(), outcomes).apply(way)
         claimed = loss.information(rows, outcomes).apply(way)[0]
         require(
-            norm(claimed - expected) <= 3 * error * norm(expected),
+            norm(claimed - expected) <= _MEAN_MARGIN * error * norm(expected),
             f"at p = {show(p)} the information is {show(claimed)}, not {show(expected)}",
         )
 

@@ -29,6 +29,8 @@ from optframe.testing._segment import Segment, loss_segments
 
 # The search for a loss's lowest value takes this many steps, each the best of these lengths.
 _DESCENTS, _LENGTHS = 6, np.r_[0, 2.0 ** np.arange(-8, 4)]
+# The lengths shrink by this factor at each step, so that none is tried twice.
+_SHORTENING = 1.3
 
 
 def _methods(loss: Loss) -> list[Method]:
@@ -52,11 +54,6 @@ def _methods(loss: Loss) -> list[Method]:
 
 def _loss(case: Segment) -> LossFunction | CoupledFunction:
     assert isinstance(case.function, LossFunction | CoupledFunction)
-    return case.function
-
-
-def _row(case: Segment) -> LossFunction:
-    assert isinstance(case.function, LossFunction)
     return case.function
 
 
@@ -100,7 +97,7 @@ def infimum(case: Segment) -> None:
         lowest = points[np.where(np.isnan(values), np.inf, values).argmin()]
         slope = f.at("gradient", lowest)
         points = along(lowest, -slope / (norm(slope) or 1), share * _LENGTHS)
-        share /= 1.3
+        share /= _SHORTENING
 
 
 @rule(
@@ -109,7 +106,7 @@ def infimum(case: Segment) -> None:
     " only those in which it falls for ever. Return None for a loss that reaches its minimum.",
 )
 def recession(case: Segment) -> None:
-    f, a = _row(case), case.start
+    f, a = case.row, case.start
     if (cone := f.part.recession(f.targets(1), **f.keywords(1))) is None:
         return
     require(cone.shape[1] == a.size, f"the matrix has {cone.shape[1]} columns, not {a.size}")
@@ -145,12 +142,10 @@ def ignores_shift(case: Segment) -> None:
 
 @rule("absorb", "the new loss at p is the old one at p + intercept; check the sign of the shift.")
 def absorb(case: Segment) -> None:
-    f, shift = _row(case), float(np.ravel(case.end)[0].real)
+    f, shift = case.row, float(np.ravel(case.end)[0].real)
     moved = np.asarray(case.start + shift)
-    expected, found = (
-        f.at("value", moved),
-        replace(f, part=f.part.absorb(shift)).at("value", case.start),
-    )
+    expected = f.at("value", moved)
+    found = replace(f, part=f.part.absorb(shift)).at("value", case.start)
     needs(np.isfinite(expected))
     require(
         abs(found - expected) <= INEXACT * f.rounding(moved[None], expected)[0],
@@ -160,7 +155,7 @@ def absorb(case: Segment) -> None:
 
 @rule("mean", "`mean` turns each row of predictions into a finite target, on its own.")
 def mean(case: Segment) -> None:
-    f, p = _row(case), np.array([case.start, case.end])
+    f, p = case.row, np.array([case.start, case.end])
     needs(np.isfinite(f.each("value", p)).all())
     both, alone = (np.asarray(f.part.mean(rows.copy())) for rows in (p, p[:1]))
     valid = both.shape == p.shape and np.allclose(both[:1], alone, AGREEMENT, 0)
@@ -173,7 +168,7 @@ def mean(case: Segment) -> None:
     " `probabilities` a row that sums to one.",
 )
 def labels(case: Segment) -> None:
-    f = _row(case)
+    f = case.row
     loss, p = f.part, np.array([case.start, case.end])
     for count in strategies.class_counts(loss):
         codes = np.asarray(loss.codes(count))
@@ -205,7 +200,8 @@ def extension(case: Segment) -> None:
     wider, points = replace(f, part=f.part.extension()), case.around(case.a)
     require(wider.part.smooth and wider.part.convex, f"{wider.part!r} is not smooth and convex")
     values = f.each("value", points)
-    needs((inside := np.isfinite(values)).any())
+    inside = np.isfinite(values)
+    needs(inside.any())
     errors = np.abs(wider.each("value", points) - values)
     wrong = inside & ~(errors <= INEXACT * f.rounding(points, values))
     require(not wrong.any(), f"at {f.describe(points[wrong.argmax()])} the two values differ")

@@ -20,12 +20,19 @@ from optframe.parts.part import MissingCapability
 from optframe.tasks.solve import solve
 from optframe.testing import _contract, strategies
 from optframe.testing._calculus import require_below
-from optframe.testing._function import LossFunction, along, dots, norms
+from optframe.testing._function import along, dots, norms
 from optframe.testing._law import Law, Refused, Rule, needs, require, rule, show
 from optframe.testing._limits import AGREEMENT, BUDGET, INEXACT, OBJECTIVE_ERROR, VALUE_ERROR
 from optframe.testing._parameter_laws import settled, with_known_loss
 from optframe.testing._runs import Problems, Run, require_point, runs, untouched
 from optframe.testing._segment import Segment, loss_segments
+
+# A bound's slope may be off by so many times what the loss's changes within this distance.
+_SLOPE_MARGIN, _NEARBY = 4, 1e-6
+# A surrogate is held against the objective at these multiples of a direction, from far to near.
+_LENGTHS = np.outer([2, 1, 0.3, 0.03, 1e-3], [1, -1]).ravel()
+# Progress is asked for at the start, and again after this share of the way to the optimum.
+_ALMOST = 0.99
 
 _TOUCH = "a surrogate has the objective's own value and slope at the point; keep its constants."
 _ABOVE = (
@@ -46,8 +53,7 @@ def _bound(majorizer: QuadraticMajorizer, p: Array, y: Array, **data: Array) -> 
 
 def _row_bound(majorizer: QuadraticMajorizer, case: Segment) -> Quadratic:
     """Return the bound at the segment's first point."""
-    f = case.function
-    assert isinstance(f, LossFunction)
+    f = case.row
     needs(abs(f.at("value", case.a)) < HUGE)
     return _bound(majorizer, np.array([case.a]), f.targets(1), **f.keywords(1))
 
@@ -61,11 +67,12 @@ def _row_tangency(majorizer: QuadraticMajorizer, case: Segment) -> None:
         f"the bound's value is {claimed:.10g}, but the loss is {value:.10g}",
     )
     slope = f.at("gradient", a)
-    nearby = [along(a, way / (norm(way) or 1), [1e-6, -1e-6]) for way in case.directions(a)]
+    nearby = [along(a, way / (norm(way) or 1), [_NEARBY, -_NEARBY]) for way in case.directions(a)]
     # On a kink the bound may take any of the slopes.
     spread = norms(f.each("gradient", np.concatenate(nearby)) - slope).max()
+    allowed = AGREEMENT * (f.unit + norm(slope)) + _SLOPE_MARGIN * spread
     require(
-        not norm(bound.gradient[0] - slope) > AGREEMENT * (f.unit + norm(slope)) + 4 * spread,
+        not norm(bound.gradient[0] - slope) > allowed,
         f"the bound's gradient is {show(bound.gradient[0])}, but the loss's is {show(slope)}",
     )
 
@@ -141,7 +148,7 @@ def majorization(run: Run) -> None:
     theta, judged = at.point.theta, False
     ways = [at.minimize().theta - theta, at.point.gradient, np.ones_like(theta), theta]
     for way in ways:
-        for length in np.outer([2, 1, 0.3, 0.03, 1e-3], [1, -1]).ravel():
+        for length in _LENGTHS:
             point = at.point.moved(way, length)
             height, objective = at.surrogate.value(point), point.objective
             judged |= bool(np.isfinite(height - objective))
@@ -174,15 +181,17 @@ def progress(run: Run) -> None:
     known = solve(problem, stop=MaxIterations(BUDGET), start=start)
     way = start.theta - problem.point(problem.layout.model_coef(known.coef), known.intercept).theta
     # A step that is slightly wrong still helps from afar, and gets stuck only near the optimum.
-    for point in (start, start.moved(way, -0.99)) if known.converged else ():
-        if (at := _Touching.of(run, point)).slack < point.objective - known.objective:
+    for point in (start, start.moved(way, -_ALMOST)) if known.converged else ():
+        at = _Touching.of(run, point)
+        if at.slack < point.objective - known.objective:
             moved = not norm(at.minimize().theta - point.theta) <= VALUE_ERROR * norm(way)
             require(moved, f"it stays at coef = {show(point.coef)}, which is not optimal")
 
 
 @rule("surrogate_inputs_untouched", "build new arrays; `point.moved` returns a new point.")
 def surrogate_inputs_untouched(run: Run) -> None:
-    with untouched(start := run.start):
+    start = run.start
+    with untouched(start):
         at = _Touching.of(run, start)
         at.surrogate.value(at.minimize())
 

@@ -17,6 +17,10 @@ from optframe.testing._runs import Run
 
 # A start whose excess is less than this share of the optimum leaves too little to gain.
 _NEAR = 0.01
+# A rule is coming back to the optimum if its excess falls by this share while it is watched.
+_RETURNING = 0.01
+# A point may be on a slope if it keeps this share of the start's gradient.
+_SLOPING = 0.01
 # The steps that show whether a rule is random, and whether it drifts.
 _GLIMPSE, _WATCH = 3, 80
 # A rule that ignores the weights meets a wild row, of this size, within this many steps.
@@ -177,7 +181,7 @@ def _require_no_drift(run: Run, far: float) -> None:
     before, after = (objective_at(run, point) - least for point in (tail[0], tail[-1]))
     stride = max(norm(step) for step in np.diff([point.theta for point in tail], axis=0))
     distance = min(norm(point.theta - run.theta) for point in tail)
-    returning = after < (1 - _NEAR) * before
+    returning = after < (1 - _RETURNING) * before
     require(
         not (after > slack and distance > DRIFT * stride) or returning,
         f"from the optimum, coef = {show(run.start.coef)}, it drifts away, and the objective rises"
@@ -190,12 +194,12 @@ def _require_stationary(run: Run, budget: int) -> None:
     problem, start = run.problem, run.start
     smooth = problem.loss.smooth and not problem.kinked_terms
     points = [start, *proposals_of(run, budget if smooth else _GLIMPSE)]
-    last, moved = (
-        Point(problem, points[-1].theta),
-        points[-1].theta - points[len(points) // 2].theta,
-    )
+    last = Point(problem, points[-1].theta)
+    moved = last.theta - points[len(points) // 2].theta
     resting = len(points) <= budget or norm(moved) <= VALUE_ERROR * norm(last.theta)
-    if smooth and resting and last.objective <= start.objective and last.pull > _NEAR * start.pull:
+    if not (smooth and resting and last.objective <= start.objective):
+        return
+    if last.pull > _SLOPING * start.pull:
         lower = solve(problem, start=last).objective
         require(
             last.objective - lower <= REACHED * (start.objective - lower) + AGREEMENT * abs(lower),

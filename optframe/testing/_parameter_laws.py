@@ -66,10 +66,8 @@ def sensitivities(run: Run) -> None:
 
 @rule("calibrate", "an estimated scale is positive and follows the units of y, however small.")
 def calibrate(run: Run) -> None:
-    problem, fields = (
-        run.problem,
-        [field for field in run.part.unknown if run.part.fitted[field] == "scale"],
-    )
+    problem = run.problem
+    fields = [field for field in run.part.unknown if run.part.fitted[field] == "scale"]
 
     def scales(unit: float) -> list[float]:
         rows, X = problem.rows, problem.matrix.block(np.arange(problem.design.n))

@@ -23,6 +23,13 @@ from optframe.testing._limits import AGREEMENT, INEXACT
 from optframe.testing._runs import Problems, Shape
 from optframe.testing._segment import Segment, segments
 
+# An operator may be held in single precision, so its adjoint may be off by this share.
+_ADJOINT_ERROR = 1e-5
+# Kinks are sought in so many entries of W, by second differences over a wide and a narrow step.
+_KINK_ENTRIES, _KINK_STEPS = 8, (1e-4, 1e-5)
+# A change of slope below this share of the value may be those differences' rounding.
+_FAINTEST_KINK = 1e-8
+
 
 def _methods(penalty: Penalty) -> list[Method]:
     def bend(W: Array) -> Array:
@@ -63,8 +70,9 @@ def adjoint(case: Segment) -> None:
         Z = np.resize(case.end, image.shape).astype(image.dtype)
         back = part.adjoint(Z.copy())
         there, here = inner(image, Z), inner(case.start, back)
+        size = norm(image) * norm(Z) + norm(case.start) * norm(back)
         require(
-            abs(there - here) <= 1e-5 * (norm(image) * norm(Z) + norm(case.start) * norm(back)),
+            abs(there - here) <= _ADJOINT_ERROR * size,
             f"with Z = {show(Z)}, inner(D W, Z) is {there} but inner(W, D^H Z) is {here}",
         )
 
@@ -80,13 +88,13 @@ def kinks(case: Segment) -> None:
     bend, here = f.curvature(W), f.at("value", W)
     require(isinstance(bend, GroupCurvature), f"the curvature is a {type(bend).__name__}")
     needs(np.isfinite(here))
-    for entry in range(min(W.size, 8)):
+    for entry in range(min(W.size, _KINK_ENTRIES)):
         axis = (np.arange(W.size) == entry).reshape(W.shape)
         # The change of slope across a kink stays as the step shrinks; any other fades.
         wide, narrow = (
-            abs(f.each("value", along(W, axis, [h, -h])).sum() - 2 * here) / h for h in (1e-4, 1e-5)
+            abs(f.each("value", along(W, axis, [h, -h])).sum() - 2 * here) / h for h in _KINK_STEPS
         )
-        kinked = narrow == np.inf or narrow > wide / 2 + 1e-8 * (f.unit + abs(here))
+        kinked = narrow == np.inf or narrow > wide / 2 + _FAINTEST_KINK * (f.unit + abs(here))
         truth = "on a kink, but not marked" if kinked else "marked, but on no kink"
         require(bend.pinned.flat[entry] == kinked, f"entry {entry} of {show(W)} is {truth}")
 
@@ -100,7 +108,8 @@ def majorization(case: Segment) -> None:
     f, W = case.function, case.a
     bound = f.part.majorizer(W.copy())
     require(isinstance(bound, Penalty) and bound.convex, f"{bound!r} is not a convex penalty")
-    needs(np.isfinite(here := f.at("value", W)))
+    here = f.at("value", W)
+    needs(np.isfinite(here))
     g, points = PenaltyFunction(bound, f.centre), case.around(W)
     values, heights, touching = f.each("value", points), g.each("value", points), g.at("value", W)
     slack = INEXACT * f.rounding(points, np.abs(values) + np.abs(heights) + abs(touching))

@@ -17,6 +17,7 @@ from optframe.parts.loss import Loss
 from optframe.testing import strategies
 from optframe.testing._law import require, show
 
+# A change to X is looked for in so many rows, since a caller's problem may be large.
 _WATCHED_ROWS = 256
 
 Problems = st.SearchStrategy[Problem]
@@ -63,13 +64,14 @@ def standard(
 ) -> list[Problems]:
     """Return a family of problems for each pair of a loss and a penalty that suits the shape."""
     if shape is not None:
-        domains = [registry.loss(loss).domain for loss, _ in pairs]
-        rows = [
-            (domain.target != "classes", domain.vector and not domain.labelled)
-            for domain in domains
-        ]
-        pairs = [pair for pair, fits in zip(pairs, rows, strict=True) if fits[len(shape) - 1]]
+        pairs = [pair for pair in pairs if _suits(registry.loss(pair[0]).domain, shape)]
     return [strategies.problems(loss, penalty, dtype, shape=shape) for loss, penalty in pairs]
+
+
+def _suits(domain: Domain, shape: Shape) -> bool:
+    if len(shape) == 1:
+        return domain.target != "classes"
+    return domain.vector and not domain.labelled
 
 
 @st.composite

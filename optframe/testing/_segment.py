@@ -23,6 +23,13 @@ ZOOMS = 14
 
 # Their square roots are exact, so that a point on a kink stays there in a `CoupledFunction`.
 _WEIGHTS = [np.ones(1), np.full(4, 1 / 4), np.array([4, 1, 1, 4, 1, 4, 1]) / 16]
+# Proximal steps from short to long, the plainest first.
+_STEPS = [1.0, 0.3, 2.5, 0.01, 40.0]
+# Points this close, relative to their size, are some hundred roundings apart.
+_UNRESOLVED = 1e-13
+# At a kink, the gradient's jump keeps this share of its size through two magnifications.
+_LASTING = 0.8
+# Where a point's rivals lie: as shares of the way to a proximal point, and along any direction.
 _SHARES = np.array([1, 0.1, 0.01])
 _DISTANCES = np.outer(3.0 ** -np.arange(-1, 10), [1, -1]).ravel()
 
@@ -60,6 +67,12 @@ class Segment:
         return x
 
     @property
+    def row(self) -> LossFunction:
+        """The function, for a law that applies only to a loss of independent rows."""
+        assert isinstance(self.function, LossFunction)
+        return self.function
+
+    @property
     def size(self) -> float:
         """The largest entry involved."""
         return float(np.abs([self.start, self.end, self.function.centre]).max())
@@ -94,11 +107,11 @@ class Segment:
             ends = points[cell : cell + 2]
             jumps.append(changes[cell])
         # A steep but continuous gradient changes less as the cell shrinks.
-        return ends if len(jumps) > 3 and jumps[-1] > 0.8 * jumps[-3] else None
+        return ends if len(jumps) > 3 and jumps[-1] > _LASTING * jumps[-3] else None
 
     def unresolved(self, ends: Array) -> bool:
         """Say whether two points are nearly as close as rounding allows."""
-        return bool(np.abs(ends[1] - ends[0]).max() <= 1e-13 * max(self.size, 1))
+        return bool(np.abs(ends[1] - ends[0]).max() <= _UNRESOLVED * max(self.size, 1))
 
     def directions(self, x: Array) -> Iterator[Array]:
         """Yield the ways from x to the segment's ends, then some real and imaginary axes."""
@@ -134,7 +147,7 @@ def segments(draw: st.DrawFn, function: Function, extreme: bool = True) -> Segme
     origin = centre if draw(st.booleans()) else 0
     out = draw(offsets)
     back = -0.75 * out if draw(st.integers(0, 4)) == 4 else draw(offsets)
-    step = draw(st.sampled_from([1.0, 0.3, 2.5, 0.01, 40.0]))
+    step = draw(st.sampled_from(_STEPS))
     seek_kink = draw(st.integers(0, 3)) == 3
     return Segment(function, np.asarray(origin + out), np.asarray(origin + back), step, seek_kink)
 

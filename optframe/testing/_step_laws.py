@@ -19,6 +19,11 @@ from optframe.testing._parameter_laws import with_known_loss
 from optframe.testing._proposals import ASCENT, objective_at, proposals_of
 from optframe.testing._runs import Problems, Run, Shape, runs, standard, untouched
 
+# The steps that each law watches. A fault of form shows at once, but a rise may come late.
+_PROPOSAL_STEPS, _UNTOUCHED_STEPS, _STATELESS_STEPS, _MONOTONE_STEPS = 8, 5, 4, 25
+# Runs are compared to so many decimals. Among so many copies, a random rule's are not all alike.
+_DECIMALS, _COPIES = 8, 12
+
 
 def _standard_problems(shape: Shape | None) -> list[Problems]:
     """Return families of convex problems, with smooth and kinked losses and penalties."""
@@ -51,7 +56,7 @@ def _standard_problems(shape: Shape | None) -> list[Problems]:
 )
 def proposals(run: Run) -> None:
     reach = norm(run.start.prediction)
-    for point in proposals_of(run, 8):
+    for point in proposals_of(run, _PROPOSAL_STEPS):
         true = Point(run.problem, point.theta).prediction
         carried, reach = point.on(run.problem).prediction, max(reach, norm(true))
         require(
@@ -67,20 +72,22 @@ def proposals(run: Run) -> None:
     "`*=` or `out=` on a point's gradient or predictions changes the point; build a new array.",
 )
 def inputs_untouched(run: Run) -> None:
+    start = run.start
     with ExitStack() as watched:
-        watched.enter_context(untouched(start := run.start))
-        for point in proposals_of(run, 5, start):
+        watched.enter_context(untouched(start))
+        for point in proposals_of(run, _UNTOUCHED_STEPS, start):
             watched.enter_context(untouched(point))
 
 
 @rule("stateless", "keep a run's state in the generator's local variables, not on the rule.")
 def stateless(run: Run) -> None:
     def path(part: StepRule) -> bytes:
-        thetas = [point.theta.round(8) + 0 for point in proposals_of(replace(run, part=part), 4)]
+        points = proposals_of(replace(run, part=part), _STATELESS_STEPS)
+        thetas = [point.theta.round(_DECIMALS) + 0 for point in points]  # adding 0 turns -0 into 0
         return np.array(thetas).tobytes()
 
     try:
-        used, *fresh = (copy.deepcopy(run.part) for _ in range(12))
+        used, *fresh = (copy.deepcopy(run.part) for _ in range(_COPIES))
     except TypeError:
         return  # it holds something like a lock, so there is no unused rule to compare with
     if (first := path(used)) != path(used):
@@ -93,7 +100,7 @@ def stateless(run: Run) -> None:
 def monotone(run: Run) -> None:
     first = before = run.start.objective
     # Only a rule that may climb has any business where numbers overflow.
-    for number, point in enumerate(proposals_of(run, 25, may_fail=False), 1):
+    for number, point in enumerate(proposals_of(run, _MONOTONE_STEPS, may_fail=False), 1):
         after = objective_at(run, point)
         require(
             after <= before + VALUE_ERROR * abs(before) + ARGUMENT_ERROR * abs(first),
@@ -107,10 +114,8 @@ def step_laws(
 ) -> Iterator[Law]:
     """Yield the laws of a step rule, on the problems that it accepts."""
     families = _standard_problems(shape) if problems is None else [problems.map(with_known_loss)]
-    cases, examples = (
-        [runs(step, family) for family in families],
-        max(20 // len(families), FEWEST_CASES),
-    )
+    cases = [runs(step, family) for family in families]
+    examples = max(20 // len(families), FEWEST_CASES)
     yield from (law.over(cases, examples - 2) for law in (stateless, proposals, inputs_untouched))
     if step.monotone:
         yield monotone.over(cases, examples - 2)
