@@ -15,6 +15,11 @@ import numpy as np
 import optframe as of
 from optframe import Array
 
+# After so many halvings a step is lost in rounding.
+_MOST_HALVINGS = 50
+# A bound that rises by this share of the objective has only been rounded.
+_ROUNDING = 1e-15
+
 
 @dataclass(frozen=True)
 class Jensen(of.Majorizer):
@@ -23,7 +28,7 @@ class Jensen(of.Majorizer):
     def surrogate(self, problem: of.Problem, point: of.Point) -> of.Surrogate:
         design, p = problem.design, point.prediction
         losses = problem.losses(p)
-        if p.ndim != 1 or not np.allclose(losses, np.exp(-problem.y * p.real), 1e-12, 0):
+        if p.ndim != 1 or not np.allclose(losses, np.exp(-problem.y * p.real), rtol=1e-12, atol=0):
             raise ValueError(f"Jensen bounds the exponential loss, not {problem.loss.label}")
         rows = problem.y[:, None] * design.block(np.arange(design.n)).conj()
         slopes = _real(rows.astype(point.theta.dtype))
@@ -69,13 +74,13 @@ class _Separable:
         steps = 1 / bend
         for term in kinked:
             steps[:d] = of.split(term).steps(bend[:d])
-        for _ in range(50):
+        for _ in range(_MOST_HALVINGS):
             theta = start.theta - steps * point.gradient
             for term in kinked:
                 step = steps[:d] if term.provides(of.Penalty.blocks) else steps[0]
                 theta[:d] = problem.prox(term, theta[:d], step)
             new = of.Point(start.problem, theta)
-            if self.value(new) <= start.objective + 1e-15 * abs(start.objective):
+            if self.value(new) <= start.objective + _ROUNDING * abs(start.objective):
                 return new
             steps /= 2
         return start

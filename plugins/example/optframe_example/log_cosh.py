@@ -7,6 +7,9 @@ import numpy as np
 import optframe as of
 from optframe import Array
 
+# Past this, `log cosh` is a straight line to every digit.
+_STRAIGHT = 20
+
 
 @dataclass(frozen=True)
 class LogCosh(of.Loss):
@@ -22,7 +25,7 @@ class LogCosh(of.Loss):
     def value(self, p: Array, y: Array) -> Array:
         t = of.row_norm(p - y) / self.scale
         # cosh itself would round to 1 for a small t, and overflow for a large one.
-        near = np.minimum(t, 20)
+        near = np.minimum(t, _STRAIGHT)
         value: Array = self.scale**2 * (np.log1p(2 * np.sinh(near / 2) ** 2) + (t - near))
         return value
 

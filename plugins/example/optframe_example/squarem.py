@@ -5,6 +5,11 @@ from dataclasses import dataclass
 
 import optframe as of
 
+# The limit on a leap's length grows by this factor after a success, and shrinks after a failure.
+_GROWTH = 4.0
+# A length of 1 is just the two plain steps, so the limit stays above that.
+_LEAST_LIMIT = 2.0
+
 
 @dataclass(frozen=True)
 class Squarem(of.StepRule):
@@ -35,7 +40,7 @@ class Squarem(of.StepRule):
             )
 
     def steps(self, problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
-        rule, point, longest = self._rule(), start, 4.0
+        rule, point, longest = self._rule(), start, _GROWTH
         scale = of.per_row(problem.design.scale, start.theta)
 
         def advance(point: of.Point) -> of.Point:
@@ -54,8 +59,8 @@ class Squarem(of.StepRule):
                 if leap.objective < float("inf"):
                     leap = advance(leap)
                 if leap.objective <= best.objective:
-                    best, longest = leap, max(longest, 4 * length)
+                    best, longest = leap, max(longest, _GROWTH * length)
                 else:
-                    longest = max(2.0, length / 4)
+                    longest = max(_LEAST_LIMIT, length / _GROWTH)
             point = best
             yield point
