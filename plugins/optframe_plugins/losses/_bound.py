@@ -1,5 +1,6 @@
 """The majorizer of every built-in loss: its tangent, plus a quadratic of the loss's choosing."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,9 @@ import numpy as np
 import optframe as of
 from optframe import Array
 from optframe_plugins._portable import PortableIfBuiltIn
+
+EXP_BOUND = math.e - 2
+"""The least c for which `exp(d) <= 1 + d + c d^2` within a radius of 1."""
 
 
 class BoundedLoss(PortableIfBuiltIn, of.Loss):

@@ -26,14 +26,3 @@ class RoundedRamp:
     def bend(self, s: Array) -> Array:
         inside = (s >= self.low * self.width) & (s < self.high * self.width)
         return np.multiply(inside, 1 / self.width, dtype=s.dtype)
-
-
-def where_allowed(allowed: Array, values: Array) -> Array:
-    """Return a conjugate's values inside its domain, and infinity outside."""
-    return values if allowed.all() else np.where(allowed, values, np.inf)
-
-
-def x_log_x(x: Array) -> Array:
-    """Return `x log x`, which is zero at zero."""
-    product: Array = x * np.log(np.maximum(x, np.finfo(x.dtype).tiny))
-    return product

@@ -10,11 +10,18 @@ from scipy import sparse, special
 
 import optframe as of
 from optframe import Array
-from optframe_plugins.losses._bound import BoundedLoss
-from optframe_plugins.losses._ramp import where_allowed, x_log_x
+from optframe_plugins.losses._bound import EXP_BOUND, BoundedLoss
+from optframe_plugins.losses._conjugates import where_allowed, x_log_x
 from optframe_plugins.losses.margin import Logistic
 
 Function = Callable[[Array], Array]
+
+# Further left the normal distribution function loses digits, and slower functions take over.
+_TAIL = 4
+# Where a formula that cancels and the series that replaces it are about equally good.
+_FAR_TAIL = 1e3
+# From here a success is certain to every digit under each link, and `exp` does not yet overflow.
+_CERTAIN = 100
 
 
 class _Outcome(NamedTuple):
@@ -33,7 +40,7 @@ class _Outcome(NamedTuple):
 
 
 def _mills(p: Array) -> Array:
-    """Return the normal density over its distribution function."""
+    """Return the inverse Mills ratio: the normal density over its distribution function."""
     body, tail = np.maximum(p, -_TAIL), p < -_TAIL
     ratio: Array = np.exp(body * body / -2) / (math.sqrt(2 * math.pi) * special.ndtr(body))
     ratio[tail] = math.sqrt(2 / math.pi) / special.erfcx(p[tail] / -math.sqrt(2))
@@ -50,8 +57,9 @@ def _probit_value(p: Array) -> Array:
 
 
 def _probit_bend(p: Array) -> Array:
+    ratio = _mills(p)
+    near = ratio * (ratio + p)
     # Far to the left the sum cancels, and the bend is `1 - 1 / p^2` to rounding.
-    near = (ratio := _mills(p)) * (ratio + p)
     return np.asarray(np.where(p < -_FAR_TAIL, 1 - 1 / np.minimum(p, -_FAR_TAIL) ** 2, near))
 
 
@@ -76,12 +84,6 @@ def _cloglog_bend(p: Array) -> Array:
     return np.asarray(pull * rest)
 
 
-# Further left the normal distribution function loses digits, and slower functions take over.
-_TAIL = 4
-# Where a formula that cancels and the series that replaces it are about equally good.
-_FAR_TAIL = 1e3
-# From here a success is certain to every digit under each link, and `exp` does not yet overflow.
-_CERTAIN = 100
 _LOGISTIC = Logistic()
 _LOGIT = _Outcome(
     _LOGISTIC.profile,
@@ -89,14 +91,14 @@ _LOGIT = _Outcome(
     _LOGISTIC.bend,
     lambda p: _LOGISTIC.bound_weight(p, p),
 )
-# A success bends by less than 1 under the probit link, and by less than 1/2 under the third.
+# A success bends by less than 1 under the probit link, and by less than 1/2 under cloglog.
 _PROBIT = _Outcome(_probit_value, lambda p: -_mills(p), _probit_bend, lambda p: 0 * p + 1 / 2)
 _LINKS = {
     "logit": (_LOGIT, _LOGIT.mirrored()),
     "probit": (_PROBIT, _PROBIT.mirrored()),
     "cloglog": (
         _Outcome(_cloglog_value, _cloglog_slope, _cloglog_bend, lambda p: 0 * p + 1 / 4),
-        _Outcome(np.exp, np.exp, np.exp, lambda p: np.exp(p) * (math.e - 2)),
+        _Outcome(np.exp, np.exp, np.exp, lambda p: np.exp(p) * EXP_BOUND),
     ),
 }
 
@@ -187,6 +189,7 @@ class Binomial(BoundedLoss, of.Likelihood):
         return of.Curvature(-success.slope(p) * failure.slope(np.minimum(p, _CERTAIN)))
 
     def log_likelihood(self, p: Array, y: Array, weights: Array, counts: Array) -> float:
-        trials, share = weights[mixed := (y > 0) & (y < 1)], y[mixed]
+        mixed = (y > 0) & (y < 1)
+        trials, share = weights[mixed], y[mixed]
         choices = -np.log1p(trials) - special.betaln(1 + trials * share, 1 + trials * (1 - share))
         return float(choices.sum() - weights @ self._expected(lambda outcome: outcome.value, p, y))

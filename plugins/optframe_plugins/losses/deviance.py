@@ -10,7 +10,7 @@ from scipy import sparse, special
 import optframe as of
 from optframe import Array
 from optframe_plugins.losses._bound import BoundedLoss
-from optframe_plugins.losses._ramp import where_allowed, x_log_x
+from optframe_plugins.losses._conjugates import entropy_gain, where_allowed, x_log_x
 
 # After a Newton step this short, the conjugate errs by its fourth power. A few steps get there.
 _LAST_STEP, _MOST_STEPS = of.EPS ** (1 / 3), 60
@@ -55,7 +55,8 @@ class Tweedie(BoundedLoss, of.Likelihood):
 
     def value(self, p: Array, y: Array) -> Array:
         # Working from p - log y keeps the digits of a close fit.
-        (a, b), empty = self._rates, y == 0
+        a, b = self._rates
+        empty = y == 0
         filled = y + empty
         t = p - np.log(filled)
         value = _growth(a, t) - _growth(b, t)
@@ -74,7 +75,8 @@ class Tweedie(BoundedLoss, of.Likelihood):
         return rising - falling
 
     def curvature(self, p: Array, y: Array) -> of.Curvature:
-        (a, b), (rising, falling) = self._rates, self._terms(p, y)
+        a, b = self._rates
+        rising, falling = self._terms(p, y)
         return of.Curvature(a * rising - b * falling)
 
     def information(self, p: Array, y: Array) -> of.Curvature:
@@ -89,8 +91,10 @@ class Tweedie(BoundedLoss, of.Likelihood):
         return a * rising + b * falling
 
     def provides(self, capability: Any) -> bool:
-        if capability in (of.Loss.conjugate, of.Loss.start):
-            return self.convex == (capability is of.Loss.conjugate)
+        if capability is of.Loss.conjugate:
+            return self.convex
+        if capability is of.Loss.start:
+            return not self.convex
         return super().provides(capability)
 
     def start(self) -> of.Loss:
@@ -135,11 +139,6 @@ class Tweedie(BoundedLoss, of.Likelihood):
         # Where y is zero the prediction may fall for ever; elsewhere it may not move.
         identity = sparse.eye_array(len(y), format="csr")
         return sparse.vstack([-identity, identity[y > 0]], format="csr")
-
-
-def entropy_gain(x: Array) -> Array:
-    """Return `(1 + x) log(1 + x) - x`."""
-    return np.asarray((1 + x) * np.log1p(np.maximum(x, np.finfo(x.dtype).epsneg - 1)) - x)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ import numpy as np
 
 import optframe as of
 from optframe import Array
-from optframe_plugins.losses._bound import BoundedLoss
-from optframe_plugins.losses._ramp import RoundedRamp, where_allowed, x_log_x
+from optframe_plugins.losses._bound import EXP_BOUND, BoundedLoss
+from optframe_plugins.losses._conjugates import where_allowed, x_log_x
+from optframe_plugins.losses._ramp import RoundedRamp
 
 
 class MarginLoss(BoundedLoss):
@@ -76,7 +77,7 @@ class Exponential(SmoothMarginLoss):
         return where_allowed(allowed, x_log_x(descent) - descent)
 
     def bound_weight(self, p: Array, y: Array) -> Array:
-        return self.value(p, y) * (math.e - 2)
+        return self.value(p, y) * EXP_BOUND
 
     def probabilities(self, p: Array) -> Array:
         return Logistic().probabilities(2 * p)
@@ -130,7 +131,7 @@ class SquaredHinge(SmoothMarginLoss):
         descent, allowed = _descent_of(u, y, np.inf)
         return where_allowed(allowed, descent * (descent / 4 - 1))
 
-    def conic(self, y: Array) -> "of.Conic":
+    def conic(self, y: Array) -> of.Conic:
         rises = y.real < 0
         return (of.Ramp(y, np.where(rises, 0, -np.inf), np.where(rises, np.inf, 0), softness=0.5),)
 
@@ -158,7 +159,7 @@ class Hinge(MarginLoss):
         descent, allowed = _descent_of(u, y, 1)
         return where_allowed(allowed, -descent)
 
-    def conic(self, y: Array) -> "of.Conic":
+    def conic(self, y: Array) -> of.Conic:
         return (of.Ramp(y, np.minimum(-y.real, 0), np.maximum(-y.real, 0)),)
 
     def bound_weight(self, p: Array, y: Array) -> Array:

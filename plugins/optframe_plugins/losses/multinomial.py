@@ -9,7 +9,7 @@ from scipy import sparse
 import optframe as of
 from optframe import Array
 from optframe_plugins.losses._bound import BoundedLoss
-from optframe_plugins.losses._ramp import where_allowed, x_log_x
+from optframe_plugins.losses._conjugates import where_allowed, x_log_x
 
 # Sums of odds within this factor of 1 leave room for the smaller odds, even in single precision.
 _ODDS_RANGE = 1e26
@@ -27,11 +27,13 @@ _MOST_CLASSES = 1000
 
 
 def _odds(p: Array) -> tuple[Array, Array, Array]:
-    """Return p, shifted in each row if its exponential needs that, with that and its row sums."""
+    """Return p, `exp(p)` and its row sums, once p's rows are shifted if those are out of range."""
     with np.errstate(over="ignore"):
-        sums = of.row_sum(odds := np.exp(p))
+        odds = np.exp(p)
+        sums = of.row_sum(odds)
     if not (sums.min() > 1 / _ODDS_RANGE and sums.max() < _ODDS_RANGE):
-        odds = np.exp(p := p - p.max(axis=1, keepdims=True))
+        p = p - p.max(axis=1, keepdims=True)
+        odds = np.exp(p)
         sums = of.row_sum(odds)
     return p, odds, sums
 
@@ -68,7 +70,8 @@ class Multinomial(BoundedLoss, of.Likelihood):
     ignores_shift = True
 
     def value(self, p: Array, y: Array) -> Array:
-        (p, odds, sums), y = _odds(p), _coded(y, p)
+        y = _coded(y, p)
+        p, odds, sums = _odds(p)
         value: Array = np.log(sums) - of.row_dot(p, y)
         if value.sum() < _SMALL_LOSS * len(p):
             # When nearly every row is confident and correct, only log1p keeps the digits.

@@ -10,9 +10,9 @@ from scipy import special
 
 import optframe as of
 from optframe import Array
-from optframe_plugins.losses._bound import BoundedLoss
-from optframe_plugins.losses._ramp import where_allowed
-from optframe_plugins.losses.deviance import Poisson, entropy_gain
+from optframe_plugins.losses._bound import EXP_BOUND, BoundedLoss
+from optframe_plugins.losses._conjugates import entropy_gain, where_allowed
+from optframe_plugins.losses.deviance import Poisson
 
 # Past this, `log(1 + c exp(t))` is a straight line to every digit, and `exp` does not yet overflow.
 _STRAIGHT = 500.0
@@ -92,7 +92,7 @@ class NegativeBinomial(BoundedLoss, of.Likelihood):
         return of.Curvature(self._theta * self._shares(p)[0])
 
     def bound_weight(self, p: Array, y: Array) -> Array:
-        return self.curvature(p, y).diagonal * (math.e - 2)
+        return self.curvature(p, y).diagonal * EXP_BOUND
 
     def conjugate(self, u: Array, y: Array) -> Array:
         value = Poisson().conjugate(u, y) + self._theta * entropy_gain(-u / self._theta)

@@ -9,7 +9,7 @@ from scipy import sparse, special
 import optframe as of
 from optframe import Array
 from optframe_plugins.losses._bound import BoundedLoss
-from optframe_plugins.losses._ramp import where_allowed
+from optframe_plugins.losses._conjugates import where_allowed
 from optframe_plugins.losses.margin import Logistic
 
 _LOGISTIC = Logistic()
@@ -112,7 +112,8 @@ class Ordinal(BoundedLoss, of.Likelihood):
         # Rows are edges, the two infinite ones included.
         edges, rows, lower = len(self._edges), np.arange(len(p)), y.astype(np.intp)
         scores, mixed = np.zeros((2, edges, len(p)))
-        (low, high), squeeze = self._margins(p, y), np.expm1(self._narrowness(y))
+        low, high = self._margins(p, y)
+        squeeze = np.expm1(self._narrowness(y))
         scores[lower, rows] = _LOGISTIC.descent(low) + squeeze
         scores[lower + 1, rows] = -_LOGISTIC.descent(high) - squeeze
         mixed[lower, rows], mixed[lower + 1, rows] = -_LOGISTIC.bend(low), -_LOGISTIC.bend(high)

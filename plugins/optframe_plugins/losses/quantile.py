@@ -7,7 +7,8 @@ import numpy as np
 import optframe as of
 from optframe import Array
 from optframe_plugins.losses._bound import BoundedLoss
-from optframe_plugins.losses._ramp import RoundedRamp, where_allowed
+from optframe_plugins.losses._conjugates import where_allowed
+from optframe_plugins.losses._ramp import RoundedRamp
 
 
 @dataclass(frozen=True)

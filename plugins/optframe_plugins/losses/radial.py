@@ -8,7 +8,8 @@ import numpy as np
 import optframe as of
 from optframe import Array
 from optframe_plugins.losses._bound import BoundedLoss
-from optframe_plugins.losses._ramp import RoundedRamp, where_allowed
+from optframe_plugins.losses._conjugates import where_allowed
+from optframe_plugins.losses._ramp import RoundedRamp
 
 # A bend and a slope over a norm that differ by less than this share differ only by rounding.
 _ISOTROPIC = 8 * of.ROUNDING

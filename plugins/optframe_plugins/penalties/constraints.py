@@ -42,7 +42,7 @@ class Equal(Composable):
 
     operator: Any
     target: Array
-    """`value`, which as a member is a penalty's method."""
+    """The argument `value`, under another name because every penalty has a method `value`."""
 
     def __init__(self, operator: Any, value: Any) -> None:
         object.__setattr__(self, "operator", operator)
@@ -115,7 +115,8 @@ class Ball(Composable):
 
     def prox(self, W: Array, step: Any) -> Array:
         centre = self._centre(W)
-        distance = float(of.norm(outward := W - centre))
+        outward = W - centre
+        distance = float(of.norm(outward))
         if distance <= self.radius:
             return W.copy()
         return np.asarray(centre + outward * (float(self.radius) / distance))

@@ -40,6 +40,7 @@ class _SumOfNorms(WeightedPenalty):
         return self._shrunk(W, step)
 
     def _shrunk(self, W: Array, step: Any) -> Array:
+        """Soft-threshold. A quicker form of the same map overrides this; see `provides`."""
         norms = self._norms(W)
         shrunk = np.maximum(norms - of.per_row(step, W) * self._strengths(W), 0)
         return np.asarray(self._direction(W, norms) * shrunk)

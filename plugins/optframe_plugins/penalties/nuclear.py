@@ -44,10 +44,10 @@ class Nuclear(of.Penalty):
     def prox(self, W: Array, step: Any) -> Array:
         # Singular value thresholding (Cai, Candes and Shen, SIAM J. Optim. 20, 2010).
         left, values, right = np.linalg.svd(self._matrix(W), full_matrices=False)
-        kept = values > (threshold := float(step * self.strength))
-        return np.asarray((left[:, kept] * (values[kept] - threshold)) @ right[kept]).reshape(
-            W.shape
-        )
+        threshold = float(step * self.strength)
+        kept = values > threshold
+        shrunk: Array = (left[:, kept] * (values[kept] - threshold)) @ right[kept]
+        return shrunk.reshape(W.shape)
 
     def conjugate(self, Z: Array) -> float:
         return 0.0 if self._singular_values(Z)[0] <= self.strength else np.inf

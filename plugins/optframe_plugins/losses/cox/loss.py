@@ -1,6 +1,5 @@
 """The partial likelihood (Cox, 1972), with Efron's (1977) handling of tied times."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +9,7 @@ from scipy import sparse
 
 import optframe as of
 from optframe import Array
-from optframe_plugins.losses._bound import BoundedLoss
+from optframe_plugins.losses._bound import EXP_BOUND, BoundedLoss
 from optframe_plugins.losses.cox.risk_sets import Hazards, RiskSets
 
 # With start times, saying who must be above whom can take a pair for each row and each event. Past
@@ -58,7 +57,7 @@ class Cox(BoundedLoss, of.Likelihood):
 
     def bound_weight(self, p: Array, y: Array, **data: Any) -> Array:
         # The tangent to each logarithm leaves an exponential in each row, as for Poisson's loss.
-        return self.curvature(p, y, **data).diagonal * (math.e - 2)
+        return self.curvature(p, y, **data).diagonal * EXP_BOUND
 
     def infimum(self, y: Array, **data: Any) -> Array:
         return self._at(np.zeros(len(y)), y, **data).saturated()
@@ -117,10 +116,13 @@ class _Efron:
 
     def __init__(self, sets: RiskSets, p: Array, weights: Array) -> None:
         self._sets, self._p, self._hazards = sets, p, Hazards(sets, p)
-        self._even, self._weight = of.is_constant(weights), np.ones(len(sets.ties))
-        self._weights = np.broadcast_to(1.0, len(p)) if self._even else weights / weights.mean()
-        if not self._even:
-            self._weight = np.bincount(sets.instant, self._weights[sets.events]) / sets.ties
+        self._even = of.is_constant(weights)
+        if self._even:
+            self._weights = np.broadcast_to(1.0, len(p))
+            self._event_weight = np.ones(len(sets.ties))
+        else:
+            self._weights = weights / weights.mean()
+            self._event_weight = np.bincount(sets.instant, self._weights[sets.events]) / sets.ties
         at_risk, tied = self._hazards.apply(self._weights)
         self._denominators = at_risk.repeat(sets.ties) - sets.gone * tied.repeat(sets.ties)
 
@@ -153,23 +155,26 @@ class _Efron:
         """Return the values if the events at each time had all its hazard, in equal parts."""
         ties = self._sets.ties
         leaving = self._by_time(np.log1p(-self._sets.gone)) / ties
-        return self._of_events(np.log(self._weight * ties) + leaving)
+        return self._of_events(np.log(self._event_weight * ties) + leaving)
 
     def expected(self) -> Array:
         """Return each row's expected number of events."""
-        return self._hazards.adjoint(*(self._weight * sums for sums in self._moments(1)))
+        return self._hazards.adjoint(*(self._event_weight * sums for sums in self._moments(1)))
 
     @cached_property
     def _spreads(self) -> list[Array]:
-        return [self._weight * sums for sums in self._moments(2)]
+        return [self._event_weight * sums for sums in self._moments(2)]
 
     def relief(self, V: Array) -> Array:
         """Return what the Hessian's product with V lacks of `expected * V`."""
-        (at_risk, tied), (a, b, c) = self._sums(V), self._spreads
+        at_risk, tied = self._sums(V)
+        a, b, c = self._spreads
         return self._hazards.adjoint(a * at_risk + b * tied, b * at_risk + c * tied).T
 
     def score_residuals(self, V: Array) -> Array:
-        (at_risk, tied), (a, b), sets = self._sums(V), self._moments(1), self._sets
+        sets = self._sets
+        at_risk, tied = self._sums(V)
+        a, b = self._moments(1)
         scores: Array = self.expected()[:, None] * V - self.relief(V)
         means = (a * at_risk + b * tied) / sets.ties
         scores[sets.events] += means.T[sets.instant] - V[sets.events]

@@ -26,7 +26,7 @@ class RiskSets:
         times, ranks = np.unique(y, return_inverse=True)
         floors = np.zeros_like(ranks) if strata is None else strata.astype(np.int64) * len(times)
         keys, events = floors + ranks, np.flatnonzero(event)
-        instants, instant, ties = np.unique(keys[events], False, True, True)
+        instants, instant, ties = np.unique(keys[events], return_inverse=True, return_counts=True)
         self.events: Array = events
         """The rows that end in an event."""
         self.instant: Array = instant
@@ -64,7 +64,8 @@ class RiskSets:
         ends = np.cumsum(lengths) - 1
         self.lane: Array = np.repeat(np.arange(len(lengths)), lengths)
         """Each slot's lane. A lane's slots run towards its shared end."""
-        away = ends[self.lane] - np.arange(slots := len(self.lane))
+        slots = len(self.lane)
+        away = ends[self.lane] - np.arange(slots)
         self.slot_instant: Array = self.lane // 2 + np.where(self.lane % 2, -away, away)
         entries = ends[lane] - reach
         self.entry: Array = np.full(len(origin), 2 * slots)
@@ -85,10 +86,13 @@ class Hazards:
     """
 
     def __init__(self, sets: RiskSets, p: Array) -> None:
-        self._sets, slots, joined = sets, len(sets.lane), sets.lane[1:] == sets.lane[:-1]
-        self.peak = np.full(len(sets.ties), top := p.max())
+        self._sets = sets
+        slots, joined = len(sets.lane), sets.lane[1:] == sets.lane[:-1]
+        top = p.max()
+        span = top - p.min()
+        self.peak = np.full(len(sets.ties), top)
         self._band = np.zeros((2, slots), order="F")
-        if (span := top - p.min()) < _ONE_SHIFT:
+        if span < _ONE_SHIFT:
             self._entry = np.exp(p - top)
             self._split, self._exit = self._entry[sets.split], np.ones(slots)
             self._band[1, :-1] -= joined

@@ -7,7 +7,7 @@ import numpy as np
 
 import optframe as of
 from optframe import Array
-from optframe_plugins.losses._ramp import where_allowed
+from optframe_plugins.losses._conjugates import where_allowed
 from optframe_plugins.losses.radial import SmoothRadialLoss
 from optframe_plugins.losses.robust.fixed_point import fixed_point
 from optframe_plugins.losses.robust.residuals import ACCURACY, NORMAL_MEDIAN, unless_exact

@@ -36,7 +36,8 @@ def s_estimate(
     design, bare = problem.design, problem.replace(penalty=None)
     floor = residuals.spread_and_floor(problem, residuals.level(problem))[1]
     if design.n < 2 * design.size:
-        return (point := convex_fit(problem)), _Scale(design.weights, 0, floor).of(point)
+        point = convex_fit(problem)
+        return point, _Scale(design.weights, 0, floor).of(point)
     if design.size > tuning.MOST_SEARCHED:
         scale, point = _Scale(design.weights, design.size, floor), convex_fit(bare)
     else:
@@ -47,8 +48,9 @@ def s_estimate(
     size = scale.of(point)
     for _ in range(tuning.MOST_FITS):
         at = point.on(bare.replace(loss=bisquare(_RADIUS * size)))
-        point, before = of.subsolve(at, tuning.SCALE_FORCING * ACCURACY * size**2), size
-        if (size := scale.of(point)) >= before * (1 - math.sqrt(ACCURACY)):
+        point = of.subsolve(at, tuning.SCALE_FORCING * ACCURACY * size**2)
+        before, size = size, scale.of(point)
+        if size >= before * (1 - math.sqrt(ACCURACY)):
             break
     if problem.terms:
         # At the unshrunk scale a bisquare could not resist the penalty, and would give up all rows.
@@ -112,7 +114,8 @@ class _Scale:
         def excess(logarithm: float) -> float:
             return float(self._weights @ _rho(sizes, math.exp(logarithm))) - self.mean
 
-        if not excess(low := math.log(self._floor)) > 0:
+        low = math.log(self._floor)
+        if not excess(low) > 0:
             return self._floor
         # At three times the largest residual, no row's bisquare is as much as a quarter.
         return math.exp(brentq(excess, low, math.log(3 * sizes.max()), xtol=ACCURACY**2))
@@ -131,7 +134,8 @@ class _Sample:
         self._y = residuals.targets(problem)[rows].reshape(len(rows), -1)
         self._basis, block = np.diag(1 / design.scale), design.block(rows)
         for _ in range(tuning.WHITENINGS):
-            directions = (Z := block @ self._basis) * of.ratio(1, of.row_norm(Z))[:, None]
+            Z = block @ self._basis
+            directions = Z * of.ratio(1, of.row_norm(Z))[:, None]
             _, values, vectors = np.linalg.svd(self._for_theta(directions), full_matrices=False)
             kept = values > _FAINTEST * values.max(initial=0)
             self._basis = self._basis @ (vectors[kept].conj().T / values[kept])
@@ -165,7 +169,8 @@ class _Sample:
 
     def _descend(self, weights: Array, steps: int) -> tuple[Array, Array]:
         """Return the fits that reweighting reaches from these weights, and about their scales."""
-        sizes = self._sizes(fits := self._fit(weights))
+        fits = self._fit(weights)
+        sizes = self._sizes(fits)
         scales = np.median(sizes, axis=1) / residuals.NORMAL_MEDIAN
         for _ in range(steps):
             scales = self._improved(sizes, scales)
