@@ -1,4 +1,4 @@
-"""Small pieces that all three step rules use."""
+"""Small pieces that the step rules share."""
 
 import operator
 from collections.abc import Callable, Generator, Iterator

@@ -16,13 +16,17 @@ def matrix_free_first(problem: of.Problem, start: of.Point, other: Steps) -> Ite
     """Run those methods where they suit, and `other` where they do not or are slow to finish."""
     if suits_projection(problem):
         for point in projected_lbfgs(problem, start):
-            yield (start := point)
+            start = point
+            yield point
     if not suits_primal_dual(problem):
         yield from other(problem, start)
         return
     # With one proximal term, Newton's method is quick once the coefficients in use are known.
     term = proximal_term(problem) if problem.loss.smooth else None
-    patience = tuning.PATIENCE if term is None else tuning.PROXIMAL_PATIENCE * _is_weak(term, start)
+    if term is None:
+        patience = tuning.PATIENCE
+    else:
+        patience = tuning.PROXIMAL_PATIENCE if _is_weak(term, start) else 0
     steps = primal_dual(problem, start)
     start = yield from passed_on(start, islice(steps, patience))
     if term is None:

@@ -22,15 +22,15 @@ class _Run:
     def __init__(
         self, fitter: Fitter, start: of.Point, penalty: of.Separable, strengths: Array
     ) -> None:
-        self._fitter, self._penalty, self._d = fitter, penalty, start.problem.design.d
-        self._trail, self._chosen = Trail(start, strengths), np.zeros(0, bool)
         design = start.problem.design
-        tall = min(design.matrix.cost / design.d, design.n)  # what a sweep pays for each column
+        self._fitter, self._penalty, self._d = fitter, penalty, design.d
+        self._trail, self._chosen = Trail(start, strengths), np.zeros(0, bool)
+        column_cost = min(design.matrix.cost / design.d, design.n)  # in a sweep
         real_vector = start.coef.ndim == 1 and start.coef.dtype.kind == "f"
         swept = real_vector and penalty.groups is not None and start.problem.loss.quadratic
         self._most: float = tuning.MOST_COORDINATES
         if swept and design.d > self._most:
-            self._most = min(max(tuning.GROUPED_COORDINATES, tall), self._most)
+            self._most = min(max(tuning.GROUPED_COORDINATES, column_cost), self._most)
 
     def fit(self, chosen: Array, numbers: Array, aim: float, duals: bool) -> of.Proposal | None:
         """Return fits on the chosen blocks, or None if another method would do better."""
@@ -99,13 +99,15 @@ def steps(point: of.Point, penalty: of.Separable) -> Iterator[of.Point]:
     if (fitter := _fitter(point, penalty)) is None:
         return
     run = _Run(fitter, point, penalty, np.ones(1))
-    screen = Screen(problem, penalty, tuning.SINGLE_ROOM, fits=1)
-    pulls, fine = _first_pulls(fitter, point, penalty), list(tuning.FINE)
+    screen = Screen(problem, penalty, tuning.SINGLE_PACE, fits=1)
+    pulls = _first_pulls(fitter, point, penalty)
     support = screen.support(np.arange(design.d), _stacked(point.coef))
     if _too_large(problem, support | (pulls > penalty.norms)):
         return
-    chosen, lowest = screen.widened(support, pulls, tuning.NEARLY), np.inf
-    chosen |= isinstance(fitter, QuadraticFitter) and design.n * design.d**2 <= tuning.CHEAP_GRAM
+    chosen = screen.widened(support, pulls, tuning.NEARLY)
+    if isinstance(fitter, QuadraticFitter) and design.n * design.d**2 <= tuning.CHEAP_GRAM:
+        chosen[:] = True
+    fine, lowest = list(tuning.FINE), np.inf
     exact = problem.loss.quadratic or chosen.all() or point.coef.any()
     while fine:
         aim = fine[0] if exact else tuning.ROUGH
@@ -143,10 +145,11 @@ class _Path:
     def __init__(self, course: of.Course, fitter: Fitter) -> None:
         start, penalty, problem = course.start, course.penalty, course.start.problem
         # With no pass over the rows in a fit, a larger set costs less than a further proof.
-        self._quick = quick = isinstance(fitter, QuadraticFitter) and penalty.groups is None
-        self.end, self._length = 0, tuning.QUADRATIC_BATCH if quick else tuning.BATCH
-        pace = tuning.QUADRATIC_PACE if quick else 1
-        self._course, self._screen = course, Screen(problem, penalty, pace, self._length)
+        self._quick = isinstance(fitter, QuadraticFitter) and penalty.groups is None
+        self._length = tuning.QUADRATIC_BATCH if self._quick else tuning.BATCH
+        pace = tuning.QUADRATIC_PACE if self._quick else 1
+        self._screen = Screen(problem, penalty, pace, self._length)
+        self._course, self.end = course, 0
         self._run = _Run(fitter, start, penalty, course.strengths)
         self._duals = problem.loss.provides(of.Loss.conjugate)
         self._pulls = _first_pulls(fitter, start, penalty)
@@ -155,7 +158,8 @@ class _Path:
         self._kept = self._screen.support(np.arange(problem.design.d), _stacked(start.coef))
         """The blocks that the next working set starts from."""
         tall = problem.design.d <= min(problem.design.n, tuning.WHOLE_GRAM)
-        self._kept |= tall and isinstance(fitter, QuadraticFitter)
+        if tall and isinstance(fitter, QuadraticFitter):
+            self._kept[:] = True
 
     def next_batch(self) -> Generator[of.Proposal, of.Appraisal, bool]:
         """Propose the next fits, and again those that are not proven. Say whether to go on."""

@@ -27,8 +27,9 @@ class QuadraticFitter:
         # The columns are centred, so the intercept is the same in every fit.
         mean = design.weights @ u if design.intercept else 0 * u[0]
         self._intercept = np.reshape(-mean / bend, -1)
-        self._u, self.slope = u - mean, None
-        """`slope` is the gradient at the empty model, if that is the start."""
+        self._u = u - mean
+        self.slope: Array | None = None
+        """The gradient at the empty model, if that is the start."""
         if not start.coef.any():
             # Whoever comes next can use the start's own gradient too.
             near = design.rms(start.derivative) <= _NEAR * design.rms(self._u)

@@ -107,7 +107,8 @@ class SmoothFitter:
         """Return the minimiser, and a dual point."""
         problem, last = self._problem, np.inf
         p = self._apply(w) if problem.offset is None else self._apply(w) + problem.offset
-        slope = self._gradient(u := problem.derivative(p))
+        u = problem.derivative(p)
+        slope = self._gradient(u)
         for _ in range(tuning.MOST_STEPS):
             fresh = self._solver is None
             solver = self._solver = self._solver or self._rebuilt(w, p, u, strength)
@@ -124,7 +125,8 @@ class SmoothFitter:
                 # The model's gradient meets the penalty exactly, however old its Hessian. As a dual
                 # point it leaves a gap of the order of the error's square, not of the error.
                 return target, u + self._curvature.apply(change)
-            before, slope = slope, self._gradient(u := problem.derivative(p + change))
+            u = problem.derivative(p + change)
+            before, slope = slope, self._gradient(u)
             noise = of.EPS * self._size
             if not of.dot(step, slope - before) <= tuning.OVERSHOOT * decrement + noise:
                 length = self._length(w, p, step, change, strength)
@@ -133,7 +135,8 @@ class SmoothFitter:
                     return None
                 if length < 1:
                     target, change, decrement = w + length * step, length * change, np.inf
-                    slope = self._gradient(u := problem.derivative(p + change))
+                    u = problem.derivative(p + change)
+                    slope = self._gradient(u)
             elif fresh and last <= decrement <= noise:
                 return target, u  # rounding errors allow no better
             if decrement > tuning.STALE * last:

@@ -21,11 +21,11 @@ MOST_OUTPUTS = 32
 FEW_BLOCKS, GRAM_SHARE = 40, 0.08
 """A set may always grow by so many blocks, or by those whose Gram costs this share of a proof."""
 
-SINGLE_ROOM = 2
-"""A single fit's sets grow so many times as fast, since each costs two passes over X."""
-
 GROWTH = 0.5
 """Otherwise it grows by at most this share of the blocks in use."""
+
+SINGLE_PACE = 2
+"""A single fit's sets grow so many times as fast, since each costs two passes over X."""
 
 NEARLY = 0.9
 """A block is a candidate if its pull is this share of what would free it at a batch's end."""

@@ -15,8 +15,8 @@ def minding_kinks(problem: of.Problem, point: of.Point, inner: Steps) -> Iterato
     if sharp is None:
         yield from inner(problem, point)
         return
-    steps = enumerate(inner(problem, point), 1)
-    for count, point in steps:
+    steps = inner(problem, point)
+    for count, point in enumerate(steps, 1):
         yield point
         if count % tuning.KINK_CHECK == 0 and _on_a_kink(point):
             break

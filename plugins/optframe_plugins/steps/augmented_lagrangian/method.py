@@ -12,10 +12,8 @@ import numpy as np
 import optframe as of
 from optframe_plugins.steps.augmented_lagrangian import tuning
 from optframe_plugins.steps.augmented_lagrangian.smoothing import Smoothing
-from optframe_plugins.steps.augmented_lagrangian.widths import Schedule, Widths, natural_width
+from optframe_plugins.steps.augmented_lagrangian.widths import Schedule, Widths
 from optframe_plugins.steps.common import proximal_term
-
-__all__ = ["Inner", "Schedule", "augmented_lagrangian", "natural_width", "needs_multipliers"]
 
 Inner = Callable[[of.Problem, of.Point, float], Iterator[of.Point]]
 """A rule for the smooth problem. It also gets the width of the loss's envelope."""
@@ -39,8 +37,9 @@ def augmented_lagrangian(point: of.Point, inner: Inner, schedule: Schedule) -> I
                 break
             if count % schedule.report == 0:
                 yield smoothing.snapped(smoothing.leave(reached, fresh=False), promise=np.inf)
+        movement = smoothing.movement(reached)
         # Carried predictions are smoother than fresh ones, but keep the errors of a long detour.
-        movement, farthest = smoothing.movement(reached), max(farthest, reached.size)
+        farthest = max(farthest, reached.size)
         if detour := farthest > tuning.DETOUR * reached.size:
             farthest = reached.size
         point = smoothing.leave(reached, fresh=detour)

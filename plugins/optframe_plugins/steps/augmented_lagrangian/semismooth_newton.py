@@ -43,9 +43,6 @@ def _coarse_start(start: of.Point) -> of.Point | None:
     for fit in semismooth_newton(sample, sample.point()):
         if fit.promise is not None and fit.promise <= tuning.COARSE_GAP * abs(fit.objective):
             point = problem.point(fit.coef, fit.intercept)
-            return (
-                point.with_estimates(point.derivative)
-                if point.objective < start.objective
-                else None
-            )
+            lower = point.objective < start.objective
+            return point.with_estimates(point.derivative) if lower else None
     return None

@@ -35,9 +35,8 @@ def natural_width(point: of.Point) -> float:
     p, u = point.prediction[some], point.derivative_of(some)
     widths = of.ratio(point.losses_of(some), of.row_dot(u, u))
     # Near an optimum many rows sit on their kinks, and would suggest no width at all.
-    least = (
-        tuning.NARROWEST * float(np.abs(p - p.mean(axis=0)).mean()) / (float(np.abs(u).max()) or 1)
-    )
+    spread = float(np.abs(p - p.mean(axis=0)).mean())
+    least = tuning.NARROWEST * spread / (float(np.abs(u).max()) or 1)
     widths = widths[widths > least]
     enough = len(widths) > max(2, tuning.FEWEST_OFF_KINKS * len(p))
     return of.typical(widths) if enough or not least else least
@@ -75,7 +74,7 @@ class Widths:
             self.width /= min(max(cost, 1 / tuning.WIDEST), 1)
         if point.dual is not None or point.multipliers is not None:
             self.width *= schedule.shrink
-        self.rounds = self._quiet = 0
+        self._rounds = self._quiet = 0
 
     @property
     def spent(self) -> bool:
@@ -83,12 +82,11 @@ class Widths:
 
     def adapt(self, point: of.Point, steps: int, movement: float, rounding: float) -> None:
         """Set the next width, after a round that took so many steps."""
-        self.rounds += 1
-        if self.rounds == 1 and not self._free:
+        self._rounds += 1
+        if self._rounds == 1 and not self._free:
             # A start far from the data overstates the residuals.
-            natural = natural_width(point) * (
-                1 if self._schedule.second_order else tuning.FIRST_ORDER_WIDENING
-            )
+            widening = 1 if self._schedule.second_order else tuning.FIRST_ORDER_WIDENING
+            natural = natural_width(point) * widening
             self.width = min(self.width * self._schedule.shrink, natural or np.inf)
         elif movement <= tuning.JITTER * rounding:
             self._quiet += 1

@@ -7,11 +7,10 @@ import numpy as np
 import optframe as of
 from optframe import Array
 from optframe_plugins.steps.augmented_lagrangian.method import (
-    Schedule,
     augmented_lagrangian,
-    natural_width,
     needs_multipliers,
 )
+from optframe_plugins.steps.augmented_lagrangian.widths import Schedule, natural_width
 from optframe_plugins.steps.common import (
     RatedRule,
     check_penalty,
@@ -126,9 +125,8 @@ class _ProximalGradient:
             theta = forward_backward(problem, self._term, point.theta, point.gradient, self._steps)
             new, move = of.Point(problem, theta), theta - point.theta
             change = new.derivative - point.derivative
-            bend = design.mean_dot(change, new.prediction - point.prediction) + of.dot(
-                new.penalty_gradient - point.penalty_gradient, move
-            )
+            bend = design.mean_dot(change, new.prediction - point.prediction)
+            bend += of.dot(new.penalty_gradient - point.penalty_gradient, move)
             allowed = of.dot(move, move / of.per_row(self._steps, move))
             if not move.any() or (bend <= allowed and about_as_low(new, point)):
                 return new

@@ -198,23 +198,23 @@ class Cones(_SecondOrderCones):
     def aim(self, mu: float | None, trust: float = 1.0) -> Array:
         self._base = -self._t
         if mu is not None:
-            self._base += (
-                mu * self._shares + trust * self._t_step * self._dual_step.head
-            ) / self._room
+            product = mu * self._shares + trust * self._t_step * self._dual_step.head
+            self._base += product / self._room
         height = self._radius + (self._t + self._base)
         return np.asarray(self.dual + self._force(self._wanted(mu, trust), height))
 
     def follow(self, change: Array, dual: Array) -> tuple[float, float]:
-        lift = self._lift(step := dual - self.dual)
+        step = dual - self.dual
+        lift = self._lift(step)
         # Where t yields easily, its own equation would magnify the rounding of the lift.
         stiff = self._give <= self._stretch**2
         self._t_step = np.where(
             stiff, self._base + self._give * lift, self._rise(change, step, lift)
         )
-        primal, dual_side = self._follow(change, step, self._t_step, lift)
-        return max(primal, -(self._t_step / self._t).min()), max(
-            dual_side, (lift / self._room).max()
-        )
+        primal_limit, dual_limit = self._follow(change, step, self._t_step, lift)
+        primal_limit = max(primal_limit, -(self._t_step / self._t).min())
+        dual_limit = max(dual_limit, (lift / self._room).max())
+        return primal_limit, dual_limit
 
     def gap(self, primal: float = 0.0, dual: float = 0.0) -> float:
         t, room = self._t, self._room

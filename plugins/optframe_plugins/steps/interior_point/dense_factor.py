@@ -27,7 +27,8 @@ class Weighted(NamedTuple):
         columns, (diagonal, axes) = self
         size, roots = len(columns), np.sqrt(diagonal)
         if len(roots) == columns.shape[1]:
-            gram: Array = (rooted := columns * roots) @ rooted.T
+            rooted = columns * roots
+            gram: Array = rooted @ rooted.T
         else:
             gram = np.zeros((size * self.outputs,) * 2)
             for j, root in enumerate(roots.reshape(self.outputs, -1)):
@@ -94,7 +95,8 @@ def factor_by_qr(shares: Sequence[Weighted]) -> Array:
 
 def whitening(stack: Array, noise: Array) -> Array:
     """Return rows B such that `stack @ B.T` is orthonormal, less directions of mere `noise`."""
-    if (upper := cholesky(gram := stack.T @ stack)) is not None:
+    gram = stack.T @ stack
+    if (upper := cholesky(gram)) is not None:
         basis = np.linalg.inv(upper).T
         if (basis**2 @ gram.diagonal()).sum() < tuning.WELL_CONDITIONED:
             return basis
@@ -102,6 +104,7 @@ def whitening(stack: Array, noise: Array) -> Array:
     unit = of.ratio(1, np.linalg.norm(triangle, axis=0))
     _, sizes, axes = np.linalg.svd(triangle * unit, full_matrices=False)
     own = of.ROUNDING * len(stack) ** 0.5  # the factorisation's rounding errors
-    if not (seen := sizes > own + np.linalg.norm(axes * noise, axis=1)).any():
+    seen = sizes > own + np.linalg.norm(axes * noise, axis=1)
+    if not seen.any():
         raise np.linalg.LinAlgError("no unknown has any effect")
     return np.asarray(axes[seen] * unit / sizes[seen, None])

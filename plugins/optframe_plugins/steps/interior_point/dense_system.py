@@ -75,9 +75,11 @@ class DenseSystem(System):
         imbalance = self._times(aims[0], self._columns[0].T)
         for j in range(1, len(aims)):
             imbalance += self._times(aims[j], self._columns[j].T)
-        step, changes, duals = -self._inverse(imbalance), [], []
+        step = -self._inverse(imbalance)
+        changes, duals = [], []
         for aim, (columns, stiffness) in zip(aims, self._shares, strict=True):
-            changes.append(change := self._times(step, columns))
+            change = self._times(step, columns)
+            changes.append(change)
             duals.append(aim + stiffness.apply(change))
         return Step(self._times(step, self._basis), changes, duals)
 

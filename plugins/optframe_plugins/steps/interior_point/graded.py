@@ -21,8 +21,12 @@ class GradedProgram(Program):
     """A program that starts further out, takes shorter steps and solves them by `GradedSystem`."""
 
     @property
-    def pace(self) -> tuple[float, int]:
-        return tuning.GRADED_TO_BOUNDARY, tuning.GRADED_STALL
+    def to_boundary(self) -> float:
+        return tuning.GRADED_TO_BOUNDARY
+
+    @property
+    def stall(self) -> int:
+        return tuning.GRADED_STALL
 
     def _dense_system(self) -> type[DenseSystem]:
         return GradedSystem
@@ -61,7 +65,8 @@ class GradedProgram(Program):
         W = theta[: self._problem.design.d].copy()
         for term in self._terms if W.ndim == 1 and W.dtype.kind == "f" else ():
             if term.has_operator:
-                v = (D := term.matrix[:, : len(W)]) @ W
+                D = term.matrix[:, : len(W)]
+                v = D @ W
                 settled = reduce(lambda v, block: block.settle(v, share), term.blocks, v)
                 rows = (settled != v) | (v == 0)
                 W += np.linalg.lstsq(D[rows], (settled - v)[rows])[0]

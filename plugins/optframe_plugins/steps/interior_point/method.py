@@ -22,7 +22,7 @@ def interior_point(
     """Yield points with their duals, until the gap is lost in rounding or has stopped falling."""
     with suppress(np.linalg.LinAlgError):
         program = (GradedProgram if form is Form.GRADED else Program)(start, form, selection)
-        iterate, stall = _Iterate(program), program.pace[1]
+        iterate, stall = _Iterate(program), program.stall
         objective = first = iterate.objective if selection is None else abs(start.objective)
         milestone, deadline = math.inf, stall
         for iteration in count(1):
@@ -34,7 +34,8 @@ def interior_point(
                 deadline = max(deadline, min(iteration + stall, tuning.DESCENT * stall))
             near = iterate.promise <= tuning.PROPOSE_BELOW * max(objective, EPS * first)
             if near or iteration % tuning.PROPOSE_EVERY == 0:
-                yield (point := iterate.proposal())
+                point = iterate.proposal()
+                yield point
                 objective = min(objective, abs(point.objective))
                 if iterate.error <= EPS * max(objective, EPS * first):
                     return
@@ -71,7 +72,8 @@ class _Iterate:
         """Start from the fit that replaces each kink by a parabola."""
         aims = []
         for block, v in zip(self._blocks, self._images, strict=True):
-            block.start(kinks := block.kinks(v), gap / self._degree)
+            kinks = block.kinks(v)
+            block.start(kinks, gap / self._degree)
             block.linearise(kinks)
             aims.append(block.dual if kinks is v else block.stiffness.apply(v - kinks))
         self._system.factorise(self._blocks)
@@ -117,11 +119,12 @@ class _Iterate:
 
     def correct(self) -> None:
         """Take the step that aims at the central path."""
-        # The gap must not close faster than the smooth parts converge, or the steps would jam.
+        # Mehrotra's centring parameter is the cube of the share of the gap that the predictor left.
         wanted = self._gap * min(self._left / (self._gap or 1), 1) ** 3
+        # The gap must not close faster than the smooth parts converge, or the steps would jam.
         target = min(max(wanted, min(self._bent, tuning.OFF_CENTRE * self._off_centre)), self._gap)
         trust = 1.0 if min(self._lengths) > tuning.TRUSTED else min(self._lengths)
-        primal, dual = self._find_step(target / self._degree, trust, self._program.pace[0])
+        primal, dual = self._find_step(target / self._degree, trust, self._program.to_boundary)
         if self._curved:
             primal = dual = self._backtrack(primal)
             self._off_centre = sum(block.decrement() for block in self._smooth)

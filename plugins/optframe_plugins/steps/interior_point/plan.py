@@ -50,10 +50,8 @@ def plan(problem: of.Problem, selected: int | None = None) -> Plan:
         best = Plan(Form.SHARED, work) if work < best.work else best
     matrices = design.matrix, *operators
     if selected is None and best.work > tuning.DENSE_WORK and all(M.is_sparse for M in matrices):
-        stack, width = (
-            sparse.vstack([M.as_sparse() for M in matrices], format="csr"),
-            outputs * parts,
-        )
+        stack = sparse.vstack([M.as_sparse() for M in matrices], format="csr")
+        width = outputs * parts
         work = _elimination_work(stack, width) + tuning.SPARSE_ENTRY_WORK * stack.nnz * width**2
         best = Plan(Form.SPARSE, work) if work < best.work else best
     return best

@@ -55,9 +55,14 @@ class Program:
     """The unknown x is the real form of theta; in a sparse system, with b as its last row."""
 
     @property
-    def pace(self) -> tuple[float, int]:
-        """How far a step may go to the boundary, and the iterations allowed for halving the gap."""
-        return tuning.TO_BOUNDARY, tuning.STALL
+    def to_boundary(self) -> float:
+        """The share of the way to the boundary that a step may go."""
+        return tuning.TO_BOUNDARY
+
+    @property
+    def stall(self) -> int:
+        """The iterations that are allowed for halving the gap."""
+        return tuning.STALL
 
     def __init__(self, point: of.Point, form: Form, selection: Selection | None = None) -> None:
         self._problem = problem = point.problem
@@ -155,13 +160,13 @@ class Program:
         return []
 
     def _system(self) -> System:
-        theta, matrices = self._point.theta, [owner.matrix for owner in self._owners]
+        design, theta = self._problem.design, self._point.theta
+        matrices = [owner.matrix for owner in self._owners]
         outputs = theta.size // len(theta)
         if self._sparse:
-            self._problem.design.workspace.needs_factor = True  # so the driver seeks the least norm
+            design.workspace.needs_factor = True  # so the driver seeks the least norm
             return SparseSystem(matrices, outputs, [owner.has_operator for owner in self._owners])
         # Without a penalty the rank is decided to the precision that X is stored in.
-        design = self._problem.design
         noise = design.rank.noise(np.float64 if self._terms else design.matrix.dtype)
         noise = repeated(noise, theta)[: matrices[0].shape[1]]
         return self._dense_system()(matrices, outputs, noise)

@@ -43,11 +43,9 @@ class Ramps(Block):
         # The barrier of a lone bound falls for ever, so it would drive v off where it is free.
         # A faint slope holds v back (Waechter and Biegler, 2006, section 3.7), unless the ramp is
         # soft. That is a loss's, whose rows may have to go far.
-        self._tilt = (
-            None
-            if natural is None or softness is not None
-            else tuning.TILT * natural * (self._open[1] * -1.0 + self._open[0])
-        )
+        self._tilt: Array | None = None
+        if natural is not None and softness is None:
+            self._tilt = tuning.TILT * natural * (self._open[1] * -1.0 + self._open[0])
         self._room = np.array([self.dual - low, high - self.dual])
 
     def _residual_at(self, v: Array) -> Array:
@@ -92,11 +90,9 @@ class Ramps(Block):
         dual = dual if self._extra is None else dual - self._extra
         self._change, self._room_step = change, _INWARD * (dual - self.dual)
         self._slack_step = self._base - self._give * self._room_step
-        primal, dual = (
-            (self._slack_step / self._slack).ravel(),
-            (self._room_step / self._room).ravel(),
-        )
-        return -float(primal[primal.argmin()]), -float(dual[dual.argmin()])
+        of_slack = (self._slack_step / self._slack).ravel()
+        of_room = (self._room_step / self._room).ravel()
+        return -float(of_slack[of_slack.argmin()]), -float(of_room[of_room.argmin()])
 
     def gap(self, primal: float = 0.0, dual: float = 0.0) -> float:
         if not (primal or dual):

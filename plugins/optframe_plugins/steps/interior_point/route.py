@@ -16,10 +16,10 @@ from optframe_plugins.steps.interior_point.working_rows import finished_on_few_r
 def interior_point_first(problem: of.Problem, start: of.Point, other: Steps) -> Iterator[of.Point]:
     """Go through kinks by the interior-point method, or by `other` where that is likely quicker.
 
-    It is on tall data, where it looks only at the rows near a kink, and under a smooth penalty.
+    `other` is quick under a smooth penalty, and on tall data, where few rows are near a kink.
     """
-    design, (form, work) = problem.design, plan(problem)
-    tall = design.n > tuning.TALL * design.size
+    form, work = plan(problem)
+    tall = problem.design.n > tuning.TALL * problem.design.size
     easy = (tall or (problem.terms and not problem.kinked_terms)) and not problem.loss.couples_rows
     if work <= (tuning.QUICK_WORK if easy else tuning.FAIR_WORK):
         lowest = yield from passed_on(start, interior_point(start, form), of.no_higher)

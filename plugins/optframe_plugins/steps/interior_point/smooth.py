@@ -28,7 +28,8 @@ class Smooth(Block):
 
     def linearise(self, v: Array) -> None:
         self._v, like = v, self.like
-        self.dual = flat(self.gradient(at := shaped(v, like)))
+        at = shaped(v, like)
+        self.dual = flat(self.gradient(at))
         if not self._fixed:
             bend, rows = self.curvature(at), np.arange(len(like))
             axes = tuple(Axes(a, flat(u), repeated(rows, like)) for a, u in bend.axes)

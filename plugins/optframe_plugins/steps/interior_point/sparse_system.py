@@ -13,7 +13,7 @@ from optframe_plugins.steps.interior_point.system import Step, System
 
 
 class SparseSystem(System):
-    """The augmented system, in which the duals of the `kept` blocks stay as unknowns.
+    """The augmented (KKT) system, in which the duals of the `kept` blocks stay as unknowns.
 
     Eliminating a difference operator's would square its condition number, which for a trend of
     10,000 points leaves no digits.
@@ -57,8 +57,9 @@ class SparseSystem(System):
                 sides[0] -= transpose @ aim
             else:
                 sides.append(-compliance.apply(aim))
-        solution = self._inverse(rhs := np.concatenate(sides))
-        solution += self._inverse(rhs - self._matrix @ solution)
+        rhs = np.concatenate(sides)
+        solution = self._inverse(rhs)
+        solution += self._inverse(rhs - self._matrix @ solution)  # iterative refinement
         x, *kept = np.split(solution, np.cumsum([len(side) for side in sides[:-1]], dtype=int))
         changes = self.images(x)
         duals = [

@@ -1,12 +1,13 @@
 """The numbers that steer the interior-point method. They change only its speed."""
 
-STALL, GRADED_STALL, DESCENT = 25, 100, 6
-"""The method gives up once so many iterations have not halved its gap, or as the last resort the
-second number; or while a smooth part is still descending, after the third times as many."""
+STALL, GRADED_STALL = 25, 100
+"""The method, and its graded form, give up once so many iterations have not halved the gap."""
+DESCENT = 6
+"""While a smooth part is still descending, a run may last this many times as long as that."""
 DETOUR = 32
 """Predictions are computed afresh once they have shrunk by this factor."""
 TO_BOUNDARY, GRADED_TO_BOUNDARY = 0.99, 0.9
-"""The share of the way to the nearest boundary that a step may go, and as the last resort."""
+"""The share of the way to the nearest boundary that a step may go, and a graded step."""
 OFF_CENTRE = 10
 """The gap is held open at no more than this many times a centring step's decrement."""
 TRUSTED = 0.1
@@ -15,7 +16,7 @@ CAUTION = 1e6
 """The first gap is the objective, or under constraints this many times that. A constraint's dual
 has no known size, and one that starts too small takes far longer to recover than one too large."""
 WIDEST_RANGE = 1e30
-"""As the last resort it is larger still, by the range of a column's entries up to this factor."""
+"""In the graded form it is larger still, by the range of a column's entries up to this factor."""
 LEAST_FIRST_GAP = 1e-4
 """A least-squares start that fits exactly is taken to leave this share of the objective before."""
 TILT = 0.1

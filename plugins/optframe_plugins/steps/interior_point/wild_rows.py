@@ -25,7 +25,8 @@ def without_wild_rows(problem: of.Problem, inner: Steps) -> Iterator[of.Point]:
         part = relaxation.problem
         for point in islice(inner(part, part.feasible(part.point())), tuning.RELAXED_STEPS):
             lifted = relaxation.lifted(point)
-            if not (sloped := left_out & (of.row_norm(lifted.derivative) != 0)).any():
+            sloped = left_out & (of.row_norm(lifted.derivative) != 0)
+            if not sloped.any():
                 yield lifted
             elif (
                 point.promise is not None and point.promise <= tuning.RELAXED_GAP * point.objective

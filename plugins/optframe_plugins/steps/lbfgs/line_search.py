@@ -104,7 +104,9 @@ class _Bracket:
             self._low = length, slope
         else:
             self._high = length, slope
-        (low, falling), (high, rising), repeats = self._low, self._high, abs(self._streak)
+        low, falling = self._low
+        high, rising = self._high
+        repeats = abs(self._streak)
         if high == math.inf:
             flattening = falling - before[1]
             secant = low - falling * (low - before[0]) / flattening if flattening > 0 else math.inf

@@ -32,7 +32,8 @@ def descend(
     If `eager`, whole steps are tried unseen, for as long as they are what the search would pick.
     """
     memory: deque[tuple[Array, Array, float]] = deque(maxlen=tuning.MEMORY)
-    trusting = eager = eager and point.problem.fused
+    eager = eager and point.problem.fused
+    trusting = eager
     while True:
         if preconditioner.update(point):
             memory.clear()
@@ -46,13 +47,14 @@ def descend(
                 return
             memory.clear()
             continue
-        before, (point, length) = point, found
+        before = point
+        point, length = found
         trusting = eager and tuning.TRUSTED_LENGTHS[0] < length < tuning.TRUSTED_LENGTHS[1]
         step, change = length * direction, point.gradient - before.gradient
         if (bend := of.dot(step, change)) > 0:
             memory.append((step, change, bend))
         point = point.with_estimates(promise=preconditioner.record(before, point, length))
-        del before, found
+        del before, found  # or their predictions would stay in memory through the next step
         yield point
         if negligible(step, point):
             return

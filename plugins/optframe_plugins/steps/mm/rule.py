@@ -9,10 +9,10 @@ import numpy as np
 import optframe as of
 from optframe import Array
 from optframe_plugins.steps.augmented_lagrangian.method import (
-    Schedule,
     augmented_lagrangian,
     needs_multipliers,
 )
+from optframe_plugins.steps.augmented_lagrangian.widths import Schedule
 from optframe_plugins.steps.common import check_penalty, lowest_so_far
 from optframe_plugins.steps.mm.maps import SurrogateMap, UserMap
 from optframe_plugins.steps.mm.reweighting import reweighted
@@ -75,11 +75,9 @@ class MM(of.StepRule):
     def steps(self, problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
         if self.update is not None:
             own = UserMap(self.update, start)
-            return (
-                lowest_so_far(start, own.accelerated(start))
-                if self.accelerate
-                else own.iterated(start)
-            )
+            if not self.accelerate:
+                return own.iterated(start)
+            return lowest_so_far(start, own.accelerated(start))
         majorizer = of.majorizer(self.majorizer or problem.loss.majorizer()).for_loss(problem.loss)
         if not self.accelerate:
             return SurrogateMap(majorizer, start).iterated(start)

@@ -18,9 +18,10 @@ def coarse_start(start: of.Point) -> of.Point:
     least = tuning.COARSE_ROWS_EACH * design.size
     most = tuning.COARSE_SHARE * design.n
     workers = design.matrix.workers
-    if count < least or (count := max(count, least * (workers.bands if workers else 1))) > most:
+    if count < least:
         return start
-    if start.theta.any() or not (problem.convex and problem.portable):
+    count = max(count, least * (workers.bands if workers else 1))
+    if count > most or start.theta.any() or not (problem.convex and problem.portable):
         return start
     if not design.matrix.has_entries:
         return start

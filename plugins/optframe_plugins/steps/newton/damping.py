@@ -58,7 +58,8 @@ def _unbalanced_gradient(point: of.Point) -> float:
     problem, design = point.problem, point.problem.design
     if not (point.size and point.pull):
         return point.pull
-    (term,), bend = problem.kinked_terms, point.pull / (tuning.KINK_PROBE * point.size)
+    (term,) = problem.kinked_terms
+    bend = point.pull / (tuning.KINK_PROBE * point.size)
     steps = proximal_steps(term, bend * design.scale**2, design.d)
     moved = forward_backward(problem, term, point.theta, point.gradient, steps)
     return design.norm((moved - point.theta) / of.per_row(steps * design.scale**2, moved))

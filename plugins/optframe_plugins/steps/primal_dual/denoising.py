@@ -98,7 +98,8 @@ class Accelerated:
 
     def outcome(self) -> tuple[Iterate, list[Array], Array]:
         """Return what an `Epoch` does. The loss's dual is the one that balances the others."""
-        problem, (lowest, free) = self._splitting.problem, self._lowest(0.0)
+        problem = self._splitting.problem
+        lowest, free = self._lowest(0.0)
         balanced = of.Point(problem, lowest)
         duals = [z / of.per_row(w, z) for z, w in zip(self._duals, self._widths, strict=True)]
         nearest = [problem.design.apply(lowest), *self._nearest]

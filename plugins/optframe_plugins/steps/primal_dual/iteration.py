@@ -86,7 +86,8 @@ class Epoch:
         if self.count:
             self._anchored(self.count / (self.count + 1))
         self.count += 1
-        splitting, (theta, *duals) = self._splitting, self._now
+        splitting = self._splitting
+        theta, *duals = self._now
         self._moved = theta
         for block, width, dual in zip(splitting.blocks, self._widths, duals, strict=True):
             pull = block.pull(dual, width, self._step)

@@ -43,7 +43,9 @@ def primal_dual(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
     while True:
         epoch = Epoch(splitting, iterate, stiffness)
         outcome = yield from _run(splitting, epoch, tuning.RESTART_SHARE * total)
-        iterate, total, (primal, duals) = outcome.iterate, total + epoch.count, epoch.travelled()
+        iterate = outcome.iterate
+        total += epoch.count
+        primal, duals = epoch.travelled()
         lost = of.EPS * splitting.size(iterate.theta)
         if not (primal > lost or (duals > lost * stiffness).any()):
             return
@@ -131,8 +133,9 @@ def _first_iterate(splitting: Splitting, start: of.Point) -> Iterate:
     duals = [np.zeros_like(block.forward(start.theta)) for block in splitting.blocks]
     if start.dual is not None:
         duals[0] = start.dual
-    if len(start.multipliers or ()) == len(kinked := splitting.problem.kinked_terms):
-        given = dict(zip(map(id, kinked), start.multipliers or (), strict=True))
+    kinked, multipliers = splitting.problem.kinked_terms, start.multipliers or ()
+    if len(multipliers) == len(kinked):
+        given = dict(zip(map(id, kinked), multipliers, strict=True))
         duals[1:] = (given.get(id(t), z) for t, z in zip(splitting.terms, duals[1:], strict=True))
     return Iterate(start.theta, duals)
 
@@ -145,8 +148,9 @@ def _first_stiffness(splitting: Splitting, start: of.Point) -> Array:
 
 
 def _outcome(splitting: Splitting, epoch: Epoch | Accelerated) -> _Outcome:
-    problem, (iterate, nearest, direct) = splitting.problem, epoch.outcome()
-    theta, imbalance, excess, size = iterate.theta, direct.copy(), 0.0, 0.0
+    iterate, nearest, direct = epoch.outcome()
+    problem, theta = splitting.problem, iterate.theta
+    imbalance, excess, size = direct.copy(), 0.0, 0.0
     for block, dual, near in zip(splitting.blocks, iterate.duals, nearest, strict=True):
         inside, imbalance = block.forward(theta), imbalance + block.adjoint(dual)
         if (value := block.value(inside)) < math.inf:
@@ -158,11 +162,12 @@ def _outcome(splitting: Splitting, epoch: Epoch | Accelerated) -> _Outcome:
     if splitting.direct is not None:
         size += abs(splitting.direct.value(theta[: problem.design.d]))
     pull = splitting.size(imbalance * of.per_row(splitting.steps, theta))
-    primal, dual_error = max(excess, 0.0) / (size or 1), pull * splitting.size(theta) / (size or 1)
+    primal_error = max(excess, 0.0) / (size or 1)
+    dual_error = pull * splitting.size(theta) / (size or 1)
     found = dict(zip(map(id, splitting.terms), iterate.duals[1:], strict=True))
     multipliers = tuple(found.get(id(t), direct[: problem.design.d]) for t in problem.kinked_terms)
-    promise = size * max(primal, tuning.HOPE * dual_error)
+    promise = size * max(primal_error, tuning.HOPE * dual_error)
     point = of.Point(
         problem, theta, dual=iterate.duals[0], multipliers=multipliers, promise=promise
     )
-    return _Outcome(iterate, point, primal, dual_error)
+    return _Outcome(iterate, point, primal_error, dual_error)

@@ -61,7 +61,8 @@ class _Descent:
     def __init__(self, problem: of.Problem) -> None:
         region = _region(problem)
         assert region is not None
-        self._problem, (self._lower, self._upper, self._slope) = problem, map(np.ravel, region)
+        self._problem = problem
+        self._lower, self._upper, self._slope = map(np.ravel, region)
         self._memory: deque[tuple[Array, Array]] = deque(maxlen=tuning.MEMORY)
         units = of.per_row(problem.design.scale, region[0]) + np.zeros_like(region[0])
         self._units = units.ravel()
@@ -130,7 +131,9 @@ class _Descent:
         x = point.theta.ravel()
         for trial in range(tuning.TRIALS):
             moved = (x + tuning.BACKTRACK**trial * direction).clip(self._lower, self._upper)
-            if (slope := gradient @ (step := moved - x)) >= 0:
+            step = moved - x
+            slope = gradient @ step
+            if slope >= 0:
                 continue
             found = of.Point(self._problem, moved.reshape(point.theta.shape))
             rise = found.objective - point.objective

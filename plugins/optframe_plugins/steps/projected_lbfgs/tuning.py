@@ -1,7 +1,7 @@
 """Numbers that change only the speed of projected L-BFGS."""
 
 MEMORY = 5
-"""The steps that are remembered. Twice as many saved no products on deconvolution."""
+"""The steps that are remembered. On deconvolution, more save no products."""
 PROPOSE_EVERY = 10
 """Iterations between proposals."""
 SUFFICIENT, BACKTRACK, TRIALS = 1e-4, 0.4, 40

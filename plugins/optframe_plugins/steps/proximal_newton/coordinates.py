@@ -71,12 +71,8 @@ class CoordinateDescent:
     def expect(self, sweeps: float) -> None:
         """Go over to the matrix itself, if so many sweeps would repay forming it."""
         system, design = self._system, self._system.design
-        if (
-            system.direct
-            and not self._H.is_whole
-            and design.size
-            < min(tuning.UNKNOWNS_PER_SWEEP * sweeps, tuning.UNKNOWNS_PER_ROW * design.n)
-        ):
+        most = min(tuning.UNKNOWNS_PER_SWEEP * sweeps, tuning.UNKNOWNS_PER_ROW * design.n)
+        if system.direct and not self._H.is_whole and design.size < most:
             self._H, self._height = _columns(system, whole=True)
 
     def descend(self, start: Array, slope: Array, count: int, enough: float) -> tuple[Array, bool]:
@@ -86,7 +82,8 @@ class CoordinateDescent:
         path[0, :size] = start
         shuffled = _permutation(len(order))
         for _ in range(count // tuning.SWEEPS_PER_EXTRAPOLATION):
-            if settled := self._sweep(self._H, self._blocks, order, start, slope, path) <= enough:
+            settled = self._sweep(self._H, self._blocks, order, start, slope, path) <= enough
+            if settled:
                 break
             ends = path[-1], _extrapolated(path, size)
             path[0] = min(ends, key=partial(self._value, start, slope))
@@ -119,7 +116,8 @@ def _columns(system: LeastSquares, whole: bool) -> tuple[Columns, int]:
     size = system.design.size
     Z: Any
     if whole:
-        Z, factor, (less, more, own) = system.matrix.T, 1.0, np.zeros((3, size))
+        Z, factor = system.matrix.T, 1.0
+        less, more, own = np.zeros((3, size))
     else:
         Z, factor, less, more, own = system.columns()
     if sparse.issparse(Z):
@@ -131,18 +129,9 @@ def _columns(system: LeastSquares, whole: bool) -> tuple[Columns, int]:
     entries.flags.writeable = False
     starts = np.append(starts, starts[-1])  # the intercept's column is empty
     # Unsigned indices spare the compiled loop a test for negative ones.
-    parts = (
-        entries,
-        rows,
-        starts.astype(np.uint64),
-        whole,
-        factor,
-        less,
-        more,
-        own,
-        system.diagonal.copy(),
-    )
-    return Columns(*parts), Z.shape[0]
+    unsigned = starts.astype(np.uint64)
+    H = Columns(entries, rows, unsigned, whole, factor, less, more, own, system.diagonal.copy())
+    return H, Z.shape[0]
 
 
 def _blocks(term: of.Penalty, design: of.linalg.Design) -> Blocks:

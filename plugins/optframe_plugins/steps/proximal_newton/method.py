@@ -21,14 +21,14 @@ def _tolerance(point: of.Point, violation: float) -> float:
     if problem.loss.quadratic:
         tolerance = max(distance**2, tuning.TIGHTEST_QUADRATIC)
     near = tuning.LOOSEST * distance <= tuning.PAUSE
-    return min(
-        max(tolerance, tuning.LAST_STEP if near else tuning.PAUSE / distance), tuning.LOOSEST
-    )
+    least = tuning.LAST_STEP if near else tuning.PAUSE / distance
+    return min(max(tolerance, least), tuning.LOOSEST)
 
 
 def proximal_newton(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
     """Minimise each local quadratic with the penalty, and search towards that minimiser."""
-    (term,), hessians, last, idle = problem.kinked_terms, Hessians(problem), np.inf, 0
+    (term,) = problem.kinked_terms
+    hessians, last, idle = Hessians(problem), np.inf, 0
     while True:
         hessians.update(point)
         model = ProximalModel(point, hessians.system, term)
@@ -36,7 +36,8 @@ def proximal_newton(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
         direction = target - point.theta
         if negligible(direction, point) or not (found := line_search(point, direction, target)):
             return
-        before, (point, length) = point, found
+        before = point
+        point, length = found
         violation = model.violation(point.theta, point.gradient) / 2
         hessians.learn(length, violation / last)
         if violation > last / 2:

@@ -49,10 +49,8 @@ class ProximalModel:
         """Return a point where the violation has shrunk by `tolerance`, or as near as it gets."""
         x, gradient, violation = self._point.theta, self._point.gradient, self.initial_violation
         enough = max(tolerance * violation, (ROUNDING / 2) ** 2 * of.dot(x, x * self._metric))
-        count, value = (
-            tuning.FIRST_STEPS if self._coordinates is None else tuning.FIRST_SWEEPS,
-            np.inf,
-        )
+        count = tuning.FIRST_STEPS if self._coordinates is None else tuning.FIRST_SWEEPS
+        value = np.inf
         for _ in range(tuning.MOST_ROUNDS):
             if self._coordinates is None:
                 x, gradient = self._accelerate(x, gradient, count, enough)
@@ -62,11 +60,8 @@ class ProximalModel:
                     break
                 gradient = self._gradient(x)
             violation, before = self.violation(x, gradient), violation
-            rate = (
-                math.log(before / violation) / count
-                if 0 < violation < before
-                else tuning.SLOWEST_RATE
-            )
+            falling = 0 < violation < before
+            rate = math.log(before / violation) / count if falling else tuning.SLOWEST_RATE
             left = math.log(violation / enough) / rate if violation > enough > 0 else 0
             if self._coordinates is not None:
                 self._coordinates.expect(left)
@@ -100,6 +95,7 @@ class ProximalModel:
         return float(solves / (product + overhead))
 
     def _accelerate(self, x: Array, slope: Array, count: int, enough: float) -> tuple[Array, Array]:
+        """Take up to `count` steps of FISTA, and return the last point with its gradient."""
         problem, ahead, ahead_slope, run = self._point.problem, x, slope, 0
         while count > 0:
             steps = self._steps / self._lipschitz
@@ -115,10 +111,8 @@ class ProximalModel:
             new_slope, advance = ahead_slope + bent, new - x
             run = run + 1 if of.dot(pull, advance) >= 0 else 1
             momentum = (run - 1) / (run + 2)
-            ahead, ahead_slope = (
-                new + momentum * advance,
-                new_slope + momentum * (new_slope - slope),
-            )
+            ahead = new + momentum * advance
+            ahead_slope = new_slope + momentum * (new_slope - slope)
             x, slope, count = new, new_slope, count - 1
             if size * self._lipschitz**2 <= enough:
                 break
@@ -138,8 +132,8 @@ class ProximalModel:
             direction = self._system.solve_on(free, -pull, face.on_face(), tuning.FACE_ACCURACY)
             if (found := self._search(x, direction, normal, face, value)) is None:
                 break
-            (x, gradient, whole), before = found, value
-            value = self._value(x, gradient)
+            x, gradient, whole = found
+            before, value = value, self._value(x, gradient)
             gained += before - value
             if whole and (face.axis is None or before - value <= tuning.FACE_GAIN * gained):
                 break

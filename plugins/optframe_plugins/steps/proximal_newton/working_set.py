@@ -43,7 +43,8 @@ def working_sets(problem: of.Problem, point: of.Point, inner: Steps) -> Iterator
                 return
             start = point.restricted(features)
             run = inner(start.problem, start)
-        reached, warm = _advance(run, patient=warm or not problem.loss.smooth), False
+        reached = _advance(run, patient=warm or not problem.loss.smooth)
+        warm = False
         if reached is None:
             if not wanted[~chosen].any():
                 return
@@ -52,10 +53,8 @@ def working_sets(problem: of.Problem, point: of.Point, inner: Steps) -> Iterator
         wanted = scores.gains(point)
         if reached.promise is not None:
             missed = float(wanted[~chosen].sum())
-            promise = reached.promise + tuning.GAP_PER_ROOT * math.sqrt(
-                missed * abs(point.objective)
-            )
-            point = point.with_estimates(point.dual, promise=promise)
+            outside = tuning.GAP_PER_ROOT * math.sqrt(missed * abs(point.objective))
+            point = point.with_estimates(point.dual, promise=reached.promise + outside)
         yield point
 
 

@@ -64,9 +64,11 @@ def _searched(
         return thetas, p, before  # the objective's digits could not judge such steps
     objectives = batch.mean(batch.losses(p)) + batch.penalties(thetas)
     for _ in range(tuning.HALVINGS):
-        if not len(high := np.flatnonzero(~(objectives <= before + of.ROUNDING * np.abs(before)))):
+        high = np.flatnonzero(~(objectives <= before + of.ROUNDING * np.abs(before)))
+        if not len(high):
             break
-        thetas[high], some = (start[high] + thetas[high]) / 2, batch.take(high)
+        thetas[high] = (start[high] + thetas[high]) / 2
+        some = batch.take(high)
         p[high] = some.predictions(thetas[high])
         objectives[high] = some.mean(some.losses(p[high])) + some.penalties(thetas[high])
     return thetas, p, objectives
