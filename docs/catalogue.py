@@ -74,15 +74,20 @@ def has_gap(loss: of.Loss, penalty: of.Penalty | None) -> bool:
     return of.solve(problem(loss, penalty), stop=of.stop.MaxIterations(1)).gap is not None
 
 
-def table(parts: dict[str, Any], columns: dict[str, Callable[[Any], bool | str]]) -> str:
+def table(
+    parts: dict[str, Any], columns: dict[str, Callable[[Any], bool | str]], merge: bool = False
+) -> str:
+    """Tabulate each probe of each part. With `merge`, parts with the same answers share a row."""
+
     def line(cells: Iterable[bool | str]) -> str:
         words = (cell if isinstance(cell, str) else "yes" if cell else "no" for cell in cells)
         return f"| {' | '.join(words)} |"
 
-    rows = (
-        line([f"`{name}`", *(probe(part) for probe in columns.values())])
-        for name, part in parts.items()
-    )
+    names: dict[tuple[str, tuple[bool | str, ...]], list[str]] = {}
+    for name, part in parts.items():
+        answers = tuple(probe(part) for probe in columns.values())
+        names.setdefault(("" if merge else name, answers), []).append(f"`{name}`")
+    rows = (line([", ".join(alike), *answers]) for (_, answers), alike in names.items())
     return "\n".join([line(["", *columns]), "|---" * (len(columns) + 1) + "|", *rows])
 
 
@@ -144,13 +149,13 @@ The formulas are under [Mathematics](mathematics.md).
 An entry names what [decides convergence](statuses.md) under the default step: a proven gap, or the
 optimality residual.
 
-{table(by_name(losses), pairings)}
+{table(by_name(losses), pairings, merge=True)}
 
 ## Losses with steps
 
 The last three columns are the [textbook forms](composing.md#step-rules).
 
-{table(by_name(losses), steps)}
+{table(by_name(losses), steps, merge=True)}
 """
 
 
