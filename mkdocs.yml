@@ -10,38 +10,43 @@ validation:
   anchors: warn
 nav:
   - Getting started: index.md
-  - Using it:
-      - Data frames and categories: frames.md
+  - Fit a model:
       - Composing solvers: composing.md
+      - Data frames and categories: frames.md
+      - Formulas: formulas.md
+      - Paths and cross-validation: paths.md
+      - Examples: examples.md
+  - Read and keep a fit:
       - Statuses and gaps: statuses.md
+      - Standard errors: inference.md
+      - Plots: plots.md
+      - Saving a fit: saving.md
+  - Choose a model:
       - Robust losses and families: families.md
       - Losses with kinks: kinks.md
+      - Vertex discriminant analysis: vda.md
       - Complex data: complex.md
       - Signals and images: signals.md
-      - Many problems at once: batches.md
-      - Vertex discriminant analysis: vda.md
-      - Paths and cross-validation: paths.md
-      - Standard errors: inference.md
-      - Formulas: formulas.md
-      - Saving a fit: saving.md
-      - Estimators: estimators.md
-      - Coming from scikit-learn: from-scikit-learn.md
-      - Coming from R: from-r.md
-      - Plots: plots.md
+  - Scale up:
       - Large data: large-data.md
-      - Examples: examples.md
-  - Extending it:
+      - Many problems at once: batches.md
+  - Work with other tools:
+      - Coming from R: from-r.md
+      - Coming from scikit-learn: from-scikit-learn.md
+      - Estimators: estimators.md
+  - Add your own method:
       - Writing plugins: plugins.md
+      - Testing plugins: testing.md
       - Any function, any MM map: functions.md
       - Comparing methods: comparing.md
       - "Tutorial: an MM method": tutorial-mm.md
       - "Tutorial: a step rule": tutorial-step.md
-      - Interfaces: interfaces.md
-      - Testing plugins: testing.md
-      - Architecture: architecture.md
   - Reference:
       - API: api.md
       - What works with what: catalogue.md
+      - Interfaces: interfaces.md
+      - What a step rule can use: step-tools.md
       - Mathematics: mathematics.md
       - The dual problem and the gap: duality.md
+      - Architecture: architecture.md
       - Benchmarks: benchmarks.md
