@@ -7,7 +7,7 @@ from numbers import Integral
 import numpy as np
 
 from optframe.driver.state import State
-from optframe.model.problem import Problem
+from optframe.model.problem import Problem, check_is_problem
 from optframe.numerics.checks import check_number
 from optframe.parts.criterion import StoppingCriterion
 
@@ -25,10 +25,7 @@ class HeldOut(StoppingCriterion):
     needs_gap = False
 
     def __post_init__(self) -> None:
-        if not isinstance(self.problem, Problem):
-            raise TypeError(
-                f"problem must be an optframe.Problem, not {type(self.problem).__name__}"
-            )
+        check_is_problem(self.problem)
         check_number("patience", self.patience, 1)
         if not isinstance(self.patience, Integral):
             raise TypeError(f"patience must be a whole number of steps, not {self.patience!r}")

@@ -104,6 +104,6 @@ def _where_unpenalised(units: Array, penalty: Penalty, layout: Layout) -> Array:
         j = int(hopeless.argmax())
         raise ValueError(
             f"column {name_column(j, layout.feature_names)} of X has entries of about"
-            f" {units[j]:.0e}, whose squares no float can hold; rescale it, or use standardize"
+            f" {units[j]:.0e}, too large or small to square; rescale it, or use standardize"
         )
     return np.where(free, units, 1)

@@ -11,7 +11,6 @@ from optframe.model import tuning
 from optframe.model.evaluation import Evaluation, Shares
 from optframe.model.stiff import removable_gradient
 from optframe.numerics.algebra import Array
-from optframe.numerics.curvature import Curvature
 from optframe.numerics.lazy import lazy
 
 if TYPE_CHECKING:
@@ -197,12 +196,6 @@ class Point:
         if self.problem.loss.couples_rows:
             return self.derivative[rows]
         return self.problem.derivative(self.prediction_of(rows), rows)
-
-    def curvature_of(self, rows: Array) -> Curvature:
-        """Return the loss's curvature in some rows."""
-        if self.problem.loss.couples_rows:
-            return self.problem.curvature(self.prediction)[rows]
-        return self.problem.curvature(self.prediction_of(rows), rows)
 
     def evaluated(self) -> "Point":
         """Return this point, with its loss and gradient found in one pass over X.

@@ -400,3 +400,9 @@ class Problem:
     def prox(self, term: Penalty, W: Array, step: Any) -> Array:
         """Return `term.prox(W, step)`, checked."""
         return checked_prox(term, W, step)
+
+
+def check_is_problem(problem: object) -> None:
+    """Refuse anything else where a task takes a problem."""
+    if not isinstance(problem, Problem):
+        raise TypeError(f"problem must be an optframe.Problem, not {type(problem).__name__}")

@@ -9,7 +9,7 @@ from optframe.driver.criteria import Optimal
 from optframe.driver.start import starting_point
 from optframe.linalg import Matrix
 from optframe.model.point import Point
-from optframe.model.problem import Problem
+from optframe.model.problem import Problem, check_is_problem
 from optframe.model.separable import Separable
 from optframe.numerics.algebra import Array, per_row, ratio
 from optframe.numerics.lazy import lazy
@@ -35,8 +35,7 @@ _INFINITESIMAL = 2.0**-100
 
 def at_strength(problem: Problem, strength: float) -> Problem:
     """Return the problem with its penalty's strength replaced."""
-    if not isinstance(problem, Problem):
-        raise TypeError(f"problem must be an optframe.Problem, not {type(problem).__name__}")
+    check_is_problem(problem)
     if problem.penalty is None:
         raise ValueError("the problem has no penalty to vary; give it one, such as penalty='l1'")
     return problem.replace(penalty=problem.penalty.with_strength(float(strength)))

@@ -11,7 +11,7 @@ from optframe.driver.loop import drive, states
 from optframe.driver.result import Result
 from optframe.driver.start import starting_point
 from optframe.driver.state import State, default_tolerance
-from optframe.model.problem import Problem
+from optframe.model.problem import Problem, check_is_problem
 from optframe.parts.criterion import StoppingCriterion
 from optframe.parts.step import StepRule
 
@@ -48,8 +48,7 @@ def iterate(
 
 def begin(problem: Problem, step: str | StepRule) -> tuple[Problem, StepRule]:
     """Return the run's own copy of a problem, and a rule that has accepted it."""
-    if not isinstance(problem, Problem):
-        raise TypeError(f"problem must be an optframe.Problem, not {type(problem).__name__}")
+    check_is_problem(problem)
     rule = registry.step(step)
     rule.check(problem)
     return problem.for_run(rule), rule

@@ -614,3 +614,11 @@ def test_a_masked_target_is_refused(passes, shape):
     y[170] = -999
     with pytest.raises(ValueError, match="y has a masked entry at row 170"):
         of.Problem(X, da.ma.masked_equal(chunked(y.reshape(shape), 100), -999), "squared")
+
+
+def test_a_tall_lasso_takes_one_step_and_six_passes(passes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 20)) + 3 * rng.normal(size=(2000, 1))
+    y, lasso = X @ rng.normal(size=20) + rng.normal(size=2000), of.penalty("l1", strength=0.02)
+    result = of.solve(of.Problem(chunked(X, 500), y, "squared", lasso))
+    assert (result.iterations, len(passes.tasks)) == (1, 6)

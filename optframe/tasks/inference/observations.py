@@ -48,8 +48,8 @@ class Observations:
         if self.meaning is None:
             raise ValueError(
                 'these errors depend on what the weights mean. Pass weights="frequency" if a weight'
-                ' of 2 is the row twice, or weights="precision" if each row is one observation, as'
-                " with inverse variances, trials and sampling weights"
+                ' of 2 counts the row twice, or weights="precision" if each row is one observation,'
+                " as with inverse variances, trials and sampling weights"
             )
         return self.weights if self.meaning == "frequency" else np.ones(len(self.weights))
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from optframe.driver.result import Result
-from optframe.model.problem import Problem
+from optframe.model.problem import Problem, check_is_problem
 from optframe.numerics.algebra import Array, flat_real
 from optframe.parts.function import Function
 from optframe.parts.likelihood import Likelihood
@@ -89,8 +89,7 @@ def infer(
 
 
 def _checked_kind(problem: Problem, cov: Kind | None, clustered: bool) -> Kind:
-    if not isinstance(problem, Problem):
-        raise TypeError(f"problem must be an optframe.Problem, not {type(problem).__name__}")
+    check_is_problem(problem)
     if isinstance(problem.loss, Function):
         raise ValueError("infer needs rows of data, which a problem made from a function lacks")
     if (count := flat_real(problem.zeros()).size) > thresholds.MOST_PARAMETERS:

@@ -61,7 +61,11 @@ def _last_resort(start: of.Point, steps: Iterator[of.Point], other: Steps) -> It
         last = None
         for last in interior_point(problem.feasible(problem.point()), Form.GRADED):
             yield last
-        if last and last.promise is not None and last.promise <= tuning.LAST_GAP * last.objective:
+        if (
+            last
+            and last.promise is not None
+            and last.promise <= tuning.LAST_GAP * abs(last.objective)
+        ):
             return
     yield from steps
 

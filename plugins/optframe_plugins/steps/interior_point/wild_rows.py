@@ -28,8 +28,8 @@ def without_wild_rows(problem: of.Problem, inner: Steps) -> Iterator[of.Point]:
             sloped = left_out & (of.row_norm(lifted.derivative) != 0)
             if not sloped.any():
                 yield lifted
-            elif (
-                point.promise is not None and point.promise <= tuning.RELAXED_GAP * point.objective
+            elif point.promise is not None and point.promise <= tuning.RELAXED_GAP * abs(
+                point.objective
             ):
                 break
         if not sloped.any():

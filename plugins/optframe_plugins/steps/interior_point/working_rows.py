@@ -29,7 +29,7 @@ def finished_on_few_rows(problem: of.Problem, points: Iterator[of.Point]) -> Ite
             if (
                 point.dual is None
                 or point.promise is None
-                or point.promise > tuning.ROUGH_GAP * point.objective
+                or point.promise > tuning.ROUGH_GAP * abs(point.objective)
             ):
                 continue
             undecided = point.dual != point.derivative

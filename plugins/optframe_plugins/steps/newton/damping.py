@@ -49,7 +49,11 @@ def _typical_residual(point: of.Point) -> float:
     if problem.loss.quadratic or mean < point.size:
         return mean
     rows = of.spread_rows(problem.design.n, tuning.RADIUS_ROWS)
-    losses, slopes = point.losses_of(rows), point.derivative_of(rows)
+    if problem.loss.couples_rows:
+        losses, slopes = point.losses_of(rows), point.derivative[rows]
+    else:
+        p = point.prediction_of(rows)  # once, since on a cluster it is a round trip
+        losses, slopes = problem.losses(p, rows), problem.derivative(p, rows)
     return of.typical(of.ratio(np.abs(losses), of.row_norm(slopes)))
 
 

@@ -16,6 +16,8 @@ from optframe_plugins.steps.proximal_newton.model import ProximalModel
 def _tolerance(point: of.Point, violation: float) -> float:
     """Return the factor by which a step should shrink the model's violation."""
     problem, distance = point.problem, violation / (abs(point.objective) or 1)
+    if problem.loss.quadratic and problem.design.n > tuning.TALL * problem.design.size:
+        return tuning.EXACT
     # Far from the optimum the model, or the working set, is about to change: a rough step does.
     tolerance = max(distance, tuning.TIGHTEST)
     if problem.loss.quadratic:

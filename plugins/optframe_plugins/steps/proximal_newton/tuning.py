@@ -19,6 +19,7 @@ SPARE_SHARE, NEARLY = 0.25, 1.2
 
 BLOCKS_PER_TARGET = 1.7
 """An optimum needs no more blocks than there are targets. Any far beyond are about to leave."""
+
 NEARLY_SOLVED = 1e-6
 """The relative promise at which a patient run looks at the other features again."""
 
@@ -29,6 +30,10 @@ GAP_PER_ROOT = 0.03
 
 LOOSEST, TIGHTEST, TIGHTEST_QUADRATIC = 1e-2, 1e-4, 1e-12
 """Bounds on that factor."""
+
+TALL, EXACT = 20, 1e-14
+"""With so many rows for each unknown, a quadratic loss's model gets this factor at once, since it
+costs far less than another pass over X."""
 
 PAUSE, LAST_STEP = 1e-15, 1e-5
 """A step stops at the relative violation that may prove six digits, and then gains the second."""
