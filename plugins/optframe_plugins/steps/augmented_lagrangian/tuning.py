@@ -2,7 +2,7 @@
 
 # A round: one smooth problem
 
-SOLVED, ROUGHLY_SOLVED = 0.003, 0.05
+SOLVED, ROUGHLY_SOLVED = 0.015, 0.05
 """A round ends once Newton's method, or any other, promises this share of the multipliers' move."""
 SLOPE_SHARE = 0.02
 """What is left of the gradient is taken to act over this share of the point's size."""

@@ -33,7 +33,11 @@ def natural_width(point: of.Point) -> float:
             return 1 / (bend or 1)
     some = np.arange(0, problem.design.n, 1 + problem.design.n // tuning.WIDTH_ROWS)
     p, u = point.prediction[some], point.derivative_of(some)
-    widths = of.ratio(point.losses_of(some), of.row_dot(u, u))
+    squares = of.row_dot(u, u)
+    if not problem.loss.smooth and (sloped := squares > 0).any():
+        # Most rows of an extreme quantile have a faint slope, which says little of its kink.
+        squares = sloped * squares[sloped].mean()
+    widths = of.ratio(point.losses_of(some), squares)
     # Near an optimum many rows sit on their kinks, and would suggest no width at all.
     spread = float(np.abs(p - p.mean(axis=0)).mean())
     least = tuning.NARROWEST * spread / (float(np.abs(u).max()) or 1)

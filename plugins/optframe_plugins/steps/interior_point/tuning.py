@@ -89,3 +89,5 @@ MARGIN = 2
 """It has this many times as many rows as there are unknowns and rows with undecided duals..."""
 MOST_GROWTH = 4
 """...and is given up once it has grown by this factor."""
+RESIDUAL_PER_GAP = 30
+"""With no penalty the proof is a residual, which is about this many times such a set's gap."""

@@ -46,6 +46,7 @@ def finished_on_few_rows(problem: of.Problem, points: Iterator[of.Point]) -> Ite
 def _working_rows(start: of.Point, near: Array) -> Iterator[of.Point]:
     """Solve for the `near` rows, adding any that cross a kink, unless they grow too many."""
     most = tuning.MOST_GROWTH * np.count_nonzero(near)
+    caution = 1 if start.problem.terms else tuning.RESIDUAL_PER_GAP
     while len(rows := np.flatnonzero(near)) <= most:
         rest = start.derivative * ~near
         for point in interior_point(start, Form.DENSE, Selection(rows, rest)):
@@ -53,6 +54,7 @@ def _working_rows(start: of.Point, near: Array) -> Iterator[of.Point]:
                 yield point.with_estimates(point.dual, point.multipliers, math.inf)
                 near |= crossed
                 break
-            yield point
+            promise = point.promise and caution * point.promise
+            yield point.with_estimates(point.dual, point.multipliers, promise)
         else:
             return
