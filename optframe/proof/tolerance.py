@@ -92,9 +92,11 @@ class Yardstick:
     def blurred(self, enough: float) -> bool:
         """Say whether the objective's error matters beside `enough`, and can be made smaller."""
         cancelled = self.summands + self.point.travelled
-        if self.compensated or not self.point.force * EPS * cancelled > tuning.BLUR_SHARE * enough:
+        error = self.point.force * EPS * cancelled
+        if self.compensated or not error > tuning.BLUR_SHARE * enough:
             return False
-        return cancelled > tuning.CANCELLATION * self.usual_size
+        # In an exact fit, centring alone spoils the rows whose prediction should be zero.
+        return cancelled > tuning.CANCELLATION * self.usual_size or error > self.scale
 
     def sharpened(self) -> "Yardstick":
         """Return that of the same point, predicted as the user would but without cancellation."""

@@ -9,7 +9,7 @@ from benchmarks.tables import frame
 from tests import real_sweep
 
 # Seeds that once stalled: weak penalties beside raw cubes, and exact fits.
-HARD_SEEDS = [2605, 2696, 3505, 10276, 20086, 61380, 5819, 108447, 164887, 167201, 222909]
+HARD_SEEDS = [2605, 2696, 3505, 10276, 20086, 61380, 5819, 108447, 164887, 167201, 222909, 233725]
 # And those that take the last resort: heavy-tailed powers, tiny optima, and wild rows.
 GRADED_SEEDS = [283, 40584, 74946, 100109, 116158, 117793, 119701, 161284, 171154, 175930]
 
