@@ -104,7 +104,10 @@ class NormalEquations:
     @staticmethod
     def is_direct(design: Design, like: Array, isotropic: bool) -> bool:
         """Say whether a system of this kind would be factorised."""
-        return design.affords_gram and (isotropic or flat_real(like).size <= tuning.LARGEST_COUPLED)
+        if isotropic or not design.affords_gram:
+            return design.affords_gram
+        many = like.size > tuning.MANY_OUTPUTS * len(like)
+        return flat_real(like).size <= (tuning.SMALL_GRAM if many else tuning.LARGEST_COUPLED)
 
     @lazy
     def weighted(self) -> Curvature:

@@ -17,8 +17,10 @@ SMALL_GRAM, LARGEST_GRAM = 400, 4000
 """A Gram matrix of the first size is always affordable, and one above the second never is."""
 LARGEST_COUPLED = 2000
 """The most real unknowns for which a curvature that couples the outputs is factorised whole."""
+MANY_OUTPUTS = 28
+"""With more, only a small one is, since forming it costs more than conjugate gradients do."""
 OUTPUT_BLOCK = 200
-"""Beyond that, each output gets a preconditioner of its own if it has at most so many unknowns."""
+"""Otherwise each output gets a preconditioner of its own if it has at most so many unknowns."""
 SHARED_ENTRIES, SHARED_COLUMNS = 2**16, 0.6
 """A subset of columns with more entries than the first number builds on the last subset's Gram
 matrix, if more than the second number's share of its columns were in that subset."""

@@ -49,8 +49,7 @@ def _fitter(
     start: of.Point, penalty: of.Separable, gram: Array | None = None, leeway: bool = False
 ) -> Fitter | None:
     problem, outputs = start.problem, math.prod(start.theta.shape[1:])
-    shared_gram = problem.loss.quadratic and problem.design.at_mean
-    if shared_gram and (outputs == 1 or penalty.groups is not None):
+    if problem.loss.quadratic and problem.design.at_mean:
         curvature = problem.curvature(start.prediction)
         if curvature.isotropic and of.is_constant(curvature.diagonal) and curvature.diagonal[0] > 0:
             return QuadraticFitter(start, penalty, float(curvature.diagonal[0]), gram)
@@ -75,10 +74,12 @@ def _too_large(problem: of.Problem, candidates: Array) -> bool:
     design = problem.design
     if design.n > tuning.SAMPLED_ROWS_EACH * design.size and not problem.loss.quadratic:
         return design.matrix.cost > tuning.SAMPLED_COST
-    if design.d <= min(design.n, tuning.MOST_COORDINATES):
-        return False
     # A fit seldom uses more blocks than X has rows.
     blocks = min(int(np.count_nonzero(candidates)), design.n)
+    if len(candidates) > design.d and not problem.loss.quadratic:
+        return blocks > tuning.COUPLED_COORDINATES
+    if design.d <= min(design.n, tuning.MOST_COORDINATES):
+        return False
     return bool(blocks * max(design.d / len(candidates), 1) > tuning.SINGLE_COORDINATES)
 
 

@@ -8,7 +8,11 @@ from optframe_plugins.steps.active_set.columns import columns_of
 from optframe_plugins.steps.active_set.entries import EntrySolver
 from optframe_plugins.steps.active_set.groups import GroupSolver
 from optframe_plugins.steps.active_set.trail import Trail
-from optframe_plugins.steps.active_set.working_set import WorkingSet, on_coordinates
+from optframe_plugins.steps.active_set.working_set import (
+    WorkingSet,
+    independent_parts,
+    on_coordinates,
+)
 
 # Residuals whose mean is at most this many times their spread cost a product few digits.
 _NEAR = 10
@@ -48,21 +52,12 @@ class QuadraticFitter:
 
     def use(self, working: WorkingSet) -> None:
         """Go over to another working set."""
-        self._working, owners = working, working.owners
-        gram, grouped = self._gram_of(working.features), self._penalty.groups is not None
-        if grouped:
-            gram = gram.take(working.columns, 0).take(working.columns, 1)
-        self._hessian = self._bend * gram
-        if self._complex:
-            self._hessian = of.linalg.real_matrix(self._hessian, np.zeros(1, complex))
-            owners, grouped = owners.repeat(2), True
-        self._empty_slope = self._reals(self._slope_of(working.features))
-        penalty = on_coordinates(self._penalty, working.blocks, owners, grouped)
-        self._solver = (GroupSolver if grouped else EntrySolver)(self._hessian, penalty)
-
-    def _reals(self, theta: Array) -> Array:
-        reals: Array = np.ascontiguousarray(theta.take(self._working.columns, axis=1)).view(float)
-        return reals
+        self._features = features = working.features
+        hessian, slope = self._bend * self._gram_of(features), self._slope_of(features)
+        self._models = [
+            _Model(hessian, slope, self._penalty, outputs, part)
+            for outputs, part in independent_parts(working, self._penalty, self._problem.design.d)
+        ]
 
     def _gram_of(self, features: Array) -> Array:
         design, whole, count = self._problem.design, self._whole, len(features)
@@ -74,13 +69,42 @@ class QuadraticFitter:
 
     def fit(self, numbers: Array, trail: Trail, aim: float, duals: bool) -> of.Proposal | None:
         """Return the fits at some strengths, whose gradients are right to the share `aim`."""
-        working, intercept = self._working, self._problem.design.intercept
-        w = self._reals(trail.nearest(numbers[0], working.features))
-        slope = self._empty_slope + w @ self._hessian
-        fits = self._solver.minimize(trail.strengths[numbers], w, slope, aim)
-        thetas = np.empty((*fits.shape[:2], len(working.features) + intercept), self._u.dtype)
-        thetas[..., working.columns] = fits.view(thetas.dtype)
+        features, intercept = self._features, self._problem.design.intercept
+        start = trail.nearest(numbers[0], features)
+        thetas = np.zeros((len(numbers), *start.shape), self._u.dtype)
+        for model in self._models:
+            thetas[:, model.outputs, model.columns] = model.fits(
+                start, trail.strengths[numbers], aim
+            )
         if intercept:
             thetas[..., -1] = self._intercept
-        trail.record(numbers, working.features, thetas)
-        return of.Proposal(numbers, working.features, thetas)
+        trail.record(numbers, features, thetas)
+        return of.Proposal(numbers, features, thetas)
+
+
+class _Model:
+    """The quadratic on the real coordinates of some outputs, with their part of a working set."""
+
+    def __init__(
+        self, hessian: Array, slope: Array, penalty: of.Separable, outputs: slice, part: WorkingSet
+    ) -> None:
+        self.outputs, self.columns = outputs, part.columns
+        owners, grouped = part.owners, penalty.groups is not None
+        if grouped or len(self.columns) < len(hessian):
+            hessian = hessian.take(self.columns, 0).take(self.columns, 1)
+        if slope.dtype.kind == "c":
+            hessian = of.linalg.real_matrix(hessian, np.zeros(1, complex))
+            owners, grouped = owners.repeat(2), True
+        self._hessian, self._empty_slope = hessian, self._reals(slope)
+        own = on_coordinates(penalty, part.blocks, owners, grouped)
+        self._solver = (GroupSolver if grouped else EntrySolver)(hessian, own)
+
+    def _reals(self, theta: Array) -> Array:
+        reals: Array = np.ascontiguousarray(theta[self.outputs].take(self.columns, 1)).view(float)
+        return reals
+
+    def fits(self, start: Array, strengths: Array, aim: float) -> Array:
+        """Return the coefficients at each strength."""
+        w = self._reals(start)
+        slope = self._empty_slope + w @ self._hessian
+        return self._solver.minimize(strengths, w, slope, aim).view(start.dtype)

@@ -9,6 +9,9 @@ GROUPED_COORDINATES = 500
 SINGLE_COORDINATES = 400
 """A single wide fit that may need more is left to those sweeps, which find its support sooner."""
 
+COUPLED_COORDINATES = 220
+"""The same for the entries of several outputs, whose Hessian takes a product for each pair."""
+
 SAMPLED_ROWS_EACH, SAMPLED_COST = 200, 4e6
 """A single fit with so many rows for each column, and so many entries, is left to sampling."""
 

@@ -37,6 +37,22 @@ class WorkingSet:
         return WorkingSet(blocks, *np.unique(blocks % d, return_inverse=True), owners)
 
 
+def independent_parts(
+    working: WorkingSet, penalty: of.Separable, d: int
+) -> list[tuple[slice, WorkingSet]]:
+    """Return the outputs that the penalty ties together, each with their part of a set."""
+    if penalty.groups is not None or len(penalty.norms) == d:
+        return [(slice(None), working)]
+    outputs, firsts = np.unique(working.blocks // d, return_index=True)
+    parts = zip(
+        np.split(working.blocks, firsts[1:]), np.split(working.columns, firsts[1:]), strict=True
+    )
+    return [
+        (slice(c, c + 1), WorkingSet(blocks, working.features, columns, np.arange(len(blocks))))
+        for c, (blocks, columns) in zip(outputs.tolist(), parts, strict=True)
+    ]
+
+
 def on_coordinates(
     penalty: of.Separable, blocks: Array, owners: Array, grouped: bool, free: int = 0
 ) -> of.Separable:
