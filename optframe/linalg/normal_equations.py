@@ -106,7 +106,8 @@ class NormalEquations:
         """Say whether a system of this kind would be factorised."""
         if isotropic or not design.affords_gram:
             return design.affords_gram
-        many = like.size > tuning.MANY_OUTPUTS * len(like)
+        sparse = design.matrix.is_sparse and not design.matrix.has_own_gram
+        many = like.size > len(like) * (tuning.SPARSE_OUTPUTS if sparse else tuning.MANY_OUTPUTS)
         return flat_real(like).size <= (tuning.SMALL_GRAM if many else tuning.LARGEST_COUPLED)
 
     @lazy

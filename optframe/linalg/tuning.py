@@ -17,8 +17,9 @@ SMALL_GRAM, LARGEST_GRAM = 400, 4000
 """A Gram matrix of the first size is always affordable, and one above the second never is."""
 LARGEST_COUPLED = 2000
 """The most real unknowns for which a curvature that couples the outputs is factorised whole."""
-MANY_OUTPUTS = 28
-"""With more, only a small one is, since forming it costs more than conjugate gradients do."""
+MANY_OUTPUTS, SPARSE_OUTPUTS = 28, 8
+"""With more outputs than the first, or on a sparse X the second, conjugate gradients cost less
+than forming it, unless it is small."""
 OUTPUT_BLOCK = 200
 """Otherwise each output gets a preconditioner of its own if it has at most so many unknowns."""
 SHARED_ENTRIES, SHARED_COLUMNS = 2**16, 0.6

@@ -73,12 +73,13 @@ def _too_large(problem: of.Problem, candidates: Array) -> bool:
     """Say whether a single fit would be sooner found by sampled Hessians, or by sweeps."""
     design = problem.design
     if design.n > tuning.SAMPLED_ROWS_EACH * design.size and not problem.loss.quadratic:
-        return design.matrix.cost > tuning.SAMPLED_COST
+        return design.matrix.cost * math.prod(problem.y.shape[1:]) ** 2 > tuning.SAMPLED_COST
     # A fit seldom uses more blocks than X has rows.
     blocks = min(int(np.count_nonzero(candidates)), design.n)
     if len(candidates) > design.d and not problem.loss.quadratic:
         return blocks > tuning.COUPLED_COORDINATES
-    if design.d <= min(design.n, tuning.MOST_COORDINATES):
+    # Sweeps over sparse columns cost far less than the factor of their Gram matrix.
+    if design.d <= min(design.matrix.cost / design.d, design.n, tuning.MOST_COORDINATES):
         return False
     return bool(blocks * max(design.d / len(candidates), 1) > tuning.SINGLE_COORDINATES)
 

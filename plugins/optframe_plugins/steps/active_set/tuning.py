@@ -13,7 +13,8 @@ COUPLED_COORDINATES = 220
 """The same for the entries of several outputs, whose Hessian takes a product for each pair."""
 
 SAMPLED_ROWS_EACH, SAMPLED_COST = 200, 4e6
-"""A single fit with so many rows for each column, and so many entries, is left to sampling."""
+"""A single fit is left to sampling if it has so many rows for each column, and so many entries
+times the square of its outputs."""
 
 LIFTED_COST = 1e6
 """A product of so many entries is dearer than setting up a problem on the working set."""

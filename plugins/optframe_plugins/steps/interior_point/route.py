@@ -21,7 +21,8 @@ def interior_point_first(problem: of.Problem, start: of.Point, other: Steps) -> 
     form, work = plan(problem)
     tall = problem.design.n > tuning.TALL * problem.design.size
     easy = (tall or (problem.terms and not problem.kinked_terms)) and not problem.loss.couples_rows
-    if work <= (tuning.QUICK_WORK if easy else tuning.FAIR_WORK):
+    fair = tuning.FAIR_WORK * (tuning.SMOOTH_SHARE if problem.loss.smooth else 1)
+    if work <= (tuning.QUICK_WORK if easy else fair):
         lowest = yield from passed_on(start, interior_point(start, form), of.no_higher)
         yield from _last_resort(lowest, other(problem, lowest), other)
     else:

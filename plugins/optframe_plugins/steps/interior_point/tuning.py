@@ -68,6 +68,8 @@ ENTRY_WORK, SPARSE_ENTRY_WORK = 1000, 2000
 """What an iteration spends on each row, and on a sparse entry, in dense multiplications."""
 QUICK_WORK, FAIR_WORK, MOST_WORK = 4e6, 2e9, 2e10
 """The work of an iteration up to which it goes first on easy problems, on others, or at all."""
+SMOOTH_SHARE = 0.25
+"""If only the penalty has kinks, multipliers are quick, and the second is this share as large."""
 TALL = 30
 """Data are tall with more than so many rows for each column."""
 PATIENCE, LAST_PATIENCE = 30, 60
