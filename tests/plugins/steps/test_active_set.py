@@ -95,6 +95,8 @@ KINDS = {
     "elastic net": ("real", "squared", "l1 ridge"),
     "bounded lasso": ("real", "squared", "l1 box"),
     "lasso of outputs": ("vector", "squared", "l1"),
+    "bounded net of outputs": ("vector", "squared", "l1 ridge box"),
+    "complex lasso of outputs": ("complex vector", "squared", "l1"),
     "group lasso": ("real", "squared", "group ridge"),
     "groups of outputs": ("vector", "squared", "group"),
     "complex lasso": ("complex", "squared", "l1"),

@@ -31,6 +31,8 @@ class _Run:
         self._most: float = tuning.MOST_COORDINATES
         if swept and design.d > self._most:
             self._most = min(max(tuning.GROUPED_COORDINATES, column_cost), self._most)
+        elif len(strengths) == 1 and start.coef.ndim > 1 and isinstance(fitter, SmoothFitter):
+            self._most = np.clip(start.coef.size / 2, *tuning.COUPLED_COORDINATES)
 
     def fit(self, chosen: Array, numbers: Array, aim: float, duals: bool) -> of.Proposal | None:
         """Return fits on the chosen blocks, or None if another method would do better."""
@@ -71,13 +73,11 @@ def _first_pulls(fitter: Fitter, start: of.Point, penalty: of.Separable) -> Arra
 
 def _too_large(problem: of.Problem, candidates: Array) -> bool:
     """Say whether a single fit would be sooner found by sampled Hessians, or by sweeps."""
-    design = problem.design
+    design, outputs = problem.design, math.prod(problem.y.shape[1:])
     if design.n > tuning.SAMPLED_ROWS_EACH * design.size and not problem.loss.quadratic:
-        return design.matrix.cost * math.prod(problem.y.shape[1:]) ** 2 > tuning.SAMPLED_COST
+        return design.matrix.cost * outputs**2 > tuning.SAMPLED_COST
     # A fit seldom uses more blocks than X has rows.
     blocks = min(int(np.count_nonzero(candidates)), design.n)
-    if len(candidates) > design.d and not problem.loss.quadratic:
-        return blocks > tuning.COUPLED_COORDINATES
     # Sweeps over sparse columns cost far less than the factor of their Gram matrix.
     if design.d <= min(design.matrix.cost / design.d, design.n, tuning.MOST_COORDINATES):
         return False

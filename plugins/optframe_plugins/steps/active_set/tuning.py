@@ -9,8 +9,9 @@ GROUPED_COORDINATES = 500
 SINGLE_COORDINATES = 400
 """A single wide fit that may need more is left to those sweeps, which find its support sooner."""
 
-COUPLED_COORDINATES = 220
-"""The same for the entries of several outputs, whose Hessian takes a product for each pair."""
+COUPLED_COORDINATES = 150, 500
+"""A single fit whose loss couples several outputs is left to proximal Newton once its set has half
+of the coordinates, within these bounds. Its Hessian takes a product for each pair of outputs."""
 
 SAMPLED_ROWS_EACH, SAMPLED_COST = 200, 4e6
 """A single fit is left to sampling if it has so many rows for each column, and so many entries

@@ -42,8 +42,9 @@ def proximal_newton(problem: of.Problem, point: of.Point) -> Iterator[of.Point]:
         point, length = found
         violation = model.violation(point.theta, point.gradient) / 2
         hessians.learn(length, violation / last)
-        if violation > last / 2:
-            hessians.discard()  # whole steps on an old Hessian can swing about the optimum for ever
+        # Whole steps on an old Hessian can swing about the optimum, or crawl under its damping.
+        if violation > last * (tuning.STALE_SAMPLE if hessians.sampled else tuning.STALE):
+            hessians.discard()
         promise = max(violation, tuning.GAP_PER_ROOT * math.sqrt(violation * abs(point.objective)))
         yield point.with_estimates(promise=promise)
         idle = idle + 1 if violation >= last and point.objective >= before.objective else 0

@@ -38,6 +38,9 @@ costs far less than another pass over X."""
 PAUSE, LAST_STEP = 1e-15, 1e-5
 """A step stops at the relative violation that may prove six digits, and then gains the second."""
 
+STALE, STALE_SAMPLE = 0.25, 0.5
+"""An exact and a sampled Hessian are rebuilt once a step leaves these shares of the violation."""
+
 IDLE_STEPS = 3
 """Steps in a row that gain nothing, after which the method ends."""
 
