@@ -17,5 +17,5 @@ SEPARATION_STEP = 60
 SEPARATION_FALL = 0.01
 """Below this share of the first objective, the point's own direction is tested now and then."""
 
-START_STEPS, START_ACCURACY = 100, 1e-6
+START_STEPS, START_ACCURACY = 100, 1e-3
 """The effort for the convex fit from which a loss that is not convex starts."""

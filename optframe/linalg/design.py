@@ -342,11 +342,11 @@ class Design:
             return self.real_gram(curvature, rows, like.astype(complex), basis, single)[::2, ::2]
         if (found := structured.real_gram(self, curvature, rows, like, basis)) is not None:
             return found
-        matrix = np.zeros((flat_real(like).size,) * 2)
-        if largest := float(curvature.level(like).max(initial=0)):
-            kernel = partial(GramKernels(self.centre, self.intercept, basis, single).coupled, like)
-            matrix += self.matrix.reduce(kernel, curvature.scaled(1 / largest), rows=rows)
-            matrix *= largest
+        if not (largest := float(curvature.level(like).max(initial=0))):
+            return np.zeros((flat_real(like).size,) * 2)
+        kernel = partial(GramKernels(self.centre, self.intercept, basis, single).coupled, like)
+        matrix: Array = self.matrix.reduce(kernel, curvature.scaled(1 / largest), rows=rows)
+        matrix *= largest
         return matrix
 
     @lazy

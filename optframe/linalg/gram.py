@@ -82,7 +82,7 @@ class GramKernels:
         np.conjugate(Z, out=Z)
         for along, axis in curvature.axes:
             axis = axis.reshape(len(Z), -1) * np.sqrt(np.abs(along))[:, None]
-            total += _rank_one(Z, np.sign(along), axis.astype(self._typed(like.dtype)))
+            _add_rank_one(total, Z, np.sign(along), axis.astype(self._typed(like.dtype)))
         return total
 
 
@@ -138,18 +138,18 @@ def _of_blocks(Z: Array, blocks: Array) -> Array:
     return symmetric
 
 
-def _rank_one(Z: Array, signs: Array, axis: Array) -> Array:
-    """Return the real matrix of `V -> sum_i signs_i (Re inner(conj(z_i) V, axis_i))^2`."""
-    m, k = Z.shape[1], axis.shape[1]
-    parts = 2 if axis.dtype.kind == "c" else 1
-    total = np.zeros((m * k * parts,) * 2)
-    size = block_rows(m * k * parts)
-    for sign in (1, -1):
+def _add_rank_one(total: Array, Z: Array, signs: Array, axis: Array) -> None:
+    """Add the real matrix of `V -> sum_i signs_i (Re inner(conj(z_i) V, axis_i))^2` in place."""
+    m, k, parts = Z.shape[1], axis.shape[1], 2 if axis.dtype.kind == "c" else 1
+    # Features run innermost, where NumPy is fast, so the total is viewed in that order.
+    view, size = (
+        total.reshape((m, k, parts) * 2).transpose(1, 0, 2, 4, 3, 5),
+        block_rows(len(total)),
+    )
+    for sign, accumulate in (1, np.add), (-1, np.subtract):
         chosen = np.flatnonzero(signs == sign)
         for first in range(0, len(chosen), size):
             some = chosen[first : first + size]
-            # Features run innermost, where NumPy is fast; the result is reordered below.
             outer = np.multiply(axis[some, :, None], Z[some, None, :], order="C")
             outer = outer.reshape(len(some), -1).view(axis.real.dtype)
-            total += sign * (outer.T @ outer)
-    return total.reshape((k, m, parts) * 2).transpose(1, 0, 2, 4, 3, 5).reshape(total.shape)
+            accumulate(view, (outer.T @ outer).reshape(view.shape), out=view)

@@ -156,23 +156,31 @@ class NormalEquations:
 
     def coupled_in(self, basis: Array | None = None) -> Array:
         """Return H on the real form of theta's coordinates in `basis`, or of theta itself."""
-        damping = np.repeat(self.damping, flat_real(self.like[:1]).size)
-        extra, size = np.diag(damping), flat_real(self.W).size
-        for penalty in self.penalties:
-            if basis is None or penalty not in self.operators:
-                extra[:size, :size] += penalty.real_matrix(self.W)
-        like = self.like
-        if basis is not None:
-            like = like[: basis.shape[1]]
-            square = np.pad(basis, ((0, 0), (0, len(basis) - len(like))))
-            change = real_matrix(square, self.like)[:, : flat_real(like).size]
-            extra = change.T @ extra @ change
-            for coupling in self.operators:
-                extra += coupling.in_basis(basis[: self.design.d]).real_matrix(like)
-        single = self.single and basis is None
         design, rows = self._source
-        extra += design.real_gram(self.weighted, rows, like, basis, single)
-        return self._relieved(extra, basis)
+        if basis is None:
+            gram = design.real_gram(self.weighted, rows, self.like, None, self.single)
+            return self._relieved(self._with_real_penalties(gram))
+        like, size = self.like[: basis.shape[1]], flat_real(self.like).size
+        square = np.pad(basis, ((0, 0), (0, len(basis) - len(like))))
+        change = real_matrix(square, self.like)[:, : flat_real(like).size]
+        matrix = (
+            change.T @ self._with_real_penalties(np.zeros((size, size)), self.operators) @ change
+        )
+        for coupling in self.operators:
+            matrix += coupling.in_basis(basis[: self.design.d]).real_matrix(like)
+        matrix += design.real_gram(self.weighted, rows, like, basis)
+        return self._relieved(matrix, basis)
+
+    def _with_real_penalties(
+        self, matrix: Array, without: Sequence[SecondDerivative] = ()
+    ) -> Array:
+        """Add the damping and the penalties, less some, to a matrix on theta's real form."""
+        matrix.flat[:: len(matrix) + 1] += np.repeat(self.damping, flat_real(self.like[:1]).size)
+        size = flat_real(self.W).size
+        for penalty in self.penalties:
+            if penalty not in without:
+                matrix[:size, :size] += penalty.real_matrix(self.W)
+        return matrix
 
     @lazy
     def coupled(self) -> Array:
