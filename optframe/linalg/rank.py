@@ -49,7 +49,7 @@ class Rank:
         """Whether the scaled columns are far from collinear, judged on a sample if possible."""
         design = self._design
         count = tuning.RANK_ROWS_EACH * design.size + tuning.RANK_ROWS
-        if not design.explicit and count < design.n:
+        if not (design.explicit or design.workspace.needs_gram) and count < design.n:
             rows = spread_rows(design.n, count)
             sample = design.gram(design.weights[rows], rows)
             seen = ((sample.diagonal() != 0) | (design.rough_scale == 0)).all()

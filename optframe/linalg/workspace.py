@@ -50,3 +50,5 @@ class Workspace:
         self.row_span: Latest[RowSpan] = Latest()
         self.needs_factor = False
         """Whether conjugate gradients have proved too slow without a sparse factor."""
+        self.needs_gram = False
+        """Whether the run uses the whole Gram matrix, so that a sample of it saves nothing."""

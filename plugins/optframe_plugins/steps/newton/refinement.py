@@ -19,6 +19,7 @@ def exact_minima(start: of.Point) -> Iterator[of.Point]:
     system = LeastSquares(design, start.theta, problem.curvature(start.prediction), penalties)
     if not system.direct:
         return
+    design.workspace.needs_gram = True
     point = start.moved(system.solve(-start.gradient)).evaluated()
     # Rounding in the gradient limits the relative accuracy to about EPS * condition.
     tiny = design.matrix.cost <= tuning.TINY_COST

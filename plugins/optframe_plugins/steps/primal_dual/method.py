@@ -59,7 +59,8 @@ def primal_dual(problem: of.Problem, start: of.Point) -> Iterator[of.Point]:
 def _denoised(splitting: Splitting, run: Accelerated) -> Generator[of.Point, None, Iterate]:
     """Keep to the accelerated schedule while it is quick, as it is unless flat regions are wide."""
     while True:
-        for _ in range(tuning.DENOISING_STRIDE):
+        early = run.count < tuning.DENOISING_EARLY
+        for _ in range(tuning.DENOISING_STRIDE * (2 if early else 1)):
             run.advance()
         outcome = yield from _concluded(splitting, run)
         if not of.EPS < outcome.primal_error <= tuning.DENOISING_PACE / run.count**3:

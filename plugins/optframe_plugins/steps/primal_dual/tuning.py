@@ -52,3 +52,5 @@ DENOISING_START = 3
 DENOISING_STRIDE, DENOISING_PACE = 25, 500
 """The accelerated schedule proposes after so many iterations. It gives way to restarts once its
 relative gap is above the second number over the cube of their count."""
+DENOISING_EARLY = 100
+"""Few fits are proven within so many iterations, so until then it proposes half as often."""
