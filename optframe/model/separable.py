@@ -1,6 +1,7 @@
 """`Separable`: a penalty of norms, ridges and bounds, as arrays that many fits can share."""
 
 import math
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -65,6 +66,11 @@ class Separable:
         if self.groups is not None or self.lower is not None or not lower.max() <= 0 <= upper.min():
             return None
         return replace(self, lower=lower, upper=upper)
+
+    def copy(self) -> "Separable":
+        """Return the same penalty in arrays of its own."""
+        bounds = copy(self.lower), copy(self.upper)
+        return Separable(self.norms.copy(), self.ridge.copy(), copy(self.groups), *bounds)
 
     def describes(self, problem: "Problem", multiple: float = 1.0) -> bool:
         """Say whether a multiple of this has the value of a problem's penalty at a test point."""

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from copy import deepcopy
+from copy import copy
 from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any
@@ -43,16 +43,26 @@ class Ledger:
     times: Array
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)  # freezing a hundred of them would be a tenth of a small path's time
 class Fit:
     """One fit of a run, in the user's units. Its result is built when it is first read."""
 
     ledger: Ledger
     number: int
     features: Array
-    values: Array
-    """The coefficients of those features."""
-    intercept: Any
+    coefs: Array
+    """The coefficients of those features, in each fit of this one's batch."""
+    intercepts: Array
+    place: int
+    """This fit's place in that batch."""
+
+    @property
+    def values(self) -> Array:
+        return np.asarray(self.coefs[self.place])
+
+    @property
+    def intercept(self) -> Any:
+        return self.intercepts[self.place]
 
     @property
     def loss(self) -> Loss:
@@ -132,7 +142,7 @@ class OneRun:
         spot_check(self._course.start)
         # The rule gets copies of what the proofs rest on.
         course = self._course
-        penalty, strengths, gram = deepcopy((course.penalty, course.strengths, course.gram))
+        penalty, strengths, gram = course.penalty.copy(), course.strengths.copy(), copy(course.gram)
         course = replace(course, penalty=penalty, strengths=strengths, gram=gram)
         proposals, began = rule.follow(course), perf_counter()
         with suppress(StopIteration, FloatingPointError, np.linalg.LinAlgError):
@@ -173,14 +183,13 @@ class OneRun:
         ledger.mean_losses[numbers[proven]] = proofs.mean_losses[proven]
         ledger.penalties[numbers[proven]] = proofs.penalties[proven]
         ledger.errors[numbers[proven]] = proofs.errors[proven]
-        fits = zip(
-            numbers.tolist(), proven.tolist(), coefs, intercepts, proposal.thetas, strict=True
-        )
-        for number, holds, coef, intercept, theta in fits:
+        for place, (number, holds) in enumerate(
+            zip(numbers.tolist(), proven.tolist(), strict=True)
+        ):
             if holds:
-                self.proven[number] = Fit(ledger, number, features, coef, intercept)
+                self.proven[number] = Fit(ledger, number, features, coefs, intercepts, place)
             else:
-                self.unproven[number] = features, theta
+                self.unproven[number] = features, proposal.thetas[place]
         return Appraisal(proven, proofs.pulls)
 
     def _proofs(self, proposal: Proposal, returned: Array) -> Proofs:
