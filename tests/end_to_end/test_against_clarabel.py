@@ -77,6 +77,7 @@ def test_an_optimum_below_the_other_rows_rounding_is_reached_and_not_overclaimed
     assert set(faults) <= {"not converged"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("penalty", ["l1 with operator", "l1+l1 with operator", "l1+group"])
 @pytest.mark.parametrize("loss", ["squared", "squared_hinge", "vda"])

@@ -136,6 +136,7 @@ def test_an_exact_fit_through_kinks_under_mcp():
     assert_allclose(result.coef, [1, 2, 0, 3], atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("store", "loss"), [(aslinearoperator, "squared"), (sparse.csr_array, "absolute")]
 )

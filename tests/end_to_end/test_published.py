@@ -48,6 +48,7 @@ def test_the_default_step_reaches_the_vda_optimum(shared, name):
     assert (result.predict(X) != y).sum() == errors
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", VDA_OPTIMA)
 def test_mm_reaches_the_vda_optimum_without_rising(shared, name):
     problem, target = vda(*shared.classification(name)), VDA_OPTIMA[name][0] * (1 + 1e-4)
@@ -68,6 +69,7 @@ def test_two_class_vda_classifies_breast_cancer(shared):
     assert wrong / len(y) < 0.05
 
 
+@pytest.mark.slow
 def test_vda_with_a_group_penalty_drops_features_and_keeps_its_accuracy(shared):
     X, y = shared.classification("dna")
     held = np.arange(len(y)) % 3 == 0

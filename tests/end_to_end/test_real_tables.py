@@ -14,6 +14,7 @@ HARD_SEEDS = [2605, 2696, 3505, 10276, 20086, 61380, 5819, 108447, 164887, 16720
 GRADED_SEEDS = [283, 40584, 74946, 100109, 116158, 117793, 119701, 161284, 171154, 175930]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [*range(12), *HARD_SEEDS, *GRADED_SEEDS])
 def test_a_fit_on_a_real_table_finishes_and_claims_only_what_is_true(seed):
     assert not real_sweep.faults(real_sweep.real_case(seed)[1], with_reference=True)[1]

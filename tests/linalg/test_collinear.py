@@ -29,6 +29,7 @@ def test_mixing_the_columns_leaves_a_multinomial_optimum(seed, digits):
     assert found == pytest.approx(optimum(X, y, "multinomial"), rel=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_weak_kinked_penalties_choose_a_multinomial_shift(seed):
     rng = np.random.default_rng(seed)
@@ -41,6 +42,7 @@ def test_weak_kinked_penalties_choose_a_multinomial_shift(seed):
     assert result.iterations < 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_a_sampled_lasso_finds_the_difference_of_twin_columns(seed):
     rng = np.random.default_rng(seed)
@@ -54,6 +56,7 @@ def test_a_sampled_lasso_finds_the_difference_of_twin_columns(seed):
     assert free.objective < optimum(*lasso) <= rival.objective
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_dummies_with_a_lower_bound_do_not_drift_against_the_intercept(seed):
     rng = np.random.default_rng(seed)
@@ -67,6 +70,7 @@ def test_dummies_with_a_lower_bound_do_not_drift_against_the_intercept(seed):
     assert np.abs(result.coef).max() < 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_rare_columns_that_fit_their_rows_exactly_are_proven(seed):
     rng = np.random.default_rng(seed)

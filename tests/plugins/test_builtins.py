@@ -84,6 +84,7 @@ def test_law(law):
     law()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", FORMS[of.step])
 def test_steps_with_operators_and_without_convexity(step):
     variation = of.penalty("l1", strength=0.1, operator=DIFFERENCES)

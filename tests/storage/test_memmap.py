@@ -21,6 +21,7 @@ def data():
     return X, X @ rng.normal(size=100) / 600 + rng.normal(size=len(X))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "store",
     [
@@ -48,6 +49,7 @@ def test_any_layout_is_fitted_and_predicted_without_a_copy(tmp_path, data, store
     np.testing.assert_allclose(fits[0].coef, expected, atol=1e-6 * np.abs(expected).max())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("loss", "penalty", "step"),
     [
@@ -90,6 +92,7 @@ def test_a_writable_map_is_left_as_it_was(tmp_path):
     np.testing.assert_array_equal(np.load(tmp_path / "X.npy"), X)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dropped", [1e300, np.nan])
 @pytest.mark.parametrize(
     ("loss", "penalty"), [("logistic", RIDGE), ("multinomial", None), ("squared", LASSO)]

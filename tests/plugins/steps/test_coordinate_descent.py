@@ -24,6 +24,7 @@ def sweeps_alone(monkeypatch):
     monkeypatch.setattr(model.ProximalModel, "_newton_pays", lambda *_: False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("penalty", ["l1", "l1+ridge", "group"])
 @pytest.mark.parametrize("loss", ["squared", "logistic"])

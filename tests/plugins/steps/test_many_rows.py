@@ -68,6 +68,7 @@ def test_a_sampled_hessian_is_dropped_when_the_curvature_collapses(loss, seed):
     assert from_afar.objective == pytest.approx(of.solve(problem).objective, rel=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("loss", ["huber", "poisson", "gamma"])
 def test_a_coarse_start_that_fits_exactly_is_the_answer(loss, seed):
