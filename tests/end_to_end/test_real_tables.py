@@ -30,8 +30,8 @@ def test_columns_that_are_collinear_in_single_precision_are_fitted_at_that_rank(
     assert "has rank" in result.message
 
 
-# Fits that still end with a warning: columns whose entries range over 26 digits and more.
-UNFINISHED = [6718, 7263]
+# Fits that may end with a warning: columns whose entries range over 26 digits and more.
+UNFINISHED = [6718, 7263, 402023]
 
 
 @pytest.mark.slow

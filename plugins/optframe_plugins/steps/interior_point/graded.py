@@ -89,10 +89,10 @@ class GradedSystem(DenseSystem):
         pairs = zip(self._columns, blocks, strict=True)
         self._shares = [Weighted(columns, block.stiffness) for columns, block in pairs]
         stack = np.vstack([share.root() for share in self._shares])
-        if not np.isfinite(stack).all():
-            raise np.linalg.LinAlgError("the stiffness is not finite")
         self._units = units = 1 / _typical_sizes(stack)
         stack = np.vstack([stack * units, tuning.GRADED_DAMPING**0.5 * np.eye(len(units))])
+        if not np.isfinite(stack).all():
+            raise np.linalg.LinAlgError("the stiffness is not finite")
         stack = stack[np.argsort(-np.abs(stack).max(axis=1))]
         upper, self._order = linalg.qr(stack, mode="r", pivoting=True)
         self._upper = upper[: len(units)]
